@@ -1,0 +1,1 @@
+"""The contract between users and backends. Import these names from `tenferro`."""

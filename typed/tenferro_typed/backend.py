@@ -1,0 +1,277 @@
+"""`Backend`: a source of kernels for one device, and the session that runs them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+from .dtypes import DTYPES, DType
+from .errors import BackendError, OutOfMemoryError, SessionError, TenferroError, UnsupportedError
+from .holding import HOST, T, misplaced
+from .ops.dispatch import tensor_argument
+from .primitive import Call, Primitive, call_of
+from .program import Program, decompose
+from .session import BackendSession
+from .spec import TensorSpec, broadcast_shapes, checked_spec
+from .tensor import Tensor, TypedTensor, wrap_storage
+from .values import Array, quiet, scalar_array
+
+Kernel: TypeAlias = Callable[..., Any]
+"""Takes the storage of each operand; gives the result's, or a tuple for multiple results."""
+
+_Plan: TypeAlias = tuple[tuple[TensorSpec, ...], Kernel]
+
+# Tensor-network shapes never stop changing, so the plans must be bounded.
+_MAX_PLANS = 4096
+_SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
+_new = object.__new__
+
+
+class MemoryStats(NamedTuple):
+    """The bytes in the buffers that a backend pools."""
+
+    in_use: int = 0
+    """Held by live tensors, views or exported arrays."""
+    cached: int = 0
+    """Free, and kept for reuse until `release_memory`."""
+    peak: int = 0
+    """The most that was in use since the backend was made or last released memory."""
+
+
+class Backend(ABC):
+    """Runs primitives on one device. A subclass provides `kernel`.
+
+    By default the device is the host and storage is a NumPy array. A backend with storage of its
+    own also sets `device` and provides `to_device` and `to_host`.
+    """
+
+    device: str = HOST
+    """The name that this backend's tensors report."""
+
+    broadcasts: ClassVar[bool] = False
+    """Whether kernels of elementwise primitives accept operands that are not yet broadcast."""
+
+    @abstractmethod
+    def kernel(self, call: Call) -> Kernel | None:
+        """The function that runs a validated call, or `None` if this backend has none.
+
+        The answer is cached. A composite with no kernel runs as its decomposition; any other
+        primitive with none is an `UnsupportedError`.
+        """
+
+    def to_device(self, array: Array) -> object:
+        """Storage that holds the values of a host array. The array must not be written."""
+        return array
+
+    def to_host(self, storage: Any, spec: TensorSpec) -> Array:
+        """A host array with the values in `storage`, which nothing will write again."""
+        array: Array = storage
+        return array
+
+    def synchronize(self) -> None:  # noqa: B027 - optional for subclasses
+        """Wait for every kernel started so far."""
+
+    def memory_stats(self) -> MemoryStats:
+        """How much memory this backend's pool holds."""
+        return MemoryStats()
+
+    def release_memory(self) -> None:  # noqa: B027 - optional for subclasses
+        """Give free pooled buffers back to the system."""
+
+    def session(self) -> BackendSession:
+        """Open a session, best in a `with` block. Sessions are cheap and share cached kernels."""
+        return KernelSession(self)
+
+
+def kernel_for(backend: Backend, call: Call) -> Kernel:
+    """The backend's kernel for a call, or the call's decomposition run on its other kernels."""
+    kernel = backend.kernel(call)
+    if kernel is not None:
+        return kernel
+    primitive = call.primitive
+    if primitive.decomposition is None:
+        dtypes = ", ".join(dict.fromkeys(str(x.dtype) for x in (*call.operands, *call.results)))
+        raise UnsupportedError(f"{primitive}: {type(backend).__name__} has no kernel for {dtypes}")
+    return _replay(backend, decompose(call), primitive.multiple_results)
+
+
+def _replay(backend: Backend, program: Program, multiple_results: bool) -> Kernel:
+    constants = {var: backend.to_device(x._data) for var, x in program.constants.items()}
+    steps = [
+        (kernel_for(backend, call), inputs, outputs, call.primitive.multiple_results, released)
+        for (call, inputs, outputs), released in zip(
+            program.equations, program.last_uses(), strict=True
+        )
+    ]
+
+    def run(*operands: object) -> object:
+        values = constants.copy()
+        values.update(zip(program.inputs, operands, strict=True))
+        for kernel, inputs, outputs, several, released in steps:
+            if several:
+                values.update(zip(outputs, kernel(*[values[var] for var in inputs]), strict=True))
+            else:
+                values[outputs[0]] = kernel(*[values[var] for var in inputs])
+            for var in released:
+                del values[var]
+        results = tuple(values[var] for var in program.outputs)
+        return results if multiple_results else results[0]
+
+    return run
+
+
+def _failure(op: object, error: Exception) -> Exception:
+    """What to raise for an exception from a backend."""
+    if isinstance(error, TenferroError):
+        return error
+    failure = (
+        OutOfMemoryError(f"{op}: out of memory: {error}")
+        if isinstance(error, MemoryError)
+        else BackendError(f"{op}: the backend failed: {type(error).__name__}: {error}")
+    )
+    failure.__cause__ = error
+    return failure
+
+
+class KernelSession(BackendSession):
+    """The session of a `Backend`: it validates a call once, then reuses the kernel."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._device = backend.device
+        self._closed = False
+        # Kept on the backend without its help, so that a subclass need not call __init__.
+        self._plans: dict[Hashable, _Plan] = vars(backend).setdefault("_plans", {})
+
+    @property
+    def device(self) -> str:
+        """Where this session's operands and results are."""
+        return self._device
+
+    def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
+        """Apply a primitive that has one result."""
+        if primitive.multiple_results:
+            raise SessionError(f"{primitive}: has several results; use session.apply_many")
+        specs, storage = self._run(primitive, operands, params, False)
+        return wrap_storage(storage, specs[0], self._device)
+
+    def apply_many(
+        self, primitive: Primitive, /, *operands: Tensor, **params: object
+    ) -> tuple[Tensor, ...]:
+        """Apply a primitive and give all its results."""
+        specs, storage = self._run(primitive, operands, params, False)
+        pairs = zip(storage if primitive.multiple_results else (storage,), specs, strict=True)
+        return tuple(wrap_storage(data, spec, self._device) for data, spec in pairs)
+
+    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A host tensor on this session's device. One that is there already is returned as is."""
+        return self._moved("upload", x, HOST, self._device, self._backend.to_device)
+
+    def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A tensor of this session's device on the host, once it is computed."""
+        to_host = self._backend.to_host
+        return self._moved("download", x, self._device, HOST, lambda data: to_host(data, x._spec))
+
+    def synchronize(self) -> None:
+        """Wait for every op applied so far."""
+        self._check_open("synchronize")
+        self._backend.synchronize()
+
+    def close(self) -> None:
+        """Refuse further ops. Tensors made here stay valid."""
+        self._closed = True
+        # With no plans every op misses, so the hot path needs no check of its own.
+        self._plans = {}
+
+    def __enter__(self) -> KernelSession:
+        self._check_open("session")
+        return self
+
+    def __repr__(self) -> str:
+        state = "closed" if self._closed else "open"
+        return f"<{state} session of {type(self._backend).__name__} on {self._device}>"
+
+    def _check_open(self, op: object) -> None:
+        if self._closed:
+            raise SessionError(f"{op}: the session is closed; open another with backend.session()")
+
+    def _moved(self, op: str, x: Tensor, source: str, target: str, move: Kernel) -> Tensor:
+        self._check_open(op)
+        if tensor_argument(op, x)._owner == target:
+            return x
+        if x._owner != source:
+            raise misplaced(op, x, source)
+        try:
+            return wrap_storage(move(x._data), x._spec, target).with_name(x.name)
+        except Exception as error:
+            raise _failure(op, error)  # noqa: B904 - _failure chains the cause
+
+    def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
+        storage = self._backend.to_device(scalar_array(op, value, dtype))
+        return wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
+
+    def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
+        if not self._backend.broadcasts:
+            return super()._broadcasting(primitive, *operands)
+        specs, storage = self._run(primitive, operands, {}, True)
+        return wrap_storage(storage, specs[0], self._device)
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor) -> Tensor:
+        # _run and wrap_storage, unrolled: this is most of the cost of a small op.
+        plan = self._plans.get((primitive, True, x._spec, y._spec))
+        device = self._device
+        if plan is None or x._owner != device or y._owner != device:
+            return self._broadcasting(primitive, x, y)
+        result: Tensor = _new(TypedTensor)
+        try:
+            result._data = quiet().run(plan[1], x._data, y._data)
+        except Exception as error:
+            raise _failure(primitive, error)  # noqa: B904
+        result._spec = plan[0][0]
+        result._owner = device
+        return result
+
+    def _run(
+        self,
+        primitive: Primitive,
+        operands: tuple[Tensor, ...],
+        params: dict[str, object],
+        broadcasting: bool,
+    ) -> tuple[tuple[TensorSpec, ...], Any]:
+        key: list[object] = [primitive, broadcasting]
+        storages = []
+        for x in operands:
+            if type(x) is not TypedTensor or x._owner != self._device:
+                raise misplaced(primitive.name, tensor_argument(primitive.name, x), self._device)
+            key.append(x._spec)
+            storages.append(x._data)
+        if params:
+            key += params.items()
+        try:
+            plan = self._plans.get(tuple(key))
+            if plan is None:
+                plan = self._plan(primitive, [x._spec for x in operands], params, broadcasting)
+                if len(self._plans) >= _MAX_PLANS:
+                    self._plans.clear()
+                self._plans[tuple(key)] = plan
+            return plan[0], quiet().run(plan[1], *storages)
+        except Exception as error:
+            raise _failure(primitive, error)  # noqa: B904
+
+    def _plan(
+        self,
+        primitive: Primitive,
+        specs: list[TensorSpec],
+        params: dict[str, object],
+        broadcasting: bool,
+    ) -> _Plan:
+        self._check_open(primitive)
+        if broadcasting:
+            name = primitive.name
+            shape = broadcast_shapes(name, *(spec.shape for spec in specs))
+            call = call_of(primitive, *(checked_spec(name, shape, spec.dtype) for spec in specs))
+            call = call._replace(operands=tuple(specs))
+        else:
+            call = call_of(primitive, *specs, **params)
+        return call.results, kernel_for(self._backend, call)

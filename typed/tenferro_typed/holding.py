@@ -1,0 +1,137 @@
+"""The base of `TypedTensor`: its fields, the facts about it, and the bounds that ops put on it."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from .dtypes import Complex, Floating, Inexact, Integer, Number, Real, Scalar, bool_
+from .errors import DeviceMismatchError, SessionError, ShapeMismatchError
+from .spec import Shape, TensorSpec, broadcast_shapes, compact_strides
+
+T = TypeVar("T", bound=Scalar)
+U = TypeVar("U", bound=Scalar)
+T_co = TypeVar("T_co", bound=Scalar, covariant=True)
+
+HOST = "cpu"
+
+
+class Trace:
+    """The owner of tensors that stand for values inside a transform."""
+
+    device: str
+
+
+class Holding(Generic[T_co]):
+    """A tensor seen covariantly, so that `Holding[Floating]` means a tensor of any float dtype.
+
+    `TypedTensor` itself is invariant, which is what makes float32 + float64 a type error.
+    """
+
+    __slots__ = ("_data", "_name", "_owner", "_spec")
+
+    _spec: TensorSpec
+    # A NumPy array on the host; elsewhere whatever the owner chooses.
+    _data: Any
+    _owner: str | Trace
+    _name: str | None
+
+    @property
+    def spec(self) -> TensorSpec:
+        """The shape and dtype together."""
+        return self._spec
+
+    @property
+    def shape(self) -> Shape:
+        """The extent of each axis."""
+        return self._spec[0]
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._spec[0])
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._spec.size
+
+    @property
+    def dtype(self) -> type[T_co]:
+        """The element type."""
+        return cast("type[T_co]", self._spec[1])
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that a compact copy takes."""
+        return self.size * self._spec.dtype.itemsize
+
+    @property
+    def device(self) -> str:
+        """Where the data is, such as `"cpu"`."""
+        return self._owner.device if isinstance(self._owner, Trace) else self._owner
+
+    @property
+    def name(self) -> str | None:
+        """The label given by `with_name` or by a file. Results of ops have none."""
+        return getattr(self, "_name", None)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in elements."""
+        in_bytes: tuple[int, ...] | None = getattr(self._data, "strides", None)
+        if in_bytes is None or self.size == 0:
+            return compact_strides(self.shape)
+        return tuple(stride // self._spec.dtype.itemsize for stride in in_bytes)
+
+    @property
+    def is_contiguous(self) -> bool:
+        """Whether the data is compact, with axis 0 fastest."""
+        steps = zip(self.shape, self.strides, compact_strides(self.shape), strict=True)
+        return all(extent == 1 or stride == compact for extent, stride, compact in steps)
+
+    def shares_storage(self, other: Holding[Scalar]) -> bool:
+        """Whether both tensors are views of one buffer."""
+        if self._owner == other._owner == HOST and np.may_share_memory(self._data, other._data):
+            return True
+        return _buffer(self._data) is _buffer(other._data)
+
+    def is_broadcastable_with(self, other: Holding[Scalar]) -> bool:
+        """Whether an elementwise op accepts the two shapes."""
+        try:
+            broadcast_shapes("is_broadcastable_with", self.shape, other.shape)
+        except ShapeMismatchError:
+            return False
+        return True
+
+
+def _buffer(storage: object) -> object:
+    while (base := getattr(storage, "base", None)) is not None:
+        storage = base
+    return storage
+
+
+def misplaced(op: str, x: Holding[Scalar], wanted: str) -> SessionError:
+    """The error for a tensor that is not plain data on the device `wanted`."""
+    if isinstance(x._owner, Trace):
+        return SessionError(
+            f"{op}: this {x._spec} tensor is traced; use it with the session that the transform "
+            "passed in, and read a value with s.item(x)"
+        )
+    fix = "s.download(x), or read a value with s.item(x)" if wanted == HOST else "s.upload(x)"
+    return DeviceMismatchError(
+        f"{op}: this {x._spec} tensor is on {x._owner}, not {wanted}; move it with {fix}"
+    )
+
+
+# Bounds for `self` only. A free function takes `TypedTensor[F]`, or mixed dtypes get through.
+AnyTensor = TypeVar("AnyTensor", bound=Holding[Scalar])
+NumberTensor = TypeVar("NumberTensor", bound=Holding[Number])
+RealTensor = TypeVar("RealTensor", bound=Holding[Real])
+InexactTensor = TypeVar("InexactTensor", bound=Holding[Inexact])
+IntegerTensor = TypeVar("IntegerTensor", bound=Holding[Integer])
+FloatTensor = TypeVar("FloatTensor", bound=Holding[Floating])
+ComplexTensor = TypeVar("ComplexTensor", bound=Holding[Complex])
+BitsTensor = TypeVar("BitsTensor", bound=Holding[Integer | bool_])
+OrderedTensor = TypeVar("OrderedTensor", bound=Holding[Real | bool_])

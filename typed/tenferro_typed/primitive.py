@@ -1,0 +1,65 @@
+"""`Primitive`: the unit of work that a session applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from .spec import TensorSpec
+
+
+class Primitive:
+    """A name and a pure rule from operand specs and parameters to result specs.
+
+    `rule(*specs, **params)` is the only validation, so every session raises the same errors. It
+    returns one `TensorSpec`, or a tuple of them if `multiple_results` is set. Parameters must be
+    hashable; pass numbers that vary as rank-0 operands.
+
+    A primitive with a `decomposition(session, *operands, **params)` is a composite: a backend
+    with no kernel for it runs the decomposition instead. An `elementwise` primitive takes
+    operands of one shape, and each result element depends on the elements at its own index.
+    """
+
+    __slots__ = ("decomposition", "elementwise", "multiple_results", "name", "rule")
+
+    def __init__(
+        self,
+        name: str,
+        rule: Callable[..., TensorSpec | tuple[TensorSpec, ...]],
+        *,
+        decomposition: Callable[..., Any] | None = None,
+        elementwise: bool = False,
+        multiple_results: bool = False,
+    ) -> None:
+        self.name = name
+        self.rule = rule
+        self.decomposition = decomposition
+        self.elementwise = elementwise
+        self.multiple_results = multiple_results
+
+    def result_specs(self, *operands: TensorSpec, **params: object) -> tuple[TensorSpec, ...]:
+        """Validate a call and give the spec of each result."""
+        results = self.rule(*operands, **params)
+        return (results,) if isinstance(results, TensorSpec) else results
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Call(NamedTuple):
+    """A validated application of a primitive: what a backend is asked to make a kernel for."""
+
+    primitive: Primitive
+    operands: tuple[TensorSpec, ...]
+    params: Mapping[str, Any]
+    results: tuple[TensorSpec, ...]
+
+    @property
+    def result(self) -> TensorSpec:
+        """The spec of the first result, which for most primitives is the only one."""
+        return self.results[0]
+
+
+def call_of(primitive: Primitive, *operands: TensorSpec, **params: object) -> Call:
+    """Validate an application of `primitive`."""
+    return Call(primitive, operands, params, primitive.result_specs(*operands, **params))

@@ -1,0 +1,1 @@
+"""Every built-in primitive, one family to a module."""

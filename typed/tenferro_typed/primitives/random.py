@@ -1,0 +1,148 @@
+"""Random numbers, as composites over Threefry-2x64-20 (Salmon, Moraes, Dror and Shaw, 2011).
+
+Element `i` of a draw is a function of the block with counter `(i, 0)`, so it is the same on every
+backend and thread count. The key's two words are rank-0 uint64 operands.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from ..dtypes import (
+    Complex,
+    DType,
+    bfloat16,
+    compute_dtype,
+    float16,
+    float32,
+    float64,
+    int32,
+    int64,
+    real_dtype,
+    uint64,
+)
+from ..spec import TensorSpec, check_rank, check_same_dtype, checked_spec
+from . import elementwise
+from .composing import composite
+from .shape import iota
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
+
+ROTATIONS = (16, 42, 12, 31, 16, 32, 24, 21)
+KEY_PARITY = 0x1BD11BDAA9FC1A22
+ROUNDS = 20
+_PRECISION: dict[DType, int] = {bfloat16: 8, float16: 11, float32: 24, float64: 53}
+
+
+def threefry(
+    key: tuple[Tensor, Tensor], counter: tuple[Tensor, Tensor], s: BackendSession
+) -> tuple[Tensor, Tensor]:
+    """The two words of the block for each counter."""
+    schedule = (*key, key[0].bitwise_xor(key[1], s).bitwise_xor(KEY_PARITY, s))
+    x, y = counter[0].add(key[0], s), counter[1].add(key[1], s)
+    for done in range(1, ROUNDS + 1):
+        bits = ROTATIONS[(done - 1) % 8]
+        x = x.add(y, s)
+        y = y.shift_left(bits, s).bitwise_or(y.shift_right(64 - bits, s), s).bitwise_xor(x, s)
+        if done % 4 == 0:
+            injection = done // 4
+            x = x.add(schedule[injection % 3], s)
+            y = y.add(schedule[(injection + 1) % 3].add(injection, s), s)
+    return x, y
+
+
+def _blocks(low: Tensor, high: Tensor, length: int, s: BackendSession) -> tuple[Tensor, Tensor]:
+    counter = s.apply(iota, length=length).cast(uint64, s)
+    return threefry((low, high), (counter, low.zeros_like(s)), s)
+
+
+def _fraction(word: Tensor, dtype: DType, s: BackendSession) -> Tensor:
+    """The word's top bits as a multiple of 2^-precision in [0, 1), in the dtype to compute in."""
+    bits = _PRECISION[dtype]
+    whole = word.shift_right(64 - bits, s).cast(int64 if dtype is float64 else int32, s)
+    return whole.cast(compute_dtype(dtype), s).mul(2.0**-bits, s)
+
+
+def _draw_rule(op: str, *operands: TensorSpec, length: int, dtype: DType) -> TensorSpec:
+    for word in operands[:2]:
+        check_same_dtype(op, uint64, word.dtype)
+    for operand in operands:
+        check_rank(op, operand.shape, 0, 0)
+    return checked_spec(op, (length,), dtype)
+
+
+@composite(_draw_rule)
+def random_uniform(
+    s: BackendSession,
+    low_key: Tensor,
+    high_key: Tensor,
+    low: Tensor,
+    high: Tensor,
+    *,
+    length: int,
+    dtype: DType,
+) -> Tensor:
+    """Floats in [low, high), with both bounds given in `dtype`."""
+    fraction = _fraction(_blocks(low_key, high_key, length, s)[0], dtype, s)
+    start, stop = low.cast(fraction.dtype, s), high.cast(fraction.dtype, s)
+    # Two half steps, since the whole width can overflow.
+    step = fraction.mul(stop.mul(0.5, s).sub(start.mul(0.5, s), s), s)
+    value: Tensor = step.add(start, s).add(step, s).cast(dtype, s)
+    return value.lt(high, s).where_select(value, low, s)
+
+
+@composite(_draw_rule)
+def random_normal(
+    s: BackendSession,
+    low_key: Tensor,
+    high_key: Tensor,
+    mean: Tensor,
+    std: Tensor,
+    *,
+    length: int,
+    dtype: DType,
+) -> Tensor:
+    """Box and Muller's transform. `mean` has the dtype to compute in, and `std` its real dtype."""
+    first, second = _blocks(low_key, high_key, length, s)
+    real = compute_dtype(real_dtype(dtype))
+    energy = _fraction(first, real, s).neg(s).add(1, s).log(s)
+    angle = _fraction(second, real, s).mul(2 * math.pi, s)
+    if issubclass(dtype, Complex):
+        radius = energy.neg(s).sqrt(s).mul(std, s)
+        point = radius.mul(angle.cos(s), s), radius.mul(angle.sin(s), s)
+        return s.apply(elementwise.complex, *point).add(mean, s)
+    radius = energy.mul(-2, s).sqrt(s).mul(std, s)
+    return radius.mul(angle.cos(s), s).add(mean, s).cast(dtype, s)
+
+
+def _high_product(x: Tensor, y: Tensor, s: BackendSession) -> Tensor:
+    """The upper word of the 128-bit product."""
+    (x0, x1), (y0, y1) = ((v.bitwise_and(2**32 - 1, s), v.shift_right(32, s)) for v in (x, y))
+    middle = x1.mul(y0, s).add(x0.mul(y0, s).shift_right(32, s), s)
+    other = x0.mul(y1, s).add(middle.bitwise_and(2**32 - 1, s), s)
+    return x1.mul(y1, s).add(middle.shift_right(32, s), s).add(other.shift_right(32, s), s)
+
+
+@composite(_draw_rule)
+def random_integers(
+    s: BackendSession,
+    low_key: Tensor,
+    high_key: Tensor,
+    low: Tensor,
+    span: Tensor,
+    *,
+    length: int,
+    dtype: DType,
+) -> Tensor:
+    """low + floor(block * span / 2^128), in uint64 where a span of 0 means 2^64.
+
+    All 128 bits are used, so the bias is below 2^-64 with no rejection loop.
+    """
+    first, second = _blocks(low_key, high_key, length, s)
+    below = _high_product(second, span, s)
+    carry = first.mul(span, s).add(below, s).lt(below, s).cast(uint64, s)
+    offset = span.eq(0, s).where_select(first, _high_product(first, span, s).add(carry, s), s)
+    return offset.add(low, s).cast(dtype, s)

@@ -1,0 +1,134 @@
+"""Reductions and running totals."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ..dtypes import (
+    Floating,
+    Inexact,
+    Kinds,
+    Number,
+    Real,
+    bool_,
+    float32,
+    real_dtype,
+    require_kind,
+)
+from ..errors import InvalidArgumentError
+from ..primitive import Primitive
+from ..spec import TensorSpec, check_axes, without
+from . import elementwise
+from .composing import by_parts, composite, parts, spread, widened
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
+
+
+def reduced_spec(
+    op: str,
+    x: TensorSpec,
+    *,
+    axes: tuple[int, ...],
+    kinds: Kinds,
+    needs_elements: bool = False,
+    real: bool = False,
+) -> TensorSpec:
+    """The rule of a reduction over `axes`."""
+    require_kind(op, x.dtype, kinds)
+    check_axes(op, axes, x.ndim)
+    if needs_elements and any(x.shape[axis] == 0 for axis in axes):
+        raise InvalidArgumentError(f"{op}: there are no elements along axes {axes} of {x.shape}")
+    return TensorSpec(without(x.shape, axes), real_dtype(x.dtype) if real else x.dtype)
+
+
+def _reduction(name: str, kinds: Kinds, needs_elements: bool = False) -> Primitive:
+    rule = functools.partial(reduced_spec, name, kinds=kinds, needs_elements=needs_elements)
+    return Primitive(name, rule)
+
+
+def _running(name: str) -> Primitive:
+    def rule(x: TensorSpec, *, axis: int) -> TensorSpec:
+        require_kind(name, x.dtype, Number)
+        check_axes(name, (axis,), x.ndim)
+        return x
+
+    return Primitive(name, rule)
+
+
+reduce_sum = _reduction("reduce_sum", Number)
+reduce_prod = _reduction("reduce_prod", Number)
+reduce_max = _reduction("reduce_max", Real, needs_elements=True)
+reduce_min = _reduction("reduce_min", Real, needs_elements=True)
+reduce_all = _reduction("reduce_all", bool_)
+reduce_any = _reduction("reduce_any", bool_)
+cumsum = _running("cumsum")
+cumprod = _running("cumprod")
+
+
+def _total(terms: Iterable[Tensor], s: BackendSession) -> Tensor:
+    return functools.reduce(lambda x, y: x.add(y, s), terms)
+
+
+@composite(functools.partial(reduced_spec, kinds=Inexact))
+@widened
+def reduce_mean(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """sum(x) / count."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    return by_parts(lambda part: part.div(count, s), x.reduce_sum(axes, s), s)
+
+
+@composite(functools.partial(reduced_spec, kinds=Floating))
+@widened
+def reduce_sum_squares(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """sum(x^2)."""
+    return x.square(s).reduce_sum(axes, s)
+
+
+def centered(x: Tensor, axes: tuple[int, ...], s: BackendSession) -> tuple[Tensor, Tensor]:
+    """A real tensor less its mean, and its biased variance, by the corrected two-pass method."""
+    deviation = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
+    # What rounding the mean left behind; it matters when the mean dwarfs the spread.
+    drift = deviation.reduce_mean(axes, s)
+    variance = deviation.square(s).reduce_mean(axes, s).sub(drift.square(s), s)
+    variance = variance.lt(0, s).where_select(0, variance, s)
+    return deviation.sub(spread(drift, x.shape, axes, s), s), variance
+
+
+@composite(functools.partial(reduced_spec, kinds=Inexact, real=True))
+@widened
+def reduce_var(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """mean(|x - mean(x)|^2)."""
+    return _total((centered(part, axes, s)[1] for part in parts(x, s)), s)
+
+
+@composite(functools.partial(reduced_spec, kinds=Floating))
+@widened
+def logsumexp(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """max + log(sum(exp(x - max)))."""
+    if x.size == 0:
+        return x.reduce_sum(axes, s).log(s)
+    top = x.reduce_max(axes, s)
+    shift = top.is_finite(s).where_select(top, 0, s)
+    return x.sub(spread(shift, x.shape, axes, s), s).exp(s).reduce_sum(axes, s).log(s).add(shift, s)
+
+
+@composite(functools.partial(reduced_spec, kinds=Inexact, real=True))
+@widened
+def norm(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """sqrt(sum(|x|^2)), scaled by a power of two where the squares would leave the range."""
+    pieces = parts(x, s)
+    if x.size == 0:
+        return pieces[0].reduce_sum(axes, s)
+    sizes = [s.apply(elementwise.abs, piece) for piece in pieces]
+    top = functools.reduce(lambda a, b: a.maximum(b, s), sizes).reduce_max(axes, s)
+    # Exponents: above the first, scale by the second; below the third, by the fourth.
+    high, shrink, low, grow = (40, -84, -50, 92) if top.dtype is float32 else (400, -600, -400, 600)
+    scale = top.lt(2.0**low, s).where_select(2.0**grow, top.ones_like(s), s)
+    scale = top.gt(2.0**high, s).where_select(2.0**shrink, scale, s)
+    squares = (piece.mul(spread(scale, x.shape, axes, s), s).square(s) for piece in pieces)
+    return _total(squares, s).reduce_sum(axes, s).sqrt(s).div(scale, s)

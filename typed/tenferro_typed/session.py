@@ -1,0 +1,83 @@
+"""`BackendSession`: the last argument of every op."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+
+from .dtypes import DType, ReadAs, Scalar
+from .holding import Holding, T
+from .ops.dispatch import broadcast_together, tensor_argument
+from .ops.host import check_one_element
+from .tensor import TypedTensor, host_tensor
+from .values import scalar_array
+
+if TYPE_CHECKING:
+    from .primitive import Primitive
+    from .tensor import Tensor
+
+_Python = TypeVar("_Python")
+
+
+class BackendSession(ABC):
+    """Applies primitives to tensors on one device.
+
+    A backend's `session()` gives one that computes; a transform is a session that wraps another.
+    A subclass provides `device`, `apply_many`, `upload` and `download`.
+    """
+
+    @property
+    @abstractmethod
+    def device(self) -> str:
+        """Where this session's operands and results are."""
+
+    @abstractmethod
+    def apply_many(
+        self, primitive: Primitive, /, *operands: Tensor, **params: object
+    ) -> tuple[Tensor, ...]:
+        """Apply a primitive and give all its results."""
+
+    @abstractmethod
+    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A host tensor on this session's device. One that is there already is returned as is."""
+
+    @abstractmethod
+    def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A tensor of this session's device on the host, once it is computed."""
+
+    def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
+        """Apply a primitive that has one result."""
+        (result,) = self.apply_many(primitive, *operands, **params)
+        return result
+
+    @overload
+    def item(self, x: Holding[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
+    @overload
+    def item(self, x: Holding[Scalar]) -> complex: ...
+    def item(self, x: Any) -> Any:
+        """The value of a one-element tensor as a Python number, to branch on."""
+        check_one_element(tensor_argument("item", x))
+        return self.download(x).item()
+
+    def synchronize(self) -> None:  # noqa: B027 - optional for subclasses
+        """Wait for every op applied so far."""
+
+    def close(self) -> None:  # noqa: B027 - optional for subclasses
+        """Refuse further ops. Tensors made here stay valid."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # The three hooks below are the hot path of elementwise ops. Backends shorten them.
+
+    def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
+        return self.upload(host_tensor(scalar_array(op, value, dtype), dtype))
+
+    def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
+        return self.apply(primitive, *broadcast_together(primitive.name, operands, self))
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor) -> Tensor:
+        return self._broadcasting(primitive, x, y)

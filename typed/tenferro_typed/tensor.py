@@ -1,0 +1,259 @@
+"""`TypedTensor`, assembled from its families of methods, and its host constructors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, final, overload
+
+import numpy as np
+
+from . import dtypes
+from .dtypes import DType, Scalar, check_dtype, dtype_from_numpy
+from .errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
+from .holding import HOST, Holding, T, Trace, U
+from .host_buffers import array_from_bytes, array_from_dlpack, host_memory
+from .ops.activations import ActivationOps
+from .ops.arithmetic import ArithmeticOps
+from .ops.complex_parts import ComplexOps
+from .ops.conversion import ConversionOps
+from .ops.diagonals import DiagonalOps
+from .ops.host import HostAccess
+from .ops.indexing import IndexingOps
+from .ops.logic import LogicOps
+from .ops.masking import MaskOps
+from .ops.math import MathOps
+from .ops.movement import MovementOps
+from .ops.normalization import NormalizationOps
+from .ops.ordering import OrderingOps
+from .ops.products import ProductOps
+from .ops.reductions import ReductionOps
+from .ops.shape import ShapeOps
+from .ops.windows import WindowOps
+from .spec import TensorSpec, as_ints, checked_spec
+from .values import Array, data_array, scalar_array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from typing_extensions import Buffer
+
+_Data: TypeAlias = "Iterable[complex | np.generic]"
+_Rows: TypeAlias = "complex | np.generic | Sequence[_Rows] | NDArray[np.generic]"
+
+
+@final
+class TypedTensor(
+    ActivationOps[T],
+    ArithmeticOps[T],
+    ComplexOps[T],
+    ConversionOps[T],
+    DiagonalOps[T],
+    HostAccess[T],
+    IndexingOps[T],
+    LogicOps[T],
+    MaskOps[T],
+    MathOps[T],
+    MovementOps[T],
+    NormalizationOps[T],
+    OrderingOps[T],
+    ProductOps[T],
+    ReductionOps[T],
+    ShapeOps[T],
+    WindowOps[T],
+    Generic[T],
+):
+    """An immutable column-major tensor of dtype `T`. Every op takes a session last."""
+
+    __slots__ = ("__weakref__",)
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise InvalidArgumentError(
+            "TypedTensor: make one with from_list, from_vec_col_major, from_numpy or scalar"
+        )
+
+    @staticmethod
+    def from_vec_col_major(shape: Sequence[int], data: _Data, dtype: type[U]) -> TypedTensor[U]:
+        """A host tensor from flat data in which axis 0 varies fastest."""
+        return _from_flat("from_vec_col_major", shape, data, dtype, "F")
+
+    @staticmethod
+    def from_vec_row_major(shape: Sequence[int], data: _Data, dtype: type[U]) -> TypedTensor[U]:
+        """A host tensor from flat data in which the last axis varies fastest."""
+        return _from_flat("from_vec_row_major", shape, data, dtype, "C")
+
+    @staticmethod
+    def from_list(rows: _Rows, dtype: type[U]) -> TypedTensor[U]:
+        """A host tensor whose element `(i, j, ...)` is `rows[i][j]...`."""
+        check_dtype("from_list", dtype)
+        with host_memory("from_list"):
+            return host_tensor(data_array("from_list", rows, dtype), dtype)
+
+    @staticmethod
+    def scalar(value: complex | np.generic, dtype: type[U]) -> TypedTensor[U]:
+        """A rank-0 host tensor."""
+        check_dtype("scalar", dtype)
+        return host_tensor(scalar_array("scalar", value, dtype), dtype)
+
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.bool_], *, copy: bool = True) -> TypedTensor[dtypes.bool_]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.int8], *, copy: bool = True) -> TypedTensor[dtypes.int8]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.int16], *, copy: bool = True) -> TypedTensor[dtypes.int16]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.int32], *, copy: bool = True) -> TypedTensor[dtypes.int32]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.int64], *, copy: bool = True) -> TypedTensor[dtypes.int64]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.uint8], *, copy: bool = True) -> TypedTensor[dtypes.uint8]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.uint16], *, copy: bool = True) -> TypedTensor[dtypes.uint16]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.uint32], *, copy: bool = True) -> TypedTensor[dtypes.uint32]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.uint64], *, copy: bool = True) -> TypedTensor[dtypes.uint64]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.float16], *, copy: bool = True) -> TypedTensor[dtypes.float16]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.float32], *, copy: bool = True) -> TypedTensor[dtypes.float32]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.float64], *, copy: bool = True) -> TypedTensor[dtypes.float64]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.complex64], *, copy: bool = True) -> TypedTensor[dtypes.complex64]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.complex128], *, copy: bool = True) -> TypedTensor[dtypes.complex128]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: NDArray[np.generic], *, copy: bool = True) -> Tensor: ...
+    @staticmethod
+    def from_numpy(array: Array, *, copy: bool = True) -> Tensor:
+        """A host tensor with the same value at each index, whatever the array's layout.
+
+        With `copy=False` the tensor shares the array's memory, and sees later writes to it.
+        """
+        if not isinstance(array, np.ndarray | np.generic):
+            raise InvalidArgumentError(
+                f"from_numpy: expected a NumPy array, got {type(array).__name__}; "
+                "use from_list or from_dlpack"
+            )
+        if hasattr(array, "mask") and np.ma.is_masked(array):
+            raise InvalidArgumentError("from_numpy: tensors have no mask; pass array.filled(value)")
+        dtype = dtype_from_numpy("from_numpy", array.dtype)
+        if copy:
+            with host_memory("from_numpy"):
+                return host_tensor(np.array(array, dtype.numpy, order="F"), dtype)
+        if not array.dtype.isnative:
+            raise InvalidArgumentError("from_numpy: swapping the byte order needs copy=True")
+        return host_tensor(np.asarray(array).view(dtype.numpy), dtype)
+
+    @staticmethod
+    def from_bytes(
+        data: Buffer,
+        shape: Sequence[int],
+        dtype: type[U],
+        *,
+        offset: int = 0,
+        order: Literal["F", "C"] = "F",
+    ) -> TypedTensor[U]:
+        """A host tensor copied from little-endian bytes that begin `offset` bytes into `data`."""
+        spec = requested_spec("from_bytes", shape, dtype)
+        return host_tensor(array_from_bytes(data, spec, offset, order), dtype)
+
+    @staticmethod
+    def from_dlpack(obj: object, *, copy: bool = True) -> Tensor:
+        """A host tensor from a DLPack producer such as a PyTorch or JAX array."""
+        return TypedTensor.from_numpy(array_from_dlpack(obj), copy=copy)
+
+    def as_typed(self, dtype: type[U]) -> TypedTensor[U]:
+        """This tensor with its static type narrowed. The dtype is checked; nothing is copied."""
+        if not (isinstance(dtype, type) and issubclass(dtype, Scalar)):
+            check_dtype("as_typed", dtype)
+        if not issubclass(self._spec.dtype, dtype):
+            raise DTypeMismatchError(
+                f"as_typed: the tensor holds {self.dtype}, not {dtype}; `cast` converts values"
+            )
+        narrowed: Tensor = self
+        return narrowed
+
+    def with_name(self, name: str | None) -> TypedTensor[T]:
+        """The same data under a label, which `repr` and `summary` show."""
+        if not isinstance(name, str | None):
+            raise InvalidArgumentError(f"with_name: the name must be a string, got {name!r}")
+        named = wrap_storage(self._data, self._spec, self._owner)
+        named._name = name
+        return named
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickle, (self.to_bytes(), self.shape, self._spec.dtype.__name__, self.name)
+
+    def __copy__(self) -> TypedTensor[T]:
+        return self
+
+    def __deepcopy__(self, memo: object) -> TypedTensor[T]:
+        return self
+
+
+Tensor: TypeAlias = TypedTensor[Any]
+"""A tensor whose dtype is known only at run time. `as_typed` narrows it."""
+
+_new = object.__new__
+
+
+def wrap_storage(storage: object, spec: TensorSpec, device: str | Trace) -> Tensor:
+    """A tensor around a backend's storage, which nothing may change afterwards.
+
+    On the device `"cpu"` the storage is a NumPy array with the spec's shape and dtype.
+    """
+    tensor: Tensor = _new(TypedTensor)
+    tensor._data = storage
+    tensor._spec = spec
+    tensor._owner = device
+    return tensor
+
+
+def storage_of(x: Holding[Scalar]) -> object:
+    """The storage that `wrap_storage` was given, to be read and never written."""
+    return x._data
+
+
+def host_tensor(array: Array, dtype: DType) -> Tensor:
+    """A host tensor that takes over `array`."""
+    return wrap_storage(array, TensorSpec(array.shape, dtype), HOST)
+
+
+def requested_spec(op: str, shape: Sequence[int], dtype: DType) -> TensorSpec:
+    """The spec for a caller's shape and dtype, both checked."""
+    check_dtype(op, dtype)
+    return checked_spec(op, as_ints(op, "shape", shape), dtype)
+
+
+def _from_flat(
+    op: str, shape: Sequence[int], data: _Data, dtype: DType, order: Literal["F", "C"]
+) -> Tensor:
+    spec = requested_spec(op, shape, dtype)
+    with host_memory(op):
+        flat = data_array(op, data, dtype)
+        if flat.shape != (spec.size,):
+            raise ShapeMismatchError(
+                f"{op}: shape {spec.shape} needs {spec.size} values in a flat sequence, "
+                f"got data of shape {flat.shape}"
+            )
+        return host_tensor(np.asarray(flat.reshape(spec.shape, order=order), order="F"), dtype)
+
+
+def _unpickle(data: bytes, shape: Sequence[int], dtype: str, name: str | None) -> Tensor:
+    # Stored pickles name this function and its arguments, so neither may change.
+    return TypedTensor.from_bytes(data, shape, getattr(dtypes, dtype)).with_name(name)
