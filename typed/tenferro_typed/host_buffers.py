@@ -1,4 +1,4 @@
-"""Host arrays to and from raw bytes and DLPack."""
+"""Host arrays copied, frozen, or made from raw bytes."""
 
 from __future__ import annotations
 
@@ -45,6 +45,12 @@ def array_from_bytes(data: Any, spec: TensorSpec, offset: int, order: Literal["F
         return np.array(flat.reshape(spec.shape, order=order), spec.dtype.numpy, order="F")
 
 
-def array_from_dlpack(producer: Any) -> Array:
-    """A view of a DLPack producer's host memory."""
-    return np.from_dlpack(producer)
+def column_major_copy(op: str, array: Array) -> Array:
+    """A new, writable, compact array."""
+    with host_memory(op):
+        return array.copy("F")
+
+
+def frozen(flat: Array) -> Array:
+    """A view of a flat, compact array that refuses `flags.writeable = True` too."""
+    return np.asarray(flat.view(np.uint8).data.toreadonly()).view(flat.dtype)

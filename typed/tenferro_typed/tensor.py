@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, final, overl
 import numpy as np
 
 from . import dtypes
+from .dlpack import array_from_dlpack
 from .dtypes import DType, Scalar, check_dtype, dtype_from_numpy
 from .errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
 from .holding import HOST, Holding, T, Trace, U
-from .host_buffers import array_from_bytes, array_from_dlpack, host_memory
+from .host_buffers import array_from_bytes, host_memory
 from .ops.activations import ActivationOps
 from .ops.arithmetic import ArithmeticOps
 from .ops.complex_parts import ComplexOps
