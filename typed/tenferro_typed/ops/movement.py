@@ -1,0 +1,265 @@
+"""Ops that cut, pad, join and repeat."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+from ..dtypes import Integer, int64
+from ..errors import (
+    IntegerOverflowError,
+    InvalidArgumentError,
+    RankMismatchError,
+    ShapeMismatchError,
+)
+from ..holding import Holding, T
+from ..primitives import shape as primitives
+from ..spec import (
+    Axes,
+    Shape,
+    as_axes,
+    as_axis,
+    as_int,
+    as_ints,
+    check_same_dtype,
+    checked_spec,
+    replaced,
+)
+from .dispatch import apply, check_session, erased, like, operand, tensor_argument, unary
+from .shape import Order, flat, reshaped
+from .walks import Walk, constant, index_tensor, slices_at
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor, TypedTensor
+
+
+class MovementOps(Holding[T]):
+    """The methods of `TypedTensor` that cut, pad and repeat."""
+
+    __slots__ = ()
+
+    def slice(
+        self,
+        starts: Sequence[int],
+        limits: Sequence[int],
+        session: BackendSession,
+        *,
+        strides: Sequence[int] | None = None,
+    ) -> Self:
+        """The elements `starts[i]:limits[i]:strides[i]` of each axis `i`, all within the shape."""
+        steps = (1,) * self.ndim if strides is None else as_ints("slice", "strides", strides)
+        first, last = as_ints("slice", "starts", starts), as_ints("slice", "limits", limits)
+        return unary(primitives.slice, self, session, starts=first, limits=last, strides=steps)
+
+    def pad(
+        self,
+        value: Self | complex,
+        low: Sequence[int],
+        high: Sequence[int],
+        session: BackendSession,
+        *,
+        interior: Sequence[int] | None = None,
+    ) -> Self:
+        """With `value` put `low` times before, `high` after and `interior` between, per axis.
+
+        A negative `low` or `high` cuts instead.
+        """
+        padded = apply(
+            primitives.pad,
+            session,
+            self,
+            operand("pad", value, self._spec[1], session),
+            low=as_ints("pad", "low", low),
+            high=as_ints("pad", "high", high),
+            interior=(0,) * self.ndim if interior is None else as_ints("pad", "interior", interior),
+        )
+        return like(self, padded)
+
+    def reverse(self, axes: Axes, session: BackendSession) -> Self:
+        """With the order of elements reversed along `axes`."""
+        flipped = tuple(sorted(as_axes("reverse", axes, self.ndim)))
+        return unary(primitives.reverse, self, session, axes=flipped)
+
+    def tile(self, counts: int | Sequence[int], session: BackendSession) -> Self:
+        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
+        check_session("tile", session)
+        times = as_ints("tile", "counts", counts)
+        if min(times, default=0) < 0:
+            raise InvalidArgumentError(f"tile: counts {times} must not be negative")
+        rank = max(self.ndim, len(times))
+        shape, times = (((1,) * rank + extents)[len(extents) :] for extents in (self.shape, times))
+        pairs = list(zip(shape, times, strict=True))
+        result = tuple(extent * count for extent, count in pairs)
+        return like(self, _tiled("tile", erased(self), pairs, result, session))
+
+    def repeat(
+        self,
+        counts: int | Sequence[int] | Holding[Integer],
+        axis: int | None,
+        session: BackendSession,
+        *,
+        order: Order = "F",
+    ) -> Self:
+        """Each element repeated in place along `axis`, or flat in `order` for `None`.
+
+        `counts` is one count for all, or one for each element of the axis.
+        """
+        op = "repeat"
+        check_session(op, session)
+        x = flat(op, erased(self), order, session) if axis is None else erased(self)
+        axis = 0 if axis is None else as_axis(op, axis, x.ndim)
+        if isinstance(counts, Holding):
+            return like(self, _repeated_by_tensor(x, counts, axis, session))
+        times = as_ints(op, "counts", counts)
+        _check_counts(x, (len(times),), min(times, default=0), axis)
+        if len(times) != 1:
+            checked_spec(op, replaced(x.shape, axis, sum(times)), x.dtype)
+            each = index_tensor(op, x, times, session)
+            return like(self, _repeated(x, each, sum(times), axis, session))
+        pairs = [(math.prod(x.shape[:axis]), times[0]), (math.prod(x.shape[axis:]), 1)]
+        result = replaced(x.shape, axis, x.shape[axis] * times[0])
+        return like(self, _tiled(op, x, pairs, result, session))
+
+    def roll(
+        self,
+        shifts: int | Sequence[int],
+        axes: Axes,
+        session: BackendSession,
+        *,
+        order: Order = "F",
+    ) -> Self:
+        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
+        op = "roll"
+        check_session(op, session)
+        x = flat(op, erased(self), order, session) if axes is None else erased(self)
+        rolled = (0,) if axes is None else as_ints(op, "axes", axes)
+        steps = as_ints(op, "shifts", shifts)
+        if len(steps) not in (1, len(rolled)):
+            raise RankMismatchError(f"{op}: shifts {steps} need one entry for each of axes {axes}")
+        for given, step in zip(rolled, steps * len(rolled), strict=False):
+            axis = as_axis(op, given, x.ndim)
+            extent = x.shape[axis]
+            cut = -step % max(extent, 1)
+            halves = cut_along(x, cut, extent, axis, session), cut_along(x, 0, cut, axis, session)
+            x = session.apply(primitives.concatenate, *halves, axis=axis)
+        return like(self, reshaped(op, x, self.shape, order if axes is None else "F", session))
+
+    def split(
+        self, parts: int | Sequence[int], axis: int, session: BackendSession
+    ) -> tuple[Self, ...]:
+        """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes."""
+        op = "split"
+        check_session(op, session)
+        axis = as_axis(op, axis, self.ndim)
+        extent = self.shape[axis]
+        if isinstance(parts, Iterable):
+            sizes = as_ints(op, "sizes", parts)
+            if min(sizes, default=0) < 0 or sum(sizes) != extent:
+                raise ShapeMismatchError(
+                    f"{op}: sizes {sizes} must be counts that add up to axis {axis} of {self.shape}"
+                )
+        else:
+            count = as_int(op, "parts", parts)
+            if count < 1:
+                raise InvalidArgumentError(f"{op}: the number of parts must be positive: {count}")
+            if extent % count:
+                raise ShapeMismatchError(
+                    f"{op}: axis {axis} of {self.shape} has no {count} equal parts; give the sizes"
+                )
+            sizes = (extent // count,) * count
+        x, bounds = erased(self), pairwise(accumulate(sizes, initial=0))
+        return tuple(like(self, cut_along(x, start, stop, axis, session)) for start, stop in bounds)
+
+    def unstack(self, axis: int, session: BackendSession) -> tuple[Self, ...]:
+        """The slices across `axis`, each without that axis: the inverse of `stack`."""
+        check_session("unstack", session)
+        x, axis = erased(self), as_axis("unstack", axis, self.ndim)
+        slices = (cut_along(x, at, at + 1, axis, session) for at in range(x.shape[axis]))
+        return tuple(like(self, piece.squeeze(axis, session)) for piece in slices)
+
+
+def concatenate(
+    tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession
+) -> TypedTensor[T]:
+    """The tensors joined along an axis that they have. Their other extents must agree."""
+    pieces = _tensor_list("concatenate", tensors)
+    axis = as_axis("concatenate", axis, pieces[0].ndim)
+    return apply(primitives.concatenate, session, *pieces, axis=axis)
+
+
+def stack(tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession) -> TypedTensor[T]:
+    """Tensors of one shape joined along a new axis. An `axis` of -1 makes a batch."""
+    op = "stack"
+    pieces = _tensor_list(op, tensors)
+    shape, dtype = pieces[0].spec
+    axis = as_axis(op, axis, len(shape) + 1)
+    for piece in pieces:
+        check_same_dtype(op, dtype, piece.dtype)
+        if piece.shape != shape:
+            raise ShapeMismatchError(f"{op}: shapes {shape} and {piece.shape} differ")
+    result = checked_spec(op, (*shape[:axis], len(pieces), *shape[axis:]), dtype)
+    layers = [reshaped(op, x, replaced(result.shape, axis, 1), "F", session) for x in pieces]
+    return session.apply(primitives.concatenate, *layers, axis=axis)
+
+
+def _tensor_list(op: str, tensors: Any) -> list[Tensor]:
+    if isinstance(tensors, Holding) or not hasattr(tensors, "__iter__"):
+        raise InvalidArgumentError(
+            f"{op}: expected a list of tensors, got {type(tensors).__name__}"
+        )
+    pieces = [tensor_argument(op, x) for x in tensors]
+    if not pieces:
+        raise InvalidArgumentError(f"{op}: needs at least one tensor")
+    return pieces
+
+
+def cut_along(x: Tensor, start: int, stop: int, axis: int, session: BackendSession) -> Tensor:
+    """The elements from `start` up to `stop` along one axis."""
+    starts, limits = replaced((0,) * x.ndim, axis, start), replaced(x.shape, axis, stop)
+    return session.apply(primitives.slice, x, starts=starts, limits=limits, strides=(1,) * x.ndim)
+
+
+def _tiled(
+    op: str, x: Tensor, pairs: list[tuple[int, int]], result: Shape, session: BackendSession
+) -> Tensor:
+    """`x` seen with the first extent of each pair, and a repeating axis after each."""
+    if checked_spec(op, result, x.dtype).size == 0:
+        return constant(op, 0, result, x.dtype, session)
+    # Leaving out extents of 1 keeps the rank within the limit.
+    axes = [(n, own) for pair in pairs for n, own in zip(pair, (1, 0), strict=True) if n != 1]
+    shape = tuple(extent for extent, _ in axes)
+    dims = tuple(dim for dim, (_, own) in enumerate(axes) if own)
+    kept = x.reshape([shape[dim] for dim in dims], session)
+    return kept.broadcast_in_dim(shape, dims, session).reshape(result, session).contiguous(session)
+
+
+def _check_counts(x: Tensor, shape: Shape, least: int, axis: int) -> None:
+    if shape not in ((), (1,), (x.shape[axis],)):
+        raise ShapeMismatchError(
+            f"repeat: counts of shape {shape} do not fit axis {axis} of shape {x.shape}"
+        )
+    if least < 0:
+        raise InvalidArgumentError(f"repeat: the count {least} is negative")
+
+
+def _repeated_by_tensor(x: Tensor, counts: Any, axis: int, session: BackendSession) -> Tensor:
+    given = index_tensor("repeat", x, counts, session)
+    least, most = 0, 0
+    if given.size:
+        least = int(session.item(given.reduce_min(None, session)).real)
+        most = int(session.item(given.reduce_max(None, session)).real)
+    _check_counts(x, given.shape, least, axis)
+    if most * x.shape[axis] >= 2**63:
+        raise IntegerOverflowError(f"repeat: a count of {most} overflows int64 on shape {x.shape}")
+    each = given.cast(int64, session).broadcast_to((x.shape[axis],), session)
+    return _repeated(x, each, session.item(each.reduce_sum(0, session)), axis, session)
+
+
+def _repeated(x: Tensor, counts: Tensor, total: int, axis: int, session: BackendSession) -> Tensor:
+    # Mark where each run ends; the running total of the marks is the element to read.
+    ends = Walk(counts.shape, (counts.cumsum(0, session),), (0,), (None,))
+    marks = ends.write("repeat", constant("repeat", 0, (total,), int64, session), 1, "add", session)
+    return slices_at("repeat", x, marks.cumsum(0, session), axis, session).read(x, session)

@@ -1,0 +1,203 @@
+"""Ops that rearrange axes and keep every element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+from ..dtypes import Scalar
+from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
+from ..holding import Holding, T
+from ..primitives import shape as primitives
+from ..spec import (
+    Axes,
+    Shape,
+    as_axes,
+    as_axis,
+    as_ints,
+    check_choice,
+    checked_spec,
+    other_axes,
+    replaced,
+    without,
+)
+from .dispatch import check_session, erased, like, tensor_argument, unary
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
+
+Order: TypeAlias = Literal["F", "C"]
+
+
+class ShapeOps(Holding[T]):
+    """The methods of `TypedTensor` that rearrange axes."""
+
+    __slots__ = ()
+
+    def reshape(
+        self, shape: int | Sequence[int], session: BackendSession, *, order: Order = "F"
+    ) -> Self:
+        """The same elements in a new shape, of which one extent may be -1.
+
+        Elements keep their column-major order. `order="C"` keeps NumPy's and PyTorch's instead.
+        """
+        extents = as_ints("reshape", "shape", shape)
+        if -1 in extents:
+            extents = _completed("reshape", extents, self._spec[0])
+        if order == "F":
+            return unary(primitives.reshape, self, session, shape=extents)
+        primitives.reshape.rule(self._spec, shape=extents)
+        return like(self, reshaped("reshape", erased(self), extents, order, session))
+
+    def transpose(self, perm: Sequence[int], session: BackendSession) -> Self:
+        """The tensor whose axis `i` is this one's axis `perm[i]`."""
+        axes = as_ints("transpose", "perm", perm)
+        if axes and min(axes) < 0:
+            primitives.check_permutation_length(axes, self.shape)
+            axes = as_axes("transpose", axes, self.ndim)
+        return unary(primitives.transpose, self, session, perm=axes)
+
+    def broadcast_in_dim(
+        self, shape: Sequence[int], dims: Sequence[int], session: BackendSession
+    ) -> Self:
+        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
+        op = "broadcast_in_dim"
+        extents, axes = as_ints(op, "shape", shape), as_ints(op, "dims", dims)
+        if axes and min(axes) < 0:
+            axes = as_axes(op, axes, len(extents))
+        return unary(primitives.broadcast_in_dim, self, session, shape=extents, dims=axes)
+
+    def broadcast_to(self, shape: Sequence[int], session: BackendSession) -> Self:
+        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
+        extents = as_ints("broadcast_to", "shape", shape)
+        return like(self, fitted("broadcast_to", "shape", erased(self), extents, session))
+
+    def expand_as(self, other: Holding[Scalar], session: BackendSession) -> Self:
+        """`broadcast_to` the shape of `other`."""
+        shape = tensor_argument("expand_as", other).shape
+        return like(self, fitted("expand_as", "shape", erased(self), shape, session))
+
+    def flatten(
+        self, session: BackendSession, *, start: int = 0, end: int = -1, order: Order = "F"
+    ) -> Self:
+        """The axes from `start` to `end`, both included, merged into one. By default, all."""
+        shape = self.shape or (1,)
+        first, last = as_axis("flatten", start, len(shape)), as_axis("flatten", end, len(shape))
+        if first > last:
+            raise InvalidArgumentError(f"flatten: start {start} comes after end {end} in {shape}")
+        merged = (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+        return like(self, reshaped("flatten", erased(self), merged, order, session))
+
+    def unflatten(
+        self, axis: int, sizes: Sequence[int], session: BackendSession, *, order: Order = "F"
+    ) -> Self:
+        """One axis split into several of `sizes`, of which one may be -1. The first is fastest."""
+        op = "unflatten"
+        axis, extents = as_axis(op, axis, self.ndim), as_ints(op, "sizes", sizes)
+        if -1 in extents:
+            extents = _completed(op, extents, (self.shape[axis],))
+        shape = checked_spec(op, replaced(self.shape, axis, *extents), self.dtype).shape
+        if math.prod(extents) != self.shape[axis]:
+            raise ShapeMismatchError(
+                f"{op}: sizes {extents} do not multiply to axis {axis} of shape {self.shape}"
+            )
+        return like(self, reshaped(op, erased(self), shape, order, session))
+
+    def squeeze(self, axes: Axes, session: BackendSession) -> Self:
+        """Without `axes`, which must have extent 1. `None` drops every such axis."""
+        shape = self.shape
+        dropped = [axis for axis in as_axes("squeeze", axes, len(shape)) if shape[axis] == 1]
+        if axes is not None and len(dropped) != len(as_ints("squeeze", "axes", axes)):
+            raise ShapeMismatchError(f"squeeze: axes {axes} of shape {shape} must have extent 1")
+        return like(self, reshaped("squeeze", erased(self), without(shape, dropped), "F", session))
+
+    def unsqueeze(self, axes: int | Sequence[int], session: BackendSession) -> Self:
+        """With a new axis of extent 1 at each of `axes`, which count in the result."""
+        op = "unsqueeze"
+        given = as_ints(op, "axes", axes)
+        shape = list(self.shape)
+        for axis in sorted(as_axes(op, given, self.ndim + len(given))):
+            shape.insert(axis, 1)
+        spec = checked_spec(op, tuple(shape), self.dtype)
+        return like(self, reshaped(op, erased(self), spec.shape, "F", session))
+
+    def moveaxis(
+        self, source: int | Sequence[int], destination: int | Sequence[int], session: BackendSession
+    ) -> Self:
+        """With the axes `source` moved to `destination`. The others keep their order."""
+        op = "moveaxis"
+        check_session(op, session)
+        moved = as_axes(op, as_ints(op, "source", source), self.ndim)
+        places = as_axes(op, as_ints(op, "destination", destination), self.ndim)
+        if len(moved) != len(places):
+            raise RankMismatchError(
+                f"{op}: source {source} and destination {destination} differ in length"
+            )
+        perm = list(other_axes(self.ndim, moved))
+        for place, axis in sorted(zip(places, moved, strict=True)):
+            perm.insert(place, axis)
+        return unary(primitives.transpose, self, session, perm=tuple(perm))
+
+    def swapaxes(self, first: int, second: int, session: BackendSession) -> Self:
+        """With two axes exchanged."""
+        check_session("swapaxes", session)
+        a, b = as_axis("swapaxes", first, self.ndim), as_axis("swapaxes", second, self.ndim)
+        perm = list(range(self.ndim))
+        perm[a], perm[b] = b, a
+        return unary(primitives.transpose, self, session, perm=tuple(perm))
+
+    def contiguous(self, session: BackendSession) -> Self:
+        """The same values in compact column-major storage. No result depends on this."""
+        return unary(primitives.contiguous, self, session)
+
+
+def _completed(op: str, extents: Shape, source: Shape) -> Shape:
+    """`extents` with its -1 replaced so that it holds as many elements as `source`."""
+    axis = extents.index(-1)
+    known = replaced(extents, axis)
+    if min(known, default=1) < 1:
+        raise InvalidArgumentError(
+            f"{op}: cannot work out the -1 in {extents}; the other extents must be positive"
+        )
+    missing, left_over = divmod(math.prod(source), math.prod(known))
+    if left_over:
+        raise ShapeMismatchError(
+            f"{op}: the {math.prod(source)} elements of {source} do not fill shape {extents}"
+        )
+    return replaced(extents, axis, missing)
+
+
+def reshaped(op: str, x: Tensor, shape: Shape, order: Order, session: BackendSession) -> Tensor:
+    """`x` in a shape that is known to hold it, with elements kept in `order`."""
+    check_session(op, session)
+    if order == "F":
+        return session.apply(primitives.reshape, x, shape=shape)
+    check_choice(op, "order", order, ("F", "C"))
+    mirrored = session.apply(primitives.reshape, _mirrored(x, session), shape=shape[::-1])
+    return _mirrored(mirrored, session)
+
+
+def _mirrored(x: Tensor, session: BackendSession) -> Tensor:
+    return session.apply(primitives.transpose, x, perm=tuple(reversed(range(x.ndim))))
+
+
+def flat(op: str, x: Tensor, order: Order, session: BackendSession) -> Tensor:
+    """The elements of `x` as a vector."""
+    return reshaped(op, x, (x.size,), order, session)
+
+
+def fitted(op: str, what: str, x: Tensor, shape: Shape, session: BackendSession) -> Tensor:
+    """`x` broadcast to `shape` with last axes aligned, or an error that calls it `what`."""
+    check_session(op, session)
+    checked_spec(op, shape, x.dtype)
+    dims = tuple(range(len(shape) - x.ndim, len(shape)))
+    if x.ndim > len(shape) or any(
+        extent not in (1, shape[dim]) for extent, dim in zip(x.shape, dims, strict=True)
+    ):
+        raise ShapeMismatchError(
+            f"{op}: cannot broadcast {what} {x.shape} to {shape}; last axes are aligned, "
+            "so use `broadcast_in_dim` to align others"
+        )
+    return session.apply(primitives.broadcast_in_dim, x, shape=shape, dims=dims)

@@ -1,0 +1,104 @@
+"""What the ops that lower to the `gather` and `scatter` primitives share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from ..dtypes import DType, Integer, int64, require_kind
+from ..errors import InvalidArgumentError
+from ..holding import Holding
+from ..primitives import indexing
+from ..primitives.indexing import Dims
+from ..primitives.shape import broadcast_in_dim, reshape
+from ..spec import Shape, check_same_dtype, checked_spec, replaced
+from ..values import data_array
+from .dispatch import check_session, operand
+from .shape import fitted
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
+
+Indices: TypeAlias = Holding[Integer] | int | Sequence["Indices"]
+
+
+class Walk(NamedTuple):
+    """A set of places in a tensor, in the terms of the `gather` and `scatter` primitives."""
+
+    domain: Shape
+    indices: Sequence[Tensor]
+    axes: Shape
+    dims: Dims
+
+    def read(self, x: Tensor, session: BackendSession) -> Tensor:
+        """The elements of `x` at these places."""
+        return session.apply(
+            indexing.gather, x, *self.indices, shape=self.domain, axes=self.axes, dims=self.dims
+        )
+
+    def updates(self, op: str, x: Tensor, values: Any, session: BackendSession) -> Tensor:
+        """A tensor or a number, checked against `x` and broadcast to one value for each place."""
+        given = operand(op, values, x.dtype, session)
+        check_same_dtype(op, x.dtype, given.dtype)
+        if given.shape == self.domain:
+            return given
+        return fitted(op, "values", given, self.domain, session)
+
+    def write(
+        self, op: str, x: Tensor, values: Any, combine: str, session: BackendSession
+    ) -> Tensor:
+        """`x` with `values` combined into it at these places."""
+        require_kind(op, x.dtype, indexing.COMBINERS[combine])
+        operands = (x, self.updates(op, x, values, session), *self.indices)
+        return session.apply(
+            indexing.scatter, *operands, axes=self.axes, dims=self.dims, combine=combine
+        )
+
+
+def constant(op: str, value: Any, shape: Shape, dtype: DType, session: BackendSession) -> Tensor:
+    """One number, repeated to fill `shape`."""
+    checked_spec(op, shape, dtype)
+    return session.apply(broadcast_in_dim, operand(op, value, dtype, session), shape=shape, dims=())
+
+
+def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> Tensor:
+    """Indices into `x` as an integer tensor. Python integers and lists go to the device."""
+    check_session(op, session)
+    if isinstance(indices, Holding):
+        require_kind(f"{op} (indices)", indices.dtype, Integer)
+        return indices  # type: ignore[return-value]
+    leaf = indices
+    while isinstance(leaf, list | tuple) and leaf:
+        leaf = leaf[0]
+    if isinstance(leaf, bool | float) or str(getattr(leaf, "dtype", "int"))[0] not in "iu":
+        raise InvalidArgumentError(
+            f"{op}: indices must be integers, got {getattr(leaf, 'dtype', type(leaf).__name__)}; "
+            "a mask goes to `masked_select` or `masked_fill`"
+        )
+    return session.upload(x.from_numpy(data_array(op, indices, int64), copy=False))
+
+
+def positions(op: str, indices: Tensor, extent: int, session: BackendSession) -> Tensor:
+    """Indices counted from the front. One that is out of range is an error."""
+    return session.apply(indexing.wrap_indices, indices, extent=extent, op=op)
+
+
+def slices_at(op: str, x: Tensor, places: Tensor, axis: int, session: BackendSession) -> Walk:
+    """Whole slices of `x` across `axis`, with the axes of `places` standing in for it."""
+    shape, index_shape = x._spec[0], places._spec[0]
+    domain = replaced(shape, axis, *index_shape)
+    checked_spec(op, domain, x._spec[1])
+    padded = replaced((1,) * len(shape), axis, *index_shape)
+    if padded != index_shape:
+        places = session.apply(reshape, places, shape=padded)
+    dims = (*range(axis), None, *range(axis + len(index_shape), len(domain)))
+    return Walk(domain, (places,), (axis,), dims)
+
+
+def window_at(
+    op: str, sizes: Shape, starts: dict[int, Any], dims: Dims, session: BackendSession
+) -> Walk:
+    """One window, which begins on each axis of `starts` at an int or a rank-0 tensor."""
+    corner = [constant(op, start, (1,) * len(sizes), int64, session) for start in starts.values()]
+    return Walk(sizes, corner, tuple(starts), dims)
