@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 ROTATIONS = (16, 42, 12, 31, 16, 32, 24, 21)
 KEY_PARITY = 0x1BD11BDAA9FC1A22
 ROUNDS = 20
+# The second counter word of the blocks that become new keys, which no draw uses.
+KEY_STREAM = 1
 _PRECISION: dict[DType, int] = {bfloat16: 8, float16: 11, float32: 24, float64: 53}
 
 
@@ -54,9 +56,12 @@ def threefry(
     return x, y
 
 
-def _blocks(low: Tensor, high: Tensor, length: int, s: BackendSession) -> tuple[Tensor, Tensor]:
+def blocks(
+    low: Tensor, high: Tensor, length: int, s: BackendSession, *, stream: int = 0
+) -> tuple[Tensor, Tensor]:
+    """The two words of the blocks with counters `(0, stream)` to `(length - 1, stream)`."""
     counter = s.apply(iota, length=length).cast(uint64, s)
-    return threefry((low, high), (counter, low.zeros_like(s)), s)
+    return threefry((low, high), (counter, low.full_like(stream, s)), s)
 
 
 def _fraction(word: Tensor, dtype: DType, s: BackendSession) -> Tensor:
@@ -86,7 +91,7 @@ def random_uniform(
     dtype: DType,
 ) -> Tensor:
     """Floats in [low, high), with both bounds given in `dtype`."""
-    fraction = _fraction(_blocks(low_key, high_key, length, s)[0], dtype, s)
+    fraction = _fraction(blocks(low_key, high_key, length, s)[0], dtype, s)
     start, stop = low.cast(fraction.dtype, s), high.cast(fraction.dtype, s)
     # Two half steps, since the whole width can overflow.
     step = fraction.mul(stop.mul(0.5, s).sub(start.mul(0.5, s), s), s)
@@ -106,7 +111,7 @@ def random_normal(
     dtype: DType,
 ) -> Tensor:
     """Box and Muller's transform. `mean` has the dtype to compute in, and `std` its real dtype."""
-    first, second = _blocks(low_key, high_key, length, s)
+    first, second = blocks(low_key, high_key, length, s)
     real = compute_dtype(real_dtype(dtype))
     energy = _fraction(first, real, s).neg(s).add(1, s).log(s)
     angle = _fraction(second, real, s).mul(2 * math.pi, s)
@@ -141,7 +146,7 @@ def random_integers(
 
     All 128 bits are used, so the bias is below 2^-64 with no rejection loop.
     """
-    first, second = _blocks(low_key, high_key, length, s)
+    first, second = blocks(low_key, high_key, length, s)
     below = _high_product(second, span, s)
     carry = first.mul(span, s).add(below, s).lt(below, s).cast(uint64, s)
     offset = span.eq(0, s).where_select(first, _high_product(first, span, s).add(carry, s), s)

@@ -1,0 +1,166 @@
+"""Each file format, through its own library. The libraries load on first use."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from tenferro_typed.dtypes import DType, bfloat16, complex128, dtype_from_numpy
+from tenferro_typed.errors import FileFormatError, InvalidArgumentError
+from tenferro_typed.values import Array
+
+# A smaller .npy file is read instead, so that nothing done to the file can reach the tensor.
+MAP_FROM_BYTES = 64 << 20
+
+
+class Contents(NamedTuple):
+    """An open file: its names in stored order, and how to read the array of one."""
+
+    names: list[str]
+    read: Callable[[str], Array]
+    metadata: Mapping[str, str] | None = None
+
+
+class Format(NamedTuple):
+    """How to open and write one kind of file. `open` leaves its handles on the stack."""
+
+    suffix: str
+    open: Callable[[Path, ExitStack], Contents]
+    write: Callable[[Path, dict[str, Array], dict[str, str] | None], None]
+    lacks: DType
+    instead: str
+
+
+def _open_safetensors(path: Path, handles: ExitStack) -> Contents:
+    import safetensors
+
+    # Reading gives aligned memory of the tensor's own; a mapping would double the peak.
+    library: Any = safetensors
+    file = handles.enter_context(library.safe_open(path, "numpy", backend="pread"))
+
+    def read(name: str) -> Array:
+        stored = file.get_slice(name).get_dtype()
+        if stored.startswith(("F4", "F6", "F8")):
+            raise ValueError(f"its dtype is {stored}, which tenferro lacks")
+        array: Array = file.get_tensor(name)
+        return array
+
+    return Contents(file.offset_keys(), read, file.metadata())
+
+
+def _write_safetensors(
+    path: Path, arrays: dict[str, Array], metadata: dict[str, str] | None
+) -> None:
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    # The library writes the memory as it lies, so any other order would be scrambled.
+    row_major = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    try:
+        save_file(row_major, path, metadata)
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
+
+
+class _NpyHeader(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+
+
+def _npy_header(stream: IO[bytes], file_bytes: int) -> _NpyHeader:
+    """The header, checked against the file's size before anything is allocated for it."""
+    npy = np.lib.format
+    major, _ = npy.read_magic(stream)
+    header = _NpyHeader(
+        *(npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+    )
+    if header.dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are never loaded")
+    dtype_from_numpy("its dtype", header.dtype)
+    if min(header.shape, default=0) < 0:
+        raise ValueError(f"its shape {header.shape} has a negative extent")
+    needed, held = math.prod(header.shape) * header.dtype.itemsize, file_bytes - stream.tell()
+    if held < needed:
+        raise ValueError(f"it is truncated: shape {header.shape} needs {needed} bytes, not {held}")
+    return header
+
+
+def _read_npy(stream: IO[bytes]) -> Array:
+    stream.seek(0)
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _open_npy(path: Path, handles: ExitStack) -> Contents:
+    stream = handles.enter_context(path.open("rb"))
+    file_bytes = os.fstat(stream.fileno()).st_size
+    shape, fortran_order, dtype = _npy_header(stream, file_bytes)
+    offset = stream.tell()
+
+    def read(name: str) -> Array:
+        if file_bytes < MAP_FROM_BYTES or not dtype.isnative or dtype == np.bool_:
+            return _read_npy(stream)
+        mapped = np.memmap(stream, dtype, "r", offset, shape, "F" if fortran_order else "C")
+        return np.asarray(mapped)
+
+    return Contents([path.stem], read)
+
+
+def _write_array(stream: IO[bytes], array: Array) -> None:
+    # NumPy writes a strided view one element at a time, and not at all above rank 32.
+    compact = array if array.flags.c_contiguous else np.asarray(array, order="F")
+    np.lib.format.write_array(stream, compact, allow_pickle=False)
+
+
+def _write_npy(path: Path, arrays: dict[str, Array], metadata: object) -> None:
+    (array,) = arrays.values()
+    with path.open("wb") as stream:
+        _write_array(stream, array)
+
+
+def _open_npz(path: Path, handles: ExitStack) -> Contents:
+    import zipfile
+
+    archive = handles.enter_context(zipfile.ZipFile(path))
+    members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+    if members and not any(name.endswith(".npy") for name in archive.namelist()):
+        raise ValueError("it is a zip archive with no .npy member")
+
+    def read(name: str) -> Array:
+        with archive.open(members[name]) as stream:
+            _npy_header(stream, members[name].file_size)
+            return _read_npy(stream)
+
+    return Contents(list(members), read)
+
+
+def _write_npz(path: Path, arrays: dict[str, Array], metadata: object) -> None:
+    import zipfile
+
+    # np.savez takes names as keywords, so it cannot store one called "file".
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
+                _write_array(stream, array)
+
+
+SAFETENSORS = Format(".safetensors", _open_safetensors, _write_safetensors, complex128, ".npz")
+NPZ = Format(".npz", _open_npz, _write_npz, bfloat16, ".safetensors")
+NPY = Format(".npy", _open_npy, _write_npy, bfloat16, ".safetensors")
+
+
+def locate(op: str, path: str | os.PathLike[str]) -> tuple[Path, Format]:
+    """The caller's path, and the format that its suffix names."""
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"{op}: expected a path, got {type(path).__name__}")
+    found = Path(path)
+    for known in (SAFETENSORS, NPZ, NPY):
+        if found.suffix.lower() == known.suffix:
+            return found, known
+    raise FileFormatError(f"{op}: {found} must end in .safetensors, .npz or .npy")

@@ -1,0 +1,120 @@
+"""`load`, and the lazy mapping that it gives."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Self
+
+import numpy as np
+
+from tenferro_typed.dtypes import bool_, dtype_from_numpy
+from tenferro_typed.errors import FileFormatError, InvalidArgumentError, MissingTensorError
+from tenferro_typed.host_buffers import host_memory
+from tenferro_typed.tensor import Tensor, host_tensor
+from tenferro_typed.values import Array
+
+from ._formats import locate
+
+_NAMES_SHOWN = 5
+
+
+class TensorFile(Mapping[str, Tensor]):
+    """The tensors of a file, each read when it is looked up. `load` makes one.
+
+    It keeps the file open until it is closed or dropped, so it goes on reading the same tensors
+    after `save` has replaced the file. Tensors outlive it.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path, file_format = locate("load", path)
+        # A missing or unreadable file gets Python's own OSError, whatever the format.
+        self._path.open("rb").close()
+        handles = ExitStack()
+        self._release = weakref.finalize(self, handles.close)
+        with _reading(f"{self._path} as {file_format.suffix}"):
+            self._contents = file_format.open(self._path, handles)
+        self._names = dict.fromkeys(self._contents.names)
+        self._position_lock = threading.Lock()
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The text in a safetensors header. NumPy's formats have none."""
+        return dict(self._contents.metadata or {})
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self:
+            raise self._missing(name)
+        if not self._release.alive:
+            raise InvalidArgumentError(f"load: {self._path} is closed; read {name!r} before that")
+        with self._position_lock, _reading(f"{name!r} from {self._path}"):
+            return _tensor(self._contents.read(name)).with_name(name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<TensorFile {self._path}: {self._listing()}>"
+
+    def close(self) -> None:
+        """Let go of the file. Tensors already read stay valid."""
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _listing(self) -> str:
+        shown = ", ".join(map(repr, self._contents.names[:_NAMES_SHOWN])) or "no tensors"
+        return shown + (f" and {len(self) - _NAMES_SHOWN} more" if len(self) > _NAMES_SHOWN else "")
+
+    def _missing(self, name: object) -> MissingTensorError:
+        from difflib import get_close_matches
+
+        near = " or ".join(map(repr, get_close_matches(str(name), self._names)))
+        hint = f"did you mean {near}?" if near else f"it holds {self._listing()}"
+        return MissingTensorError(f"load: {self._path} has no tensor {name!r}; {hint}")
+
+
+def load(path: str | os.PathLike[str]) -> TensorFile:
+    """Open a `.safetensors`, `.npz` or `.npy` file as a lazy mapping of names to host tensors.
+
+    A tensor has the value at each index that NumPy or PyTorch would see, in the file's own layout.
+    A `.npy` file has one entry, named by its stem; from 64 MiB up it is mapped, and must not be
+    overwritten in place while the tensor lives. Nothing is ever unpickled.
+    """
+    return TensorFile(path)
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    with host_memory("load"):
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:
+            # Damage surfaces as a dozen unrelated types, from zlib's to the tokenizer's.
+            raise FileFormatError(f"load: cannot read {what}: {error}") from error
+
+
+def _tensor(array: Array) -> Tensor:
+    dtype = dtype_from_numpy("its dtype", array.dtype)
+    if not array.dtype.isnative:
+        array = array.byteswap(inplace=True)
+    elif dtype is bool_:
+        # A byte above 1 must not reach a kernel as a bool.
+        raw = array.view(np.uint8)
+        np.minimum(raw, 1, out=raw)
+    return host_tensor(array.view(dtype.numpy), dtype)
