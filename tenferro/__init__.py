@@ -1,0 +1,152 @@
+"""A typed, column-major tensor runtime. Every op takes a backend's session as its last argument."""
+
+import importlib as _importlib
+import typing as _typing
+
+from tenferro_cpu import CpuBackend
+from tenferro_typed.backend import Backend, MemoryStats
+from tenferro_typed.dtypes import (
+    Complex,
+    Floating,
+    Inexact,
+    Integer,
+    Number,
+    Real,
+    Scalar,
+    bfloat16,
+    bool_,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from tenferro_typed.errors import (
+    AxisOutOfBoundsError,
+    BackendError,
+    DeviceMismatchError,
+    DTypeMismatchError,
+    DuplicateAxisError,
+    FileFormatError,
+    IndexOutOfBoundsError,
+    IntegerOverflowError,
+    InvalidArgumentError,
+    InvalidPermutationLengthError,
+    MissingTensorError,
+    NumericalError,
+    OutOfMemoryError,
+    RankMismatchError,
+    SessionError,
+    ShapeMismatchError,
+    TenferroError,
+    UnsupportedDTypeError,
+    UnsupportedError,
+    ValidationError,
+)
+from tenferro_typed.ops.complex_parts import complex, polar
+from tenferro_typed.ops.creation import arange, eye, full, iota, linspace, ones, zeros
+from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
+from tenferro_typed.ops.movement import concatenate, stack
+from tenferro_typed.ops.ordering import TopK
+from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
+from tenferro_typed.primitive import Call, Primitive
+from tenferro_typed.primitives.products import DotGeneralConfig
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec
+from tenferro_typed.tensor import Tensor, TypedTensor, storage_of, wrap_storage
+
+__all__ = [
+    "AxisOutOfBoundsError",
+    "Backend",
+    "BackendError",
+    "BackendSession",
+    "Call",
+    "CompareDir",
+    "Complex",
+    "CpuBackend",
+    "DTypeMismatchError",
+    "DeviceMismatchError",
+    "DotGeneralConfig",
+    "DuplicateAxisError",
+    "FileFormatError",
+    "Floating",
+    "GatherConfig",
+    "IndexOutOfBoundsError",
+    "Inexact",
+    "Integer",
+    "IntegerOverflowError",
+    "InvalidArgumentError",
+    "InvalidPermutationLengthError",
+    "MemoryStats",
+    "MissingTensorError",
+    "NonfiniteReport",
+    "Number",
+    "NumericalError",
+    "OutOfMemoryError",
+    "Primitive",
+    "RankMismatchError",
+    "Real",
+    "Scalar",
+    "ScatterConfig",
+    "SessionError",
+    "ShapeMismatchError",
+    "TenferroError",
+    "Tensor",
+    "TensorSpec",
+    "TopK",
+    "TypedTensor",
+    "UnsupportedDTypeError",
+    "UnsupportedError",
+    "ValidationError",
+    "arange",
+    "bfloat16",
+    "bool_",
+    "complex",
+    "complex64",
+    "complex128",
+    "concatenate",
+    "eye",
+    "float16",
+    "float32",
+    "float64",
+    "full",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "io",
+    "iota",
+    "linspace",
+    "ones",
+    "polar",
+    "primitives",
+    "random",
+    "stack",
+    "storage_of",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "wrap_storage",
+    "zeros",
+]
+
+if _typing.TYPE_CHECKING:
+    from . import io, primitives, random
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    def __getattr__(name):
+        if name in ("io", "primitives", "random"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -10,7 +10,7 @@ from .dtypes import DTYPES, DType
 from .errors import BackendError, OutOfMemoryError, SessionError, TenferroError, UnsupportedError
 from .holding import HOST, T, misplaced
 from .ops.dispatch import tensor_argument
-from .primitive import Call, Primitive, call_of
+from .primitive import Call, Params, Primitive, call_of
 from .program import Program, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
@@ -25,6 +25,8 @@ _Plan: TypeAlias = tuple[tuple[TensorSpec, ...], Kernel]
 # Tensor-network shapes never stop changing, so the plans must be bounded.
 _MAX_PLANS = 4096
 _SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
+# Stands for the parameters in the key of a plan whose operands are not yet broadcast.
+_BROADCAST = None
 _new = object.__new__
 
 
@@ -192,7 +194,7 @@ class KernelSession(BackendSession):
         state = "closed" if self._closed else "open"
         return f"<{state} session of {type(self._backend).__name__} on {self._device}>"
 
-    def _check_open(self, op: object) -> None:
+    def _check_open(self, op: str) -> None:
         if self._closed:
             raise SessionError(f"{op}: the session is closed; open another with backend.session()")
 
@@ -217,12 +219,26 @@ class KernelSession(BackendSession):
         specs, storage = self._run(primitive, operands, {}, True)
         return wrap_storage(storage, specs[0], self._device)
 
-    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor) -> Tensor:
-        # _run and wrap_storage, unrolled: this is most of the cost of a small op.
-        plan = self._plans.get((primitive, True, x._spec, y._spec))
+    # These two are _run and wrap_storage, unrolled: they are most of the cost of a small op.
+
+    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
+        plan = self._plans.get((primitive, params, x._spec))
+        if plan is None or x._owner != self._device:
+            return super()._unary(primitive, x, params)
+        result: Tensor = _new(TypedTensor)
+        try:
+            result._data = quiet().run(plan[1], x._data)
+        except Exception as error:
+            raise _failure(primitive, error)  # noqa: B904
+        result._spec = plan[0][0]
+        result._owner = x._owner
+        return result
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
+        plan = self._plans.get((primitive, params or _BROADCAST, x._spec, y._spec))
         device = self._device
         if plan is None or x._owner != device or y._owner != device:
-            return self._broadcasting(primitive, x, y)
+            return super()._binary(primitive, x, y, params)
         result: Tensor = _new(TypedTensor)
         try:
             result._data = quiet().run(plan[1], x._data, y._data)
@@ -239,15 +255,13 @@ class KernelSession(BackendSession):
         params: dict[str, object],
         broadcasting: bool,
     ) -> tuple[tuple[TensorSpec, ...], Any]:
-        key: list[object] = [primitive, broadcasting]
+        key: list[object] = [primitive, _BROADCAST if broadcasting else tuple(params.items())]
         storages = []
         for x in operands:
             if type(x) is not TypedTensor or x._owner != self._device:
                 raise misplaced(primitive.name, tensor_argument(primitive.name, x), self._device)
             key.append(x._spec)
             storages.append(x._data)
-        if params:
-            key += params.items()
         try:
             plan = self._plans.get(tuple(key))
             if plan is None:
@@ -266,7 +280,7 @@ class KernelSession(BackendSession):
         params: dict[str, object],
         broadcasting: bool,
     ) -> _Plan:
-        self._check_open(primitive)
+        self._check_open(primitive.name)
         if broadcasting:
             name = primitive.name
             shape = broadcast_shapes(name, *(spec.shape for spec in specs))

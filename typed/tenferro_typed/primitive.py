@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .spec import TensorSpec
+
+Params: TypeAlias = tuple[tuple[str, object], ...]
+"""A primitive's parameters as pairs of name and value, which can key a cache as they are."""
 
 
 class Primitive:

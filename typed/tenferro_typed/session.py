@@ -13,7 +13,7 @@ from .tensor import TypedTensor, host_tensor
 from .values import scalar_array
 
 if TYPE_CHECKING:
-    from .primitive import Primitive
+    from .primitive import Params, Primitive
     from .tensor import Tensor
 
 _Python = TypeVar("_Python")
@@ -71,7 +71,10 @@ class BackendSession(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    # The three hooks below are the hot path of elementwise ops. Backends shorten them.
+    def _check_open(self, op: str) -> None:  # noqa: B027 - optional for subclasses
+        """Refuse `op` if the session is closed."""
+
+    # The hooks below are the hot path of small ops. Backends shorten them.
 
     def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
         return self.upload(host_tensor(scalar_array(op, value, dtype), dtype))
@@ -79,5 +82,10 @@ class BackendSession(ABC):
     def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
         return self.apply(primitive, *broadcast_together(primitive.name, operands, self))
 
-    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor) -> Tensor:
-        return self._broadcasting(primitive, x, y)
+    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
+        return self.apply(primitive, x, **dict(params))
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
+        if primitive.elementwise and not params:
+            return self._broadcasting(primitive, x, y)
+        return self.apply(primitive, x, y, **dict(params))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from operator import index
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from .dtypes import DType, bool_
 from .errors import (
@@ -57,10 +59,18 @@ def checked_spec(op: str, shape: Shape, dtype: DType) -> TensorSpec:
     return TensorSpec(shape, dtype)
 
 
+def _index(value: Any) -> int:
+    if type(value) is int:
+        return value
+    if isinstance(value, bool | np.bool_):
+        raise TypeError
+    return index(value)
+
+
 def as_int(op: str, what: str, value: Any) -> int:
-    """`value` as a plain int."""
+    """`value` as a plain int. A bool is refused: it is a misplaced flag."""
     try:
-        return index(value)
+        return _index(value)
     except TypeError:
         raise InvalidArgumentError(f"{op}: {what} must be an integer, got {value!r}") from None
 
@@ -68,11 +78,18 @@ def as_int(op: str, what: str, value: Any) -> int:
 def as_ints(op: str, what: str, values: Any) -> tuple[int, ...]:
     """A sequence of integers, or a single one, as a tuple of plain ints."""
     try:
-        return tuple(map(index, values))
+        return tuple(map(_index, values))
     except TypeError:
         if isinstance(values, Iterable):
             raise InvalidArgumentError(f"{op}: {what} must be integers, got {values!r}") from None
     return (as_int(op, what, values),)
+
+
+def as_flag(op: str, what: str, value: object) -> bool:
+    """`value` as a plain bool."""
+    if value is True or value is False or isinstance(value, np.bool_):
+        return bool(value)
+    raise InvalidArgumentError(f"{op}: {what} must be True or False, got {value!r}")
 
 
 def per_axis(op: str, what: str, values: Any, shape: Shape) -> tuple[int, ...]:
@@ -85,7 +102,7 @@ def per_axis(op: str, what: str, values: Any, shape: Shape) -> tuple[int, ...]:
 
 def as_axis(op: str, axis: Any, rank: int) -> int:
     """An axis counted from the front; a negative one counts from the end."""
-    found = as_int(op, "axis", axis)
+    found = axis if type(axis) is int else as_int(op, "axis", axis)
     if not -rank <= found < rank:
         raise AxisOutOfBoundsError(f"{op}: axis {found} is out of bounds for rank {rank}")
     return found % rank
@@ -95,6 +112,8 @@ def as_axes(op: str, axes: Any, rank: int) -> tuple[int, ...]:
     """Distinct axes counted from the front, in the order given; `None` is all of them."""
     if axes is None:
         return tuple(range(rank))
+    if type(axes) is int:
+        return (as_axis(op, axes, rank),)
     given = found = as_ints(op, "axes", axes)
     if given and (min(given) < 0 or max(given) >= rank):
         found = tuple(as_axis(op, axis, rank) for axis in given)
@@ -111,7 +130,7 @@ def check_axes(op: str, axes: Sequence[int], rank: int) -> None:
 
 def check_choice(op: str, what: str, value: object, choices: Sequence[object]) -> None:
     """Refuse an option that is not one of `choices`."""
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InvalidArgumentError(f"{op}: {what} must be one of {listed}, got {value!r}")
 

@@ -17,6 +17,7 @@ from .ops.activations import ActivationOps
 from .ops.arithmetic import ArithmeticOps
 from .ops.complex_parts import ComplexOps
 from .ops.conversion import ConversionOps
+from .ops.creation import requested_spec
 from .ops.diagonals import DiagonalOps
 from .ops.host import HostAccess
 from .ops.indexing import IndexingOps
@@ -30,7 +31,7 @@ from .ops.products import ProductOps
 from .ops.reductions import ReductionOps
 from .ops.shape import ShapeOps
 from .ops.windows import WindowOps
-from .spec import TensorSpec, as_ints, checked_spec
+from .spec import TensorSpec
 from .values import Array, data_array, scalar_array
 
 if TYPE_CHECKING:
@@ -114,28 +115,44 @@ class TypedTensor(
     def from_numpy(array: NDArray[np.uint8], *, copy: bool = True) -> TypedTensor[dtypes.uint8]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.uint16], *, copy: bool = True) -> TypedTensor[dtypes.uint16]: ...
+    def from_numpy(
+        array: NDArray[np.uint16], *, copy: bool = True
+    ) -> TypedTensor[dtypes.uint16]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.uint32], *, copy: bool = True) -> TypedTensor[dtypes.uint32]: ...
+    def from_numpy(
+        array: NDArray[np.uint32], *, copy: bool = True
+    ) -> TypedTensor[dtypes.uint32]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.uint64], *, copy: bool = True) -> TypedTensor[dtypes.uint64]: ...
+    def from_numpy(
+        array: NDArray[np.uint64], *, copy: bool = True
+    ) -> TypedTensor[dtypes.uint64]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.float16], *, copy: bool = True) -> TypedTensor[dtypes.float16]: ...
+    def from_numpy(
+        array: NDArray[np.float16], *, copy: bool = True
+    ) -> TypedTensor[dtypes.float16]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.float32], *, copy: bool = True) -> TypedTensor[dtypes.float32]: ...
+    def from_numpy(
+        array: NDArray[np.float32], *, copy: bool = True
+    ) -> TypedTensor[dtypes.float32]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.float64], *, copy: bool = True) -> TypedTensor[dtypes.float64]: ...
+    def from_numpy(
+        array: NDArray[np.float64], *, copy: bool = True
+    ) -> TypedTensor[dtypes.float64]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.complex64], *, copy: bool = True) -> TypedTensor[dtypes.complex64]: ...
+    def from_numpy(
+        array: NDArray[np.complex64], *, copy: bool = True
+    ) -> TypedTensor[dtypes.complex64]: ...
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.complex128], *, copy: bool = True) -> TypedTensor[dtypes.complex128]: ...
+    def from_numpy(
+        array: NDArray[np.complex128], *, copy: bool = True
+    ) -> TypedTensor[dtypes.complex128]: ...
     @overload
     @staticmethod
     def from_numpy(array: NDArray[np.generic], *, copy: bool = True) -> Tensor: ...
@@ -233,12 +250,6 @@ def storage_of(x: Holding[Scalar]) -> object:
 def host_tensor(array: Array, dtype: DType) -> Tensor:
     """A host tensor that takes over `array`."""
     return wrap_storage(array, TensorSpec(array.shape, dtype), HOST)
-
-
-def requested_spec(op: str, shape: Sequence[int], dtype: DType) -> TensorSpec:
-    """The spec for a caller's shape and dtype, both checked."""
-    check_dtype(op, dtype)
-    return checked_spec(op, as_ints(op, "shape", shape), dtype)
 
 
 def _from_flat(

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from .dtypes import DTYPES, Complex, DType, Inexact, bfloat16, integer_range
+from .dtypes import DTYPES, Complex, DType, Inexact, bfloat16, float64, integer_range
 from .errors import IntegerOverflowError, InvalidArgumentError
 
 Array: TypeAlias = NDArray[Any]
@@ -55,6 +55,30 @@ def _fitted(op: str, value: object, dtype: DType) -> complex:
     if not least <= whole <= greatest:
         raise IntegerOverflowError(f"{op}: {number} is outside {dtype}'s {least} to {greatest}")
     return whole
+
+
+def as_float(op: str, what: str, value: object) -> float:
+    """An option that is a real number, as a plain float."""
+    if type(value) is float:
+        return value
+    number = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(number, int | float):
+        raise InvalidArgumentError(f"{op}: {what} must be a real number, got {value!r}")
+    return float(_fitted(op, number, float64).real)
+
+
+def as_finite(op: str, what: str, value: object, least: float = -math.inf) -> float:
+    """An option that is a finite real number, `least` or more."""
+    number = as_float(op, what, value)
+    if not (math.isfinite(number) and number >= least):
+        bound = f" and at least {least}" if math.isfinite(least) else ""
+        raise InvalidArgumentError(f"{op}: {what} must be finite{bound}, got {number}")
+    return number
+
+
+def largest(dtype: DType) -> float:
+    """The greatest finite value of a float dtype, or of a complex dtype's parts."""
+    return _LARGEST[dtype]
 
 
 def data_array(op: str, data: Any, dtype: DType) -> Array:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..dtypes import Floating, require_kind
 from ..holding import FloatTensor, Holding, RealTensor, T
 from ..primitives import activations
-from .dispatch import binary, unary
+from .dispatch import binary, named, unary
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -50,12 +50,17 @@ class ActivationOps(Holding[T]):
         """max(x, 0). NaN passes through."""
         return unary(activations.relu, self, session)
 
-    def leaky_relu(self: FloatTensor, session: BackendSession, *, slope: float = 0.01) -> FloatTensor:
+    @named
+    def leaky_relu(
+        self: FloatTensor, session: BackendSession, *, slope: float = 0.01
+    ) -> FloatTensor:
         """x above zero, and `slope` x elsewhere."""
         require_kind("leaky_relu", self._spec.dtype, Floating)
         return binary(activations.prelu, self, slope, session)
 
-    def prelu(self: FloatTensor, slope: FloatTensor | float, session: BackendSession) -> FloatTensor:
+    def prelu(
+        self: FloatTensor, slope: FloatTensor | float, session: BackendSession
+    ) -> FloatTensor:
         """`leaky_relu` with a tensor of slopes, which broadcasts against x."""
         require_kind("prelu", self._spec.dtype, Floating)
         return binary(activations.prelu, self, slope, session)

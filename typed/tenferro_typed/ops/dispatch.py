@@ -2,19 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from ..errors import InvalidArgumentError, SessionError
+from ..errors import InvalidArgumentError, SessionError, ShapeMismatchError, TenferroError
 from ..holding import AnyTensor, Holding
-from ..primitives.shape import broadcast_in_dim
-from ..spec import Shape, broadcast_shapes
+from ..primitives.shape import broadcast_in_dim, contiguous
+from ..spec import Shape, as_axis, broadcast_shapes
 
 if TYPE_CHECKING:
     from ..dtypes import DType, Scalar
     from ..primitive import Primitive
     from ..session import BackendSession
     from ..tensor import Tensor
+
+_Op = TypeVar("_Op", bound=Callable[..., object])
+
+
+def rename(error: TenferroError, op: str) -> None:
+    """Make an error's message open with `op` in place of the op that raised it."""
+    first, colon, rest = str(error).partition(": ")
+    error.args = (f"{op}: {rest if colon else first}",)
+
+
+def named(function: _Op) -> _Op:
+    """Decorate an op made of other ops, so that their errors open with its own name."""
+
+    @functools.wraps(function)
+    def op(*arguments: object, **options: object) -> object:
+        try:
+            return function(*arguments, **options)
+        except TenferroError as error:
+            rename(error, function.__name__)
+            raise
+
+    return cast("_Op", op)
 
 
 def not_a_session(op: str, given: object) -> SessionError:
@@ -23,10 +46,13 @@ def not_a_session(op: str, given: object) -> SessionError:
     return SessionError(f"{op}: expected a session, got {type(given).__name__}; {fix}")
 
 
-def check_session(op: str, session: object) -> None:
-    """Refuse a non-session in the name of an op that applies no primitive of its own name."""
-    if not hasattr(session, "apply_many"):
-        raise not_a_session(op, session)
+def check_session(op: str, session: BackendSession) -> None:
+    """Refuse anything but an open session, for an op that may apply no primitive of its name."""
+    try:
+        check_open = session._check_open
+    except AttributeError:
+        raise not_a_session(op, session) from None
+    check_open(op)
 
 
 def tensor_argument(op: str, x: Any) -> Tensor:
@@ -55,7 +81,9 @@ def operand(op: str, value: Any, dtype: DType, session: BackendSession) -> Tenso
     return session._scalar(op, value, dtype)
 
 
-def apply(primitive: Primitive, session: BackendSession, *operands: Any, **params: object) -> Tensor:
+def apply(
+    primitive: Primitive, session: BackendSession, *operands: Any, **params: object
+) -> Tensor:
     """Apply a primitive."""
     try:
         run = session.apply
@@ -64,13 +92,25 @@ def apply(primitive: Primitive, session: BackendSession, *operands: Any, **param
     return run(primitive, *operands, **params)
 
 
-def unary(primitive: Primitive, x: AnyTensor, session: BackendSession, **params: object) -> AnyTensor:
+def unary(
+    primitive: Primitive, x: AnyTensor, session: BackendSession, **params: object
+) -> AnyTensor:
     """Apply a primitive of one operand that keeps its dtype."""
     try:
-        run = session.apply
+        run = session._unary
     except AttributeError:
         raise not_a_session(primitive.name, session) from None
-    return run(primitive, x, **params)  # type: ignore[arg-type, return-value]
+    return run(primitive, x, tuple(params.items()) if params else ())  # type: ignore[arg-type, return-value]
+
+
+def along(primitive: Primitive, x: AnyTensor, axis: int, session: BackendSession) -> AnyTensor:
+    """Apply a primitive of one operand whose only parameter is an axis."""
+    try:
+        run = session._unary
+    except AttributeError:
+        raise not_a_session(primitive.name, session) from None
+    params = (("axis", as_axis(primitive.name, axis, len(x._spec[0]))),)
+    return run(primitive, x, params)  # type: ignore[arg-type, return-value]
 
 
 def binary(primitive: Primitive, x: AnyTensor, y: Any, session: BackendSession) -> AnyTensor:
@@ -98,7 +138,21 @@ def stretched(x: Tensor, shape: Shape, session: BackendSession) -> Tensor:
     return session.apply(broadcast_in_dim, x, shape=shape, dims=dims)
 
 
-def broadcast_together(op: str, operands: Sequence[Tensor], session: BackendSession) -> list[Tensor]:
+def check_stretches(op: str, what: str, shape: Shape, target: Shape) -> None:
+    """Refuse an operand that does not broadcast to `target`, or that would enlarge it."""
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    if len(shape) > len(target) or any(have not in (1, want) for have, want in pairs):
+        raise ShapeMismatchError(f"{op}: {what} of shape {shape} does not broadcast to {target}")
+
+
+def unchanged(x: AnyTensor, session: BackendSession) -> AnyTensor:
+    """The result of an op that leaves this dtype as it is. The session still checks its operand."""
+    return unary(contiguous, x, session)
+
+
+def broadcast_together(
+    op: str, operands: Sequence[Tensor], session: BackendSession
+) -> list[Tensor]:
     """The operands, each broadcast to their common shape."""
     shape = broadcast_shapes(op, *(x._spec[0] for x in operands))
     return [stretched(x, shape, session) for x in operands]

@@ -87,7 +87,12 @@ def _norm_rule(
 
 
 def _rescaled(
-    x: Tensor, power: Tensor, affine: tuple[Tensor, ...], axis: int, weighted: bool, s: BackendSession
+    x: Tensor,
+    power: Tensor,
+    affine: tuple[Tensor, ...],
+    axis: int,
+    weighted: bool,
+    s: BackendSession,
 ) -> Tensor:
     """x / sqrt(power) * weight + bias, where `affine` holds whichever of the two are given."""
     y = x.mul(spread(power.rsqrt(s), x.shape, (axis,), s), s)

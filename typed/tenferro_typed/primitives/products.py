@@ -35,7 +35,10 @@ def product_spec(op: str, lhs: TensorSpec, rhs: TensorSpec, config: DotGeneralCo
     lhs_summed, rhs_summed, lhs_batch, rhs_batch = config
     check_axes(op, (*lhs_summed, *lhs_batch), lhs.ndim)
     check_axes(op, (*rhs_summed, *rhs_batch), rhs.ndim)
-    for what, left, right in (("contracted", lhs_summed, rhs_summed), ("batch", lhs_batch, rhs_batch)):
+    for what, left, right in (
+        ("contracted", lhs_summed, rhs_summed),
+        ("batch", lhs_batch, rhs_batch),
+    ):
         if len(left) != len(right):
             raise RankMismatchError(f"{op}: {what} axes {left} and {right} do not pair up")
         for i, j in zip(left, right, strict=True):

@@ -132,6 +132,8 @@ def _bitcast_rule(x: TensorSpec, *, dtype: DType) -> TensorSpec:
 
 iota = Primitive("iota", _iota_rule)
 contiguous = Primitive("contiguous", lambda x: x)
+# An identity for every backend. Only differentiation gives it a meaning.
+stop_gradient = Primitive("stop_gradient", lambda x: x, decomposition=lambda s, x: x)
 reshape = Primitive("reshape", _reshape_rule)
 transpose = Primitive("transpose", _transpose_rule)
 broadcast_in_dim = Primitive("broadcast_in_dim", _broadcast_rule)

@@ -1,0 +1,127 @@
+"""Complex numbers from their parts, and their parts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Never, overload
+
+from ..dtypes import Complex, Inexact, Number, complex64, complex128, float32, float64, require_kind
+from ..holding import FloatTensor, Holding, NumberTensor, RealTensor, T
+from ..primitives import elementwise
+from ..spec import check_same_dtype
+from .dispatch import binary, named, operand, tensor_argument, unary, unchanged
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor, TypedTensor
+
+
+class ComplexOps(Holding[T]):
+    """The ops of `TypedTensor` that take a complex number apart. Real input has no imaginary part.
+
+    Python cannot spell "the real type of T", so overloads list the cases. The first, on `Never`,
+    matches only a tensor whose dtype is erased.
+    """
+
+    __slots__ = ()
+
+    def conj(self: NumberTensor, session: BackendSession) -> NumberTensor:
+        """The complex conjugate."""
+        return unary(elementwise.conj, self, session)
+
+    @overload
+    def abs(self: Holding[Never], session: BackendSession) -> Tensor: ...
+    @overload
+    def abs(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
+    @overload
+    def abs(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    @overload
+    def abs(self: RealTensor, session: BackendSession) -> RealTensor: ...
+    @overload
+    def abs(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    def abs(self: Any, session: BackendSession) -> Any:
+        """The magnitude, in the real dtype."""
+        return unary(elementwise.abs, self, session)
+
+    @overload
+    def real(self: Holding[Never], session: BackendSession) -> Tensor: ...
+    @overload
+    def real(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
+    @overload
+    def real(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    @overload
+    def real(self: RealTensor, session: BackendSession) -> RealTensor: ...
+    @overload
+    def real(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    @named
+    def real(self: Any, session: BackendSession) -> Any:
+        """The real part."""
+        if issubclass(self.dtype, Complex):
+            return unary(elementwise.real, self, session)
+        require_kind("real", self.dtype, Number)
+        return unchanged(self, session)
+
+    @overload
+    def imag(self: Holding[Never], session: BackendSession) -> Tensor: ...
+    @overload
+    def imag(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
+    @overload
+    def imag(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    @overload
+    def imag(self: RealTensor, session: BackendSession) -> RealTensor: ...
+    @overload
+    def imag(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    @named
+    def imag(self: Any, session: BackendSession) -> Any:
+        """The imaginary part."""
+        if issubclass(self.dtype, Complex):
+            return unary(elementwise.imag, self, session)
+        require_kind("imag", self.dtype, Number)
+        return self.zeros_like(session)
+
+    @overload
+    def angle(self: Holding[Never], session: BackendSession) -> Tensor: ...
+    @overload
+    def angle(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
+    @overload
+    def angle(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    @overload
+    def angle(self: FloatTensor, session: BackendSession) -> FloatTensor: ...
+    @overload
+    def angle(self: Holding[Inexact], session: BackendSession) -> Tensor: ...
+    @named
+    def angle(self: Any, session: BackendSession) -> Any:
+        """The phase in radians, from -π to π."""
+        require_kind("angle", self.dtype, Inexact)
+        return self.imag(session).atan2(self.real(session), session)
+
+
+@overload
+def complex(
+    re: TypedTensor[float32], im: TypedTensor[float32] | float, session: BackendSession
+) -> TypedTensor[complex64]: ...
+@overload
+def complex(
+    re: TypedTensor[float64], im: TypedTensor[float64] | float, session: BackendSession
+) -> TypedTensor[complex128]: ...
+def complex(re: Tensor, im: Tensor | float, session: BackendSession) -> Tensor:
+    """re + i im. The parts broadcast."""
+    return binary(elementwise.complex, tensor_argument("complex", re), im, session)
+
+
+@overload
+def polar(
+    magnitude: TypedTensor[float32], phase: TypedTensor[float32] | float, session: BackendSession
+) -> TypedTensor[complex64]: ...
+@overload
+def polar(
+    magnitude: TypedTensor[float64], phase: TypedTensor[float64] | float, session: BackendSession
+) -> TypedTensor[complex128]: ...
+@named
+def polar(magnitude: Tensor, phase: Tensor | float, session: BackendSession) -> Tensor:
+    """magnitude exp(i phase). The two broadcast."""
+    dtype = tensor_argument("polar", magnitude).dtype
+    require_kind("polar", dtype, (float32, float64))
+    angle = operand("polar", phase, dtype, session)
+    check_same_dtype("polar", dtype, angle.dtype)
+    re, im = (magnitude.mul(part, session) for part in (angle.cos(session), angle.sin(session)))
+    return binary(elementwise.complex, re, im, session)

@@ -1,0 +1,198 @@
+"""Products of matrices, vectors and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..dtypes import Complex, Number, require_kind
+from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError, TenferroError
+from ..holding import Holding, NumberTensor, T
+from ..primitives.products import DotGeneralConfig, dot_general
+from ..spec import (
+    Shape,
+    as_axes,
+    as_flag,
+    as_int,
+    as_ints,
+    broadcast_shapes,
+    check_rank,
+    check_same_dtype,
+    checked_spec,
+)
+from .creation import filled
+from .dispatch import apply, check_session, erased, like, named, rename, tensor_argument
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
+
+_MATMUL = (("config", DotGeneralConfig((1,), (0,))), ("conj", (False, False)))
+
+
+def _pair(op: str, lhs: Holding[Number], rhs: object) -> tuple[Tensor, Tensor]:
+    """Two tensors of one numeric dtype."""
+    y = tensor_argument(op, rhs)
+    check_same_dtype(op, lhs._spec[1], y._spec[1])
+    require_kind(op, y._spec[1], Number)
+    return erased(lhs), y
+
+
+def _check_vectors(op: str, x: Tensor, y: Tensor) -> None:
+    check_rank(op, x.shape, 1, 1)
+    check_rank(op, y.shape, 1, 1)
+
+
+def _contract(
+    x: Tensor,
+    y: Tensor,
+    config: DotGeneralConfig,
+    s: BackendSession,
+    conj: tuple[bool, bool] = (False, False),
+) -> Tensor:
+    op = "dot_general"
+    if not isinstance(config, DotGeneralConfig):
+        raise InvalidArgumentError(f"{op}: expected a DotGeneralConfig, got {config!r}")
+    ranks = (len(x._spec[0]), len(y._spec[0])) * 2
+    axes = [
+        as_axes(op, as_ints(op, "axes", dims), rank)
+        for dims, rank in zip(config, ranks, strict=True)
+    ]
+    if not issubclass(x._spec[1], Complex):
+        conj = (False, False)
+    return apply(dot_general, s, x, y, config=DotGeneralConfig(*axes), conj=conj)
+
+
+def _with_batch(x: Tensor, batch: Shape, s: BackendSession) -> Tensor:
+    """A stack of matrices, broadcast to a batch shape with last axes aligned."""
+    if x.shape[2:] == batch:
+        return x
+    shape = (*x.shape[:2], *batch)
+    return x.broadcast_in_dim(shape, (0, 1, *range(len(shape) - x.ndim + 2, len(shape))), s)
+
+
+class ProductOps(Holding[T]):
+    """The products of `TypedTensor`. They are exact on integers, which wrap on overflow."""
+
+    __slots__ = ()
+
+    def matmul(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
+        """The product of two matrices. `batch_matmul` takes other ranks."""
+        x: Any = self
+        y: Any = rhs
+        # Small products are all overhead, so the arguments are examined only after a failure.
+        try:
+            if len(x._spec[0]) == 2 == len(y._spec[0]):
+                return session._binary(dot_general, x, y, _MATMUL)  # type: ignore[return-value]
+        except TenferroError as error:
+            rename(error, "matmul")
+            raise
+        except AttributeError:
+            tensor_argument("matmul", rhs)
+            check_session("matmul", session)
+            raise
+        raise RankMismatchError(
+            f"matmul: needs two matrices, got shapes {self.shape} and "
+            f"{tensor_argument('matmul', rhs).shape}; use `batch_matmul` or `dot_general`"
+        )
+
+    def dot_general(
+        self: NumberTensor, rhs: NumberTensor, config: DotGeneralConfig, session: BackendSession
+    ) -> NumberTensor:
+        """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch."""
+        return like(
+            self, _contract(erased(self), tensor_argument("dot_general", rhs), config, session)
+        )
+
+    @named
+    def dot_general_with_conj(
+        self: NumberTensor,
+        rhs: NumberTensor,
+        config: DotGeneralConfig,
+        lhs_conj: bool,
+        rhs_conj: bool,
+        session: BackendSession,
+    ) -> NumberTensor:
+        """`dot_general` with either operand conjugated first."""
+        op = "dot_general_with_conj"
+        conj = as_flag(op, "lhs_conj", lhs_conj), as_flag(op, "rhs_conj", rhs_conj)
+        return like(self, _contract(erased(self), tensor_argument(op, rhs), config, session, conj))
+
+    @named
+    def dot(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
+        """sum(x[i] rhs[i]) for two vectors, with nothing conjugated."""
+        x, y = _pair("dot", self, rhs)
+        _check_vectors("dot", x, y)
+        return like(self, _contract(x, y, DotGeneralConfig((0,), (0,)), session))
+
+    @named
+    def vdot(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
+        """sum(conj(x) rhs) over every element of two tensors of one shape."""
+        x, y = _pair("vdot", self, rhs)
+        if x.shape != y.shape:
+            raise ShapeMismatchError(f"vdot: shapes {x.shape} and {y.shape} differ")
+        every = range(x.ndim)
+        return like(self, _contract(x, y, DotGeneralConfig(every, every), session, (True, False)))
+
+    @named
+    def outer(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
+        """The matrix of x[i] rhs[j] for two vectors."""
+        x, y = _pair("outer", self, rhs)
+        _check_vectors("outer", x, y)
+        return like(self, x.reshape((x.size, 1), session).mul(y, session))
+
+    @named
+    def kron(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
+        """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy."""
+        x, y = _pair("kron", self, rhs)
+        rank = max(x.ndim, y.ndim)
+        left, right = ((1,) * (rank - z.ndim) + z.shape for z in (x, y))
+        extents = list(zip(left, right, strict=True))
+        spec = checked_spec("kron", tuple(a * b for a, b in extents), x.dtype)
+        if spec.size == 0:
+            return like(self, filled("kron", spec, 0, session))
+        # Each axis splits in two, with rhs's index the faster. Without units the rank stays legal.
+        split = [pair for a, b in extents for pair in ((1, b), (a, 1)) if pair != (1, 1)]
+        x, y = x.reshape([a for a, _ in split], session), y.reshape([b for _, b in split], session)
+        return like(self, x.mul(y, session).reshape(spec.shape, session))
+
+    @named
+    def batch_matmul(
+        self: NumberTensor, rhs: NumberTensor, session: BackendSession
+    ) -> NumberTensor:
+        """`[m, k, *batch]` times `[k, n, *batch]`, giving `[m, n, *batch]`.
+
+        Batch shapes broadcast, with last axes aligned. A vector operand has no m or no n.
+        """
+        op = "batch_matmul"
+        x, y = _pair(op, self, rhs)
+        check_rank(op, x.shape, 1)
+        check_rank(op, y.shape, 1)
+        paired = range(0)
+        if x.ndim > 2 and y.ndim > 1:
+            batch = broadcast_shapes(op, x.shape[2:], y.shape[2:])
+            x, y = _with_batch(x, batch, session), _with_batch(y, batch, session)
+            paired = range(2, x.ndim)
+        config = DotGeneralConfig((min(x.ndim - 1, 1),), (0,), paired, paired)
+        return like(self, _contract(x, y, config, session))
+
+    @named
+    def tensordot(
+        self: NumberTensor,
+        rhs: NumberTensor,
+        axes: int | Sequence[int | Sequence[int]],
+        session: BackendSession,
+    ) -> NumberTensor:
+        """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes."""
+        op = "tensordot"
+        x, y = _pair(op, self, rhs)
+        if isinstance(axes, Sequence) and len(axes) == 2:
+            config = DotGeneralConfig(as_ints(op, "axes", axes[0]), as_ints(op, "axes", axes[1]))
+        else:
+            count = as_int(op, "axes, unless a pair,", axes)
+            if not 0 <= count <= min(x.ndim, y.ndim):
+                raise InvalidArgumentError(
+                    f"{op}: cannot contract {count} axes of {x.shape} and {y.shape}"
+                )
+            config = DotGeneralConfig(range(x.ndim - count, x.ndim), range(count))
+        return like(self, _contract(x, y, config, session))
