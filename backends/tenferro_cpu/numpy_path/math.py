@@ -1,0 +1,48 @@
+"""Kernels of the elementwise composites that NumPy does faster or more exactly than their parts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tenferro_typed.backend import Kernel
+from tenferro_typed.dtypes import HALVES, float64
+from tenferro_typed.primitive import Call
+from tenferro_typed.primitives import math as p
+
+from .elementwise import checking_divisor
+from .exact import fused_multiply_add, odd_float32, odd_sum
+from .planning import Maker, Table, by_kind, decomposed, direct, on_vectors, ufunc_kernel, widening
+
+
+def _fma(call: Call) -> Kernel:
+    dtype = call.result.dtype
+    if dtype is float64:
+        return on_vectors(fused_multiply_add, call)
+    # The product of two narrower floats is exact in float64.
+    if dtype in HALVES:
+        return on_vectors(lambda x, y, addend: odd_float32(odd_sum(x * y, addend)), call, float64)
+    return on_vectors(lambda x, y, addend: odd_sum(x * y, addend), call, float64)
+
+
+def _division(ufunc: np.ufunc) -> Maker:
+    return by_kind(checking_divisor(direct(ufunc)), floats=direct(ufunc))
+
+
+def _rsqrt(call: Call) -> Kernel:
+    sqrt, reciprocal = ufunc_kernel(np.sqrt, call), ufunc_kernel(np.reciprocal, call)
+    return widening(call, lambda x: reciprocal(sqrt(x)))
+
+
+MAKERS: Table = {
+    p.rsqrt: by_kind(decomposed, floats=_rsqrt),
+    p.log2: by_kind(decomposed, floats=direct(np.log2)),
+    p.log10: by_kind(decomposed, floats=direct(np.log10)),
+    p.ceil: direct(np.ceil),
+    p.trunc: direct(np.trunc),
+    p.mod: _division(np.mod),
+    p.floor_div: _division(np.floor_divide),
+    p.fma: by_kind(decomposed, floats=_fma),
+    p.scale_real: by_kind(decomposed, floats=direct(np.multiply)),
+    p.is_inf: direct(np.isinf),
+    p.is_finite: direct(np.isfinite),
+}
