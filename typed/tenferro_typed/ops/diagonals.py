@@ -14,7 +14,7 @@ from ..errors import RankMismatchError
 from ..holding import Holding, NumberTensor, T
 from ..primitives.shape import iota
 from ..spec import Shape, as_axes, as_int, as_ints, check_rank, other_axes, replaced, without
-from .dispatch import check_session, erased, like, operand
+from .dispatch import named, check_session, erased, like, operand
 from .movement import cut_along
 from .walks import Walk, constant, window_at
 
@@ -29,24 +29,28 @@ class DiagonalOps(Holding[T]):
 
     __slots__ = ()
 
+    @named
     def tril(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
         """With zeros above the diagonal `offset` of each matrix along `axes`."""
         return like(self, _triangle("tril", erased(self), offset, axes, session))
 
+    @named
     def triu(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
         """With zeros below the diagonal `offset` of each matrix along `axes`."""
         return like(self, _triangle("triu", erased(self), offset, axes, session))
 
+    @named
     def diagonal(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
         """y[i, ...] = x[i, i + offset, ...]. The diagonal is axis 0, and the other axes follow."""
         return like(self, _diagonal("diagonal", erased(self), offset, axes, session))
 
+    @named
     def trace(
         self: NumberTensor,
         session: BackendSession,
@@ -59,6 +63,7 @@ class DiagonalOps(Holding[T]):
         entries = _diagonal("trace", erased(self), offset, axes, session)
         return like(self, entries.reduce_sum(0, session))
 
+    @named
     def embed_diagonal(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
@@ -71,6 +76,7 @@ class DiagonalOps(Holding[T]):
         zeros = constant(op, 0, tuple(shape), self.dtype, session)
         return like(self, _with_diagonal(op, zeros, self, offset, axes, session))
 
+    @named
     def diagonal_scatter(
         self,
         values: Self | complex,
@@ -96,13 +102,14 @@ def _triangle(op: str, x: Tensor, offset: int, axes: Sequence[int], s: BackendSe
     check_session(op, s)
     pair = _matrix_axes(op, x.shape, axes)
     height, width = (x.shape[axis] for axis in pair)
+    offset = min(max(as_int(op, "offset", offset), -height), width)
     if x.size == 0:
         return x.contiguous(s)
     rows, columns = (
         s.apply(iota, length=x.shape[axis]).reshape(replaced((1,) * x.ndim, axis, x.shape[axis]), s)
         for axis in pair
     )
-    edge = rows.add(min(max(as_int(op, "offset", offset), -height), width), s)
+    edge = rows.add(offset, s)
     kept = columns.le(edge, s) if op == "tril" else columns.ge(edge, s)
     return kept.where_select(x, operand(op, 0, x.dtype, s), s)
 

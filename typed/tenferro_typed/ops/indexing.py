@@ -17,6 +17,7 @@ from ..primitives.indexing import COMBINERS, dims_beside, index_out_of_bounds
 from ..primitives.shape import iota
 from ..spec import (
     as_axis,
+    as_flag,
     as_int,
     broadcast_shapes,
     check_choice,
@@ -24,8 +25,8 @@ from ..spec import (
     replaced,
     without,
 )
-from .dispatch import check_session, erased, like
-from .shape import Order, flat, reshaped
+from .dispatch import named, check_session, erased, like
+from .shape import Order, as_order, flat, reshaped
 from .walks import Indices, Walk, constant, index_tensor, positions, slices_at, window_at
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class IndexingOps(Holding[T]):
 
     __slots__ = ()
 
+    @named
     def take(
         self, indices: Indices, axis: int | None, session: BackendSession, *, order: Order = "F"
     ) -> Self:
@@ -47,16 +49,18 @@ class IndexingOps(Holding[T]):
 
         With an `axis` of `None` the indices count through all elements in `order`.
         """
-        x = erased(self)
+        x, order = erased(self), as_order("take", order)
         if axis is None:
             x, axis = flat("take", x, order, session), 0
         return like(self, _slices("take", x, indices, axis, session).read(x, session))
 
+    @named
     def take_along_axis(self, indices: Indices, axis: int, session: BackendSession) -> Self:
         """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The other axes broadcast."""
         x = erased(self)
         return like(self, _lanes("take_along_axis", x, indices, axis, session).read(x, session))
 
+    @named
     def put_along_axis(
         self, indices: Indices, values: Self | complex, axis: int, session: BackendSession
     ) -> Self:
@@ -66,6 +70,7 @@ class IndexingOps(Holding[T]):
             self, _lanes(op, x, indices, axis, session).write(op, x, values, "set", session)
         )
 
+    @named
     def scatter_add(
         self: NumberTensor,
         indices: Indices,
@@ -81,6 +86,7 @@ class IndexingOps(Holding[T]):
         walk = _elements(op, x, indices, axis, session)
         return like(self, walk.write(op, x, values, "add", session))
 
+    @named
     def scatter_reduce(
         self: NumberTensor,
         indices: Indices,
@@ -101,13 +107,14 @@ class IndexingOps(Holding[T]):
         require_kind(op, x.dtype, Inexact if reduce == "mean" else COMBINERS[combine])
         walk = _elements(op, x, indices, axis, session)
         updates = walk.updates(op, x, values, session)
-        if not include_self:
+        if not as_flag(op, "include_self", include_self):
             # A minimum or maximum may as well start from any one of its own values.
             x = walk.write(op, x, {"add": 0, "mul": 1}.get(combine, updates), "set", session)
         if reduce == "mean":
             return like(self, _mean(op, walk, x, updates, include_self, session))
         return like(self, walk.write(op, x, updates, combine, session))
 
+    @named
     def index_add(
         self: NumberTensor,
         indices: Indices,
@@ -118,18 +125,21 @@ class IndexingOps(Holding[T]):
         """With `values` added to the slices that `take` reads. Repeated indices accumulate."""
         return like(self, _write_slices("index_add", self, indices, values, axis, "add", session))
 
+    @named
     def index_copy(
         self, indices: Indices, values: Self, axis: int, session: BackendSession
     ) -> Self:
         """With `values` in place of the slices that `take` reads."""
         return like(self, _write_slices("index_copy", self, indices, values, axis, "set", session))
 
+    @named
     def index_fill(
         self, indices: Indices, value: Self | complex, axis: int, session: BackendSession
     ) -> Self:
         """With one value throughout the slices that `take` reads."""
         return like(self, _write_slices("index_fill", self, indices, value, axis, "set", session))
 
+    @named
     def index_put(
         self,
         indices: Sequence[Indices],
@@ -159,8 +169,9 @@ class IndexingOps(Holding[T]):
             places.append(positions(op, index, extent, session).reshape(padded, session))
         dims = (*(None,) * len(given), *range(len(batch), len(domain)))
         walk = Walk(domain, places, tuple(range(len(given))), dims)
-        return like(self, walk.write(op, x, values, "add" if accumulate else "set", session))
+        return like(self, walk.write(op, x, values, _combiner(op, accumulate), session))
 
+    @named
     def put(
         self,
         indices: Indices,
@@ -171,10 +182,11 @@ class IndexingOps(Holding[T]):
         order: Order = "F",
     ) -> Self:
         """With `values` at the places that a flat `take` reads, or added with `accumulate`."""
-        x, combine = flat("put", erased(self), order, session), "add" if accumulate else "set"
+        x, combine = flat("put", erased(self), order, session), _combiner("put", accumulate)
         written = _write_slices("put", x, indices, values, 0, combine, session)
         return like(self, reshaped("put", written, self.shape, order, session))
 
+    @named
     def select_scatter(
         self, index: int, values: Self | complex, axis: int, session: BackendSession
     ) -> Self:
@@ -188,6 +200,7 @@ class IndexingOps(Holding[T]):
         walk = window_at(op, without(x.shape, (axis,)), {axis: index % extent}, dims, session)
         return like(self, walk.write(op, x, values, "set", session))
 
+    @named
     def slice_scatter(
         self,
         values: Self | complex,
@@ -213,6 +226,10 @@ class IndexingOps(Holding[T]):
             steps = session.apply(iota, length=len(chosen)).mul(chosen.step, session)
             walk = slices_at(op, x, steps.add(chosen.start, session), axis, session)
         return like(self, walk.write(op, x, values, "set", session))
+
+
+def _combiner(op: str, accumulate: bool) -> str:
+    return "add" if as_flag(op, "accumulate", accumulate) else "set"
 
 
 def _slices(op: str, x: Tensor, indices: Any, axis: int, session: BackendSession) -> Walk:
@@ -266,7 +283,7 @@ def _mean(
 ) -> Tensor:
     wide = compute_dtype(x.dtype)
     totals = walk.write(op, x.cast(wide, session), updates.cast(wide, session), "add", session)
-    counts = constant(op, int(bool(include_self)), x.shape, int64, session)
+    counts = constant(op, int(include_self), x.shape, int64, session)
     counts = walk.write(op, counts, 1, "add", session).maximum(1, session)
     means = by_parts(
         lambda part: part.div(counts.cast(part.dtype, session), session), totals, session

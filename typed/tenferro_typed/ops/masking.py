@@ -8,7 +8,7 @@ from ..dtypes import bool_, int64
 from ..holding import Holding, T
 from ..primitives.indexing import true_positions
 from ..spec import check_mask, check_same_dtype, compact_strides
-from .dispatch import check_session, erased, like, operand, tensor_argument
+from .dispatch import named, check_session, erased, like, operand, tensor_argument
 from .shape import Order, fitted, flat, reshaped
 from .walks import constant, index_tensor, positions, slices_at
 
@@ -22,6 +22,7 @@ class MaskOps(Holding[T]):
 
     __slots__ = ()
 
+    @named
     def masked_fill(
         self, mask: Holding[bool_], value: Self | complex, session: BackendSession
     ) -> Self:
@@ -32,6 +33,7 @@ class MaskOps(Holding[T]):
         fill = fitted(op, "the value", fill, x.shape, session)
         return like(self, chosen.where_select(fill, x, session))
 
+    @named
     def masked_select(
         self, mask: Holding[bool_], session: BackendSession, *, order: Order = "F"
     ) -> Self:
@@ -41,6 +43,7 @@ class MaskOps(Holding[T]):
         x = flat(op, erased(self), order, session)
         return like(self, slices_at(op, x, places, 0, session).read(x, session))
 
+    @named
     def masked_scatter(
         self, mask: Holding[bool_], source: Self, session: BackendSession, *, order: Order = "F"
     ) -> Self:
@@ -63,6 +66,7 @@ class MaskOps(Holding[T]):
         fill = reshaped(op, spread, x.shape, order, session)
         return like(self, chosen.where_select(fill, x, session))
 
+    @named
     def nonzero(self, session: BackendSession, *, order: Order = "F") -> TypedTensor[int64]:
         """The index of each element that is not zero, as the rows of a `[count, ndim]` tensor.
 

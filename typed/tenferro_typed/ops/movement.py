@@ -27,8 +27,8 @@ from ..spec import (
     checked_spec,
     replaced,
 )
-from .dispatch import apply, check_session, erased, like, operand, tensor_argument, unary
-from .shape import Order, flat, reshaped
+from .dispatch import named, apply, check_session, erased, like, operand, tensor_argument, unary
+from .shape import Order, as_order, flat, reshaped
 from .walks import Walk, constant, index_tensor, slices_at
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class MovementOps(Holding[T]):
         flipped = tuple(sorted(as_axes("reverse", axes, self.ndim)))
         return unary(primitives.reverse, self, session, axes=flipped)
 
+    @named
     def tile(self, counts: int | Sequence[int], session: BackendSession) -> Self:
         """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
         check_session("tile", session)
@@ -95,6 +96,7 @@ class MovementOps(Holding[T]):
         result = tuple(extent * count for extent, count in pairs)
         return like(self, _tiled("tile", erased(self), pairs, result, session))
 
+    @named
     def repeat(
         self,
         counts: int | Sequence[int] | Holding[Integer],
@@ -109,6 +111,7 @@ class MovementOps(Holding[T]):
         """
         op = "repeat"
         check_session(op, session)
+        as_order(op, order)
         x = flat(op, erased(self), order, session) if axis is None else erased(self)
         axis = 0 if axis is None else as_axis(op, axis, x.ndim)
         if isinstance(counts, Holding):
@@ -123,6 +126,7 @@ class MovementOps(Holding[T]):
         result = replaced(x.shape, axis, x.shape[axis] * times[0])
         return like(self, _tiled(op, x, pairs, result, session))
 
+    @named
     def roll(
         self,
         shifts: int | Sequence[int],
@@ -134,6 +138,7 @@ class MovementOps(Holding[T]):
         """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
         op = "roll"
         check_session(op, session)
+        as_order(op, order)
         x = flat(op, erased(self), order, session) if axes is None else erased(self)
         rolled = (0,) if axes is None else as_ints(op, "axes", axes)
         steps = as_ints(op, "shifts", shifts)
@@ -147,6 +152,7 @@ class MovementOps(Holding[T]):
             x = session.apply(primitives.concatenate, *halves, axis=axis)
         return like(self, reshaped(op, x, self.shape, order if axes is None else "F", session))
 
+    @named
     def split(
         self, parts: int | Sequence[int], axis: int, session: BackendSession
     ) -> tuple[Self, ...]:
@@ -173,6 +179,7 @@ class MovementOps(Holding[T]):
         x, bounds = erased(self), pairwise(accumulate(sizes, initial=0))
         return tuple(like(self, cut_along(x, start, stop, axis, session)) for start, stop in bounds)
 
+    @named
     def unstack(self, axis: int, session: BackendSession) -> tuple[Self, ...]:
         """The slices across `axis`, each without that axis: the inverse of `stack`."""
         check_session("unstack", session)
@@ -190,6 +197,7 @@ def concatenate(
     return apply(primitives.concatenate, session, *pieces, axis=axis)
 
 
+@named
 def stack(tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession) -> TypedTensor[T]:
     """Tensors of one shape joined along a new axis. An `axis` of -1 makes a batch."""
     op = "stack"

@@ -22,7 +22,7 @@ from ..spec import (
     replaced,
     without,
 )
-from .dispatch import check_session, erased, like, tensor_argument, unary
+from .dispatch import named, check_session, check_stretches, erased, like, tensor_argument, unary
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -46,7 +46,7 @@ class ShapeOps(Holding[T]):
         extents = as_ints("reshape", "shape", shape)
         if -1 in extents:
             extents = _completed("reshape", extents, self._spec[0])
-        if order == "F":
+        if as_order("reshape", order) == "F":
             return unary(primitives.reshape, self, session, shape=extents)
         primitives.reshape.rule(self._spec, shape=extents)
         return like(self, reshaped("reshape", erased(self), extents, order, session))
@@ -69,16 +69,19 @@ class ShapeOps(Holding[T]):
             axes = as_axes(op, axes, len(extents))
         return unary(primitives.broadcast_in_dim, self, session, shape=extents, dims=axes)
 
+    @named
     def broadcast_to(self, shape: Sequence[int], session: BackendSession) -> Self:
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
         extents = as_ints("broadcast_to", "shape", shape)
-        return like(self, fitted("broadcast_to", "shape", erased(self), extents, session))
+        return like(self, fitted("broadcast_to", "a tensor", erased(self), extents, session))
 
+    @named
     def expand_as(self, other: Holding[Scalar], session: BackendSession) -> Self:
         """`broadcast_to` the shape of `other`."""
         shape = tensor_argument("expand_as", other).shape
-        return like(self, fitted("expand_as", "shape", erased(self), shape, session))
+        return like(self, fitted("expand_as", "a tensor", erased(self), shape, session))
 
+    @named
     def flatten(
         self, session: BackendSession, *, start: int = 0, end: int = -1, order: Order = "F"
     ) -> Self:
@@ -90,6 +93,7 @@ class ShapeOps(Holding[T]):
         merged = (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
         return like(self, reshaped("flatten", erased(self), merged, order, session))
 
+    @named
     def unflatten(
         self, axis: int, sizes: Sequence[int], session: BackendSession, *, order: Order = "F"
     ) -> Self:
@@ -105,6 +109,7 @@ class ShapeOps(Holding[T]):
             )
         return like(self, reshaped(op, erased(self), shape, order, session))
 
+    @named
     def squeeze(self, axes: Axes, session: BackendSession) -> Self:
         """Without `axes`, which must have extent 1. `None` drops every such axis."""
         shape = self.shape
@@ -113,6 +118,7 @@ class ShapeOps(Holding[T]):
             raise ShapeMismatchError(f"squeeze: axes {axes} of shape {shape} must have extent 1")
         return like(self, reshaped("squeeze", erased(self), without(shape, dropped), "F", session))
 
+    @named
     def unsqueeze(self, axes: int | Sequence[int], session: BackendSession) -> Self:
         """With a new axis of extent 1 at each of `axes`, which count in the result."""
         op = "unsqueeze"
@@ -123,6 +129,7 @@ class ShapeOps(Holding[T]):
         spec = checked_spec(op, tuple(shape), self.dtype)
         return like(self, reshaped(op, erased(self), spec.shape, "F", session))
 
+    @named
     def moveaxis(
         self, source: int | Sequence[int], destination: int | Sequence[int], session: BackendSession
     ) -> Self:
@@ -140,6 +147,7 @@ class ShapeOps(Holding[T]):
             perm.insert(place, axis)
         return unary(primitives.transpose, self, session, perm=tuple(perm))
 
+    @named
     def swapaxes(self, first: int, second: int, session: BackendSession) -> Self:
         """With two axes exchanged."""
         check_session("swapaxes", session)
@@ -169,12 +177,17 @@ def _completed(op: str, extents: Shape, source: Shape) -> Shape:
     return replaced(extents, axis, missing)
 
 
+def as_order(op: str, order: Order) -> Order:
+    """`order`, refused unless it is "F" or "C"."""
+    check_choice(op, "order", order, ("F", "C"))
+    return order
+
+
 def reshaped(op: str, x: Tensor, shape: Shape, order: Order, session: BackendSession) -> Tensor:
     """`x` in a shape that is known to hold it, with elements kept in `order`."""
     check_session(op, session)
-    if order == "F":
+    if as_order(op, order) == "F":
         return session.apply(primitives.reshape, x, shape=shape)
-    check_choice(op, "order", order, ("F", "C"))
     mirrored = session.apply(primitives.reshape, _mirrored(x, session), shape=shape[::-1])
     return _mirrored(mirrored, session)
 
@@ -192,12 +205,6 @@ def fitted(op: str, what: str, x: Tensor, shape: Shape, session: BackendSession)
     """`x` broadcast to `shape` with last axes aligned, or an error that calls it `what`."""
     check_session(op, session)
     checked_spec(op, shape, x.dtype)
+    check_stretches(op, what, x.shape, shape)
     dims = tuple(range(len(shape) - x.ndim, len(shape)))
-    if x.ndim > len(shape) or any(
-        extent not in (1, shape[dim]) for extent, dim in zip(x.shape, dims, strict=True)
-    ):
-        raise ShapeMismatchError(
-            f"{op}: cannot broadcast {what} {x.shape} to {shape}; last axes are aligned, "
-            "so use `broadcast_in_dim` to align others"
-        )
     return session.apply(primitives.broadcast_in_dim, x, shape=shape, dims=dims)

@@ -43,7 +43,7 @@ class Walk(NamedTuple):
         check_same_dtype(op, x.dtype, given.dtype)
         if given.shape == self.domain:
             return given
-        return fitted(op, "values", given, self.domain, session)
+        return fitted(op, "a value tensor", given, self.domain, session)
 
     def write(
         self, op: str, x: Tensor, values: Any, combine: str, session: BackendSession
@@ -57,9 +57,10 @@ class Walk(NamedTuple):
 
 
 def constant(op: str, value: Any, shape: Shape, dtype: DType, session: BackendSession) -> Tensor:
-    """One number, repeated to fill `shape`."""
+    """A number or a rank-0 tensor, repeated to fill `shape`."""
     checked_spec(op, shape, dtype)
-    return session.apply(broadcast_in_dim, operand(op, value, dtype, session), shape=shape, dims=())
+    number = operand(op, value, dtype, session)
+    return session.apply(broadcast_in_dim, number, shape=shape, dims=())
 
 
 def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> Tensor:

@@ -22,7 +22,7 @@ from ..spec import (
     per_axis,
     without,
 )
-from .dispatch import check_session, erased, like, tensor_argument
+from .dispatch import named, check_session, erased, like, tensor_argument
 from .movement import cut_along
 from .walks import Walk, window_at
 
@@ -82,6 +82,7 @@ class WindowOps(Holding[T]):
 
     __slots__ = ()
 
+    @named
     def dynamic_slice(
         self, starts: Sequence[Start], sizes: Sequence[int], session: BackendSession
     ) -> Self:
@@ -97,6 +98,7 @@ class WindowOps(Holding[T]):
             x = window_at(op, window, computed, tuple(range(x.ndim)), session).read(x, session)
         return like(self, x)
 
+    @named
     def dynamic_update_slice(
         self, update: Self, starts: Sequence[Start], session: BackendSession
     ) -> Self:
@@ -110,6 +112,7 @@ class WindowOps(Holding[T]):
         walk = window_at(op, window, moving, tuple(range(x.ndim)), session)
         return like(self, walk.write(op, x, update, "set", session))
 
+    @named
     def gather(
         self, indices: Holding[Integer], config: GatherConfig, session: BackendSession
     ) -> Self:
@@ -130,6 +133,7 @@ class WindowOps(Holding[T]):
             )
         return like(self, layout.walk(layout.domain(sizes), session).read(x, session))
 
+    @named
     def scatter(
         self,
         indices: Holding[Integer],
