@@ -61,6 +61,7 @@ class Model(Protocol):
         self, tokens: TypedTensor[int64], cache: Cache, s: BackendSession
     ) -> tuple[Floats, Cache]:
         """The logits of what follows `tokens`, and the cache with them added. It starts as `()`."""
+        ...
 
 
 class PromptError(ValueError):

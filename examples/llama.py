@@ -16,7 +16,11 @@ from decoding import (
 from tenferro import BackendSession, TypedTensor, bool_, float32, int64
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
+# What the model was tuned on: its chat template, with its default system message.
+CHAT = (
+    "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    "<|im_end|>\n<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
+)
 
 
 class Rotation:

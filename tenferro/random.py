@@ -14,12 +14,13 @@ import numpy as np
 from tenferro_cpu import CpuBackend
 from tenferro_typed import dtypes
 from tenferro_typed.errors import IntegerOverflowError, InvalidArgumentError, UnsupportedDTypeError
+from tenferro_typed.ops.creation import requested_spec
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import random as primitives
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int, checked_spec
-from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor, requested_spec
+from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
 from tenferro_typed.values import Array, scalar_array
 
 __all__ = ["Key", "integers", "key", "normal", "split", "uniform"]

@@ -46,7 +46,7 @@ def _open_safetensors(path: Path, handles: ExitStack) -> Contents:
 
     def read(name: str) -> Array:
         stored = file.get_slice(name).get_dtype()
-        if stored.startswith(("F4", "F6", "F8")):
+        if stored.startswith(("F4", "F6_", "F8_")):
             raise ValueError(f"its dtype is {stored}, which tenferro lacks")
         array: Array = file.get_tensor(name)
         return array

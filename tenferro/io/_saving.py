@@ -35,7 +35,7 @@ def save(
         tensors = {target.stem: tensors}
     if not isinstance(tensors, Mapping):
         raise InvalidArgumentError(
-            f"save: expected a tensor or a mapping of names to tensors, got {type(tensors).__name__}"
+            f"save: expected a tensor or a mapping of tensors, got {type(tensors).__name__}"
         )
     if file_format is NPY and len(tensors) != 1:
         raise FileFormatError(f"save: {target} holds one tensor, not {len(tensors)}; use .npz")

@@ -129,6 +129,9 @@ def array_from_dlpack(producer: Any) -> Array:
     op, kind = "from_dlpack", type(producer).__name__
     if not hasattr(producer, "__dlpack__"):
         raise InvalidArgumentError(f"{op}: expected an array with __dlpack__, got {kind}")
+    if hasattr(producer, "is_neg") and producer.is_neg():
+        # PyTorch would export the stored values, without the negation that it has put off.
+        raise InvalidArgumentError(f"{op}: the {kind} is lazily negated; call its resolve_neg()")
     source = _Relabelling(producer)
     try:
         array = np.from_dlpack(source)

@@ -11,6 +11,7 @@ from .holding import HOST, Holding, Trace
 from .values import Array, quiet
 
 _PREFIX = "TypedTensor("
+_MOST_SHOWN = 6**4
 _SUMMARY_CHUNK = 1 << 16
 
 
@@ -24,33 +25,33 @@ def tensor_repr(x: Holding[Scalar]) -> str:
     facts = ", ".join(_facts(x))
     if x._owner != HOST:
         return f"{_PREFIX}{'<traced>' if isinstance(x._owner, Trace) else '...'}, {facts})"
-    text = f"{_PREFIX}{quiet().run(_values, x._data, np.get_printoptions())},"
+    text = f"{_PREFIX}{_values(x._data)},"
     fits = "\n" not in text and len(text) + len(facts) < 100
     return text + (" " if fits else "\n" + " " * len(_PREFIX)) + facts + ")"
 
 
-def _values(array: Array, options: object) -> str:
-    assert isinstance(options, dict)
+def _values(array: Array) -> str:
     if array.size == 0:
         return "[]"
+    options = np.get_printoptions()
     edge, threshold = options["edgeitems"], options["threshold"]
     if array.size > threshold:
         # NumPy shortens long axes only, so it would print all of a tensor of many short ones.
-        if math.prod(min(extent, 2 * edge) for extent in array.shape) > max(threshold, 6**4):
+        if math.prod(min(extent, 2 * edge) for extent in array.shape) > max(threshold, _MOST_SHOWN):
             return "..."
-        for axis, extent in enumerate(array.shape):
-            if extent > 2 * edge + 1:
-                # What is printed, and one more place for NumPy to leave out.
-                ends = np.r_[: edge + 1, extent - edge : extent]
-                array = array[(slice(None),) * axis + (ends,)]
-        threshold = 0
+        array, threshold = _corners(array, edge), 0
     if array.dtype == bfloat16.numpy:
         # Four digits tell any two bfloat16 apart.
-        array = np.array([float(f"{v:.4g}") for v in array.astype(np.float64).ravel()]).reshape(
-            array.shape
-        )
-    with np.printoptions(**options):
-        return np.array2string(array, separator=", ", prefix=_PREFIX, threshold=threshold)
+        rounded = [float(f"{value:.4g}") for value in array.ravel().tolist()]
+        array = np.reshape(rounded, array.shape)
+    return np.array2string(array, separator=", ", prefix=_PREFIX, threshold=threshold)
+
+
+def _corners(array: Array, edge: int) -> Array:
+    """What NumPy prints of a large array, and one more place on each long axis to leave out."""
+    kept = [np.r_[: edge + 1, n - edge : n] if n > 2 * edge else np.arange(n) for n in array.shape]
+    corners = array.squeeze()[np.ix_(*(places for places in kept if len(places) > 1))]
+    return corners.reshape([len(places) for places in kept])
 
 
 def tensor_summary(x: Holding[Scalar]) -> str:

@@ -1,9 +1,12 @@
 """`TypedTensor`, assembled from its families of methods, and its host constructors."""
 
+# Overloads on dtypes overlap only where a dtype is `Any`, and those give `Tensor`.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, final, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 
@@ -19,7 +22,7 @@ from .ops.complex_parts import ComplexOps
 from .ops.conversion import ConversionOps
 from .ops.creation import requested_spec
 from .ops.diagonals import DiagonalOps
-from .ops.host import HostAccess
+from .ops.host import HostAccess, host_array
 from .ops.indexing import IndexingOps
 from .ops.logic import LogicOps
 from .ops.masking import MaskOps
@@ -38,6 +41,16 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from typing_extensions import Buffer
 
+    class _NoScalar(np.generic): ...
+
+    class _Unknown(np.generic):
+        """Only an array whose dtype is `Any` matches this."""
+
+
+_NumPy = TypeVar("_NumPy", bound=np.generic)
+# Given one expected type, mypy bends a call such as np.zeros(2, np.int8) to fit the first overload.
+# The second member, which nothing has, makes it infer the argument on its own.
+_ArrayOf: TypeAlias = "NDArray[_NumPy] | NDArray[_NoScalar]"
 _Data: TypeAlias = "Iterable[complex | np.generic]"
 _Rows: TypeAlias = "complex | np.generic | Sequence[_Rows] | NDArray[np.generic]"
 
@@ -97,61 +110,74 @@ class TypedTensor(
 
     @overload
     @staticmethod
-    def from_numpy(array: NDArray[np.bool_], *, copy: bool = True) -> TypedTensor[dtypes.bool_]: ...
-    @overload
-    @staticmethod
-    def from_numpy(array: NDArray[np.int8], *, copy: bool = True) -> TypedTensor[dtypes.int8]: ...
-    @overload
-    @staticmethod
-    def from_numpy(array: NDArray[np.int16], *, copy: bool = True) -> TypedTensor[dtypes.int16]: ...
-    @overload
-    @staticmethod
-    def from_numpy(array: NDArray[np.int32], *, copy: bool = True) -> TypedTensor[dtypes.int32]: ...
-    @overload
-    @staticmethod
-    def from_numpy(array: NDArray[np.int64], *, copy: bool = True) -> TypedTensor[dtypes.int64]: ...
-    @overload
-    @staticmethod
-    def from_numpy(array: NDArray[np.uint8], *, copy: bool = True) -> TypedTensor[dtypes.uint8]: ...
+    def from_numpy(array: _ArrayOf[_Unknown], *, copy: bool = True) -> Tensor: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.uint16], *, copy: bool = True
+        array: _ArrayOf[np.bool_], *, copy: bool = True
+    ) -> TypedTensor[dtypes.bool_]: ...
+    @overload
+    @staticmethod
+    def from_numpy(array: _ArrayOf[np.int8], *, copy: bool = True) -> TypedTensor[dtypes.int8]: ...
+    @overload
+    @staticmethod
+    def from_numpy(
+        array: _ArrayOf[np.int16], *, copy: bool = True
+    ) -> TypedTensor[dtypes.int16]: ...
+    @overload
+    @staticmethod
+    def from_numpy(
+        array: _ArrayOf[np.int32], *, copy: bool = True
+    ) -> TypedTensor[dtypes.int32]: ...
+    @overload
+    @staticmethod
+    def from_numpy(
+        array: _ArrayOf[np.int64], *, copy: bool = True
+    ) -> TypedTensor[dtypes.int64]: ...
+    @overload
+    @staticmethod
+    def from_numpy(
+        array: _ArrayOf[np.uint8], *, copy: bool = True
+    ) -> TypedTensor[dtypes.uint8]: ...
+    @overload
+    @staticmethod
+    def from_numpy(
+        array: _ArrayOf[np.uint16], *, copy: bool = True
     ) -> TypedTensor[dtypes.uint16]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.uint32], *, copy: bool = True
+        array: _ArrayOf[np.uint32], *, copy: bool = True
     ) -> TypedTensor[dtypes.uint32]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.uint64], *, copy: bool = True
+        array: _ArrayOf[np.uint64], *, copy: bool = True
     ) -> TypedTensor[dtypes.uint64]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.float16], *, copy: bool = True
+        array: _ArrayOf[np.float16], *, copy: bool = True
     ) -> TypedTensor[dtypes.float16]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.float32], *, copy: bool = True
+        array: _ArrayOf[np.float32], *, copy: bool = True
     ) -> TypedTensor[dtypes.float32]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.float64], *, copy: bool = True
+        array: _ArrayOf[np.float64], *, copy: bool = True
     ) -> TypedTensor[dtypes.float64]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.complex64], *, copy: bool = True
+        array: _ArrayOf[np.complex64], *, copy: bool = True
     ) -> TypedTensor[dtypes.complex64]: ...
     @overload
     @staticmethod
     def from_numpy(
-        array: NDArray[np.complex128], *, copy: bool = True
+        array: _ArrayOf[np.complex128], *, copy: bool = True
     ) -> TypedTensor[dtypes.complex128]: ...
     @overload
     @staticmethod
@@ -193,6 +219,8 @@ class TypedTensor(
     @staticmethod
     def from_dlpack(obj: object, *, copy: bool = True) -> Tensor:
         """A host tensor from a DLPack producer such as a PyTorch or JAX array."""
+        if isinstance(obj, Holding):
+            return TypedTensor.from_numpy(host_array("from_dlpack", obj), copy=copy)
         return TypedTensor.from_numpy(array_from_dlpack(obj), copy=copy)
 
     def as_typed(self, dtype: type[U]) -> TypedTensor[U]:

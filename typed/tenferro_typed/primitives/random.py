@@ -68,7 +68,8 @@ def _fraction(word: Tensor, dtype: DType, s: BackendSession) -> Tensor:
     """The word's top bits as a multiple of 2^-precision in [0, 1), in the dtype to compute in."""
     bits = _PRECISION[dtype]
     whole = word.shift_right(64 - bits, s).cast(int64 if dtype is float64 else int32, s)
-    return whole.cast(compute_dtype(dtype), s).mul(2.0**-bits, s)
+    exact: Tensor = whole.cast(compute_dtype(dtype), s)
+    return exact.mul(2.0**-bits, s)
 
 
 def _draw_rule(op: str, *operands: TensorSpec, length: int, dtype: DType) -> TensorSpec:
