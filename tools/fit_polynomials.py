@@ -14,6 +14,11 @@ from scipy.optimize import linprog
 
 TARGET = Path(__file__).parents[1] / "backends/tenferro_kernels/functions/coefficients.py"
 POINTS = 400
+# By bits of precision. The poles are those that leave the least error for the fewest terms.
+RANGES = {
+    24: {"erf_reach": [4], "erfc_pole_and_reach": [3, 10.1], "gelu_pole_and_reach": [3.75, 14.5]},
+    53: {"erf_reach": [6], "erfc_pole_and_reach": [5, 27.3], "gelu_pole_and_reach": [5, 38.7]},
+}
 mp.mp.dps = 60
 
 
@@ -124,14 +129,15 @@ def fits(bits: int) -> Iterator[Fit]:
         "erf",
         lambda a: -mp.log(mp.erfc(a)) / a - 1,
         0,
-        pick(4, 6),
-        pick(10, 21),
+        RANGES[bits]["erf_reach"][0],
+        pick(9, 23),
         lambda a, y: a * mp.erfc(a) / mp.erf(a),
     )
-    yield _tail("erfc", lambda a: mp.erfc(a) * mp.exp(a * a), 3, pick(10.1, 27.3), pick(10, 22))
-    yield _tail(
-        "gelu", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2), 3, pick(14.5, 38.7), pick(10, 24)
-    )
+    for name, tail, terms in (
+        ("erfc", lambda a: mp.erfc(a) * mp.exp(a * a), pick(10, 23)),
+        ("gelu", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2), pick(9, 22)),
+    ):
+        yield _tail(name, tail, *RANGES[bits][f"{name}_pole_and_reach"], terms)
     # Past pi/4, since the quadrant of a large argument is chosen with a rounded 2/pi.
     octant = pick(0.82, 0.786)
     yield _odd("sin", mp.sin, octant, pick(3, 6))
@@ -167,6 +173,7 @@ def source() -> Iterator[str]:
     yield '"""Written by tools/fit_polynomials.py. Errors are relative, in units of the roundoff."""'
     for title, bits, kind in ("FLOAT32", 24, np.float32), ("FLOAT64", 53, np.float64):
         rows = [(name, words, "a sum") for name, words in constants(bits).items()]
+        rows += [(name, numbers, "for the fit below") for name, numbers in RANGES[bits].items()]
         for fit in fits(bits):
             coefficients, error = minimax(fit, bits)
             rows.append((fit.name, coefficients, f"error {error:.2f}"))
