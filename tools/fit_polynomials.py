@@ -170,7 +170,7 @@ def constants(bits: int) -> dict[str, list[Any]]:
 
 def source() -> Iterator[str]:
     """The lines of the module."""
-    yield '"""Written by tools/fit_polynomials.py. Errors are relative, in units of the roundoff."""'
+    yield '"""Written by tools/fit_polynomials.py. Errors are relative, in units of roundoff."""'
     for title, bits, kind in ("FLOAT32", 24, np.float32), ("FLOAT64", 53, np.float64):
         rows = [(name, words, "a sum") for name, words in constants(bits).items()]
         rows += [(name, numbers, "for the fit below") for name, numbers in RANGES[bits].items()]

@@ -1,4 +1,4 @@
-"""Written by tools/fit_polynomials.py. Errors are relative, in units of the roundoff."""
+"""Written by tools/fit_polynomials.py. Errors are relative, in units of roundoff."""
 
 FLOAT32: dict[str, tuple[float, ...]] = {
     "ln2": (  # a sum
