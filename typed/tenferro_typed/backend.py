@@ -7,7 +7,14 @@ from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from .dtypes import DTYPES, DType
-from .errors import BackendError, OutOfMemoryError, SessionError, TenferroError, UnsupportedError
+from .errors import (
+    BackendError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    SessionError,
+    TenferroError,
+    UnsupportedError,
+)
 from .holding import HOST, T, misplaced
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
@@ -153,9 +160,9 @@ class KernelSession(BackendSession):
 
     def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
         """Apply a primitive that has one result."""
+        specs, storage = self._run(primitive, operands, params, False)
         if primitive.multiple_results:
             raise SessionError(f"{primitive}: has several results; use session.apply_many")
-        specs, storage = self._run(primitive, operands, params, False)
         return wrap_storage(storage, specs[0], self._device)
 
     def apply_many(
@@ -255,6 +262,10 @@ class KernelSession(BackendSession):
         params: dict[str, object],
         broadcasting: bool,
     ) -> tuple[tuple[TensorSpec, ...], Any]:
+        if not isinstance(primitive, Primitive):
+            raise InvalidArgumentError(
+                f"apply: expected a Primitive, got {primitive!r}; see tenferro.primitives"
+            )
         key: list[object] = [primitive, _BROADCAST if broadcasting else tuple(params.items())]
         storages = []
         for x in operands:
@@ -264,6 +275,11 @@ class KernelSession(BackendSession):
             storages.append(x._data)
         try:
             plan = self._plans.get(tuple(key))
+        except TypeError as error:
+            raise InvalidArgumentError(
+                f"{primitive}: parameters must be hashable, such as tuples; got {params}"
+            ) from error
+        try:
             if plan is None:
                 plan = self._plan(primitive, [x._spec for x in operands], params, broadcasting)
                 if len(self._plans) >= _MAX_PLANS:

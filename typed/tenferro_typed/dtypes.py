@@ -10,6 +10,7 @@ import numpy as np
 from .errors import InvalidArgumentError, UnsupportedDTypeError
 
 _NumPy_co = TypeVar("_NumPy_co", bound=np.generic, covariant=True)
+_Part_co = TypeVar("_Part_co", bound="Scalar", covariant=True)
 _Python_co = TypeVar("_Python_co", covariant=True)
 
 
@@ -62,6 +63,10 @@ class Floating(Real, Inexact, ReadAs[float]):
 
 class Complex(Inexact, ReadAs[complex]):
     """Complex numbers."""
+
+
+class MadeOf(Complex, Generic[_Part_co]):
+    """Tells a type checker which dtype the parts of a complex dtype have."""
 
 
 @final
@@ -130,12 +135,12 @@ class float64(Floating, StoredAs[np.float64], stored_as=np.float64):
 
 
 @final
-class complex64(Complex, StoredAs[np.complex64], stored_as=np.complex64):
+class complex64(MadeOf[float32], StoredAs[np.complex64], stored_as=np.complex64):
     """A pair of float32."""
 
 
 @final
-class complex128(Complex, StoredAs[np.complex128], stored_as=np.complex128):
+class complex128(MadeOf[float64], StoredAs[np.complex128], stored_as=np.complex128):
     """A pair of float64."""
 
 
@@ -145,10 +150,8 @@ Kinds: TypeAlias = DType | tuple[DType, ...]
 SIGNED: tuple[DType, ...] = (int8, int16, int32, int64)
 UNSIGNED: tuple[DType, ...] = (uint8, uint16, uint32, uint64)
 HALVES: tuple[DType, ...] = (float16, bfloat16)
-DTYPES: tuple[DType, ...] = (
-    *(bool_, *SIGNED, *UNSIGNED),
-    *(*HALVES, float32, float64, complex64, complex128),
-)
+_FULL: tuple[DType, ...] = (float32, float64, complex64, complex128)
+DTYPES: tuple[DType, ...] = (bool_, *SIGNED, *UNSIGNED, *HALVES, *_FULL)
 
 _BY_NUMPY = {dtype.numpy: dtype for dtype in DTYPES}
 _REAL_PART: dict[DType, DType] = {complex64: float32, complex128: float64}

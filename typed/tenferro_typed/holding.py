@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from .dtypes import Complex, Floating, Inexact, Integer, Number, Real, Scalar, bool_
-from .errors import DeviceMismatchError, SessionError, ShapeMismatchError
+from .errors import DeviceMismatchError, InvalidArgumentError, SessionError, ShapeMismatchError
 from .spec import Shape, TensorSpec, broadcast_shapes, compact_strides
 
 T = TypeVar("T", bound=Scalar)
@@ -93,12 +93,16 @@ class Holding(Generic[T_co]):
 
     def shares_storage(self, other: Holding[Scalar]) -> bool:
         """Whether both tensors are views of one buffer."""
+        if not isinstance(other, Holding):
+            raise not_a_tensor("shares_storage", other)
         if self._owner == other._owner == HOST and np.may_share_memory(self._data, other._data):
             return True
         return _buffer(self._data) is _buffer(other._data)
 
     def is_broadcastable_with(self, other: Holding[Scalar]) -> bool:
         """Whether an elementwise op accepts the two shapes."""
+        if not isinstance(other, Holding):
+            raise not_a_tensor("is_broadcastable_with", other)
         try:
             broadcast_shapes("is_broadcastable_with", self.shape, other.shape)
         except ShapeMismatchError:
@@ -110,6 +114,12 @@ def _buffer(storage: object) -> object:
     while (base := getattr(storage, "base", None)) is not None:
         storage = base
     return storage
+
+
+def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
+    """The error for an argument that should be a tensor."""
+    fix = "TypedTensor.from_numpy" if hasattr(given, "__array__") else "TypedTensor.from_list"
+    return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 
 def misplaced(op: str, x: Holding[Scalar], wanted: str) -> SessionError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from .errors import InvalidArgumentError, TenferroError
 from .spec import TensorSpec
 
 Params: TypeAlias = tuple[tuple[str, object], ...]
@@ -42,7 +43,14 @@ class Primitive:
 
     def result_specs(self, *operands: TensorSpec, **params: object) -> tuple[TensorSpec, ...]:
         """Validate a call and give the spec of each result."""
-        results = self.rule(*operands, **params)
+        try:
+            results = self.rule(*operands, **params)
+        except TenferroError:
+            raise
+        except (TypeError, AttributeError) as error:
+            raise InvalidArgumentError(
+                f"{self}: cannot take operands {operands} with parameters {params}: {error}"
+            ) from error
         return (results,) if isinstance(results, TensorSpec) else results
 
     def __repr__(self) -> str:

@@ -56,6 +56,7 @@ class BackendSession(ABC):
     def item(self, x: Holding[Scalar]) -> complex: ...
     def item(self, x: Any) -> Any:
         """The value of a one-element tensor as a Python number, to branch on."""
+        self._check_open("item")
         check_one_element(tensor_argument("item", x))
         return self.download(x).item()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from operator import index
 from typing import Any, NamedTuple, TypeAlias
 
@@ -130,7 +130,7 @@ def check_axes(op: str, axes: Sequence[int], rank: int) -> None:
 
 def check_choice(op: str, what: str, value: object, choices: Sequence[object]) -> None:
     """Refuse an option that is not one of `choices`."""
-    if not isinstance(value, Hashable) or value not in choices:
+    if not isinstance(value, str | int) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InvalidArgumentError(f"{op}: {what} must be one of {listed}, got {value!r}")
 

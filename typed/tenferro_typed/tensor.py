@@ -22,6 +22,7 @@ from .ops.complex_parts import ComplexOps
 from .ops.conversion import ConversionOps
 from .ops.creation import requested_spec
 from .ops.diagonals import DiagonalOps
+from .ops.dispatch import tensor_argument
 from .ops.host import HostAccess, host_array
 from .ops.indexing import IndexingOps
 from .ops.logic import LogicOps
@@ -272,7 +273,7 @@ def wrap_storage(storage: object, spec: TensorSpec, device: str | Trace) -> Tens
 
 def storage_of(x: Holding[Scalar]) -> object:
     """The storage that `wrap_storage` was given, to be read and never written."""
-    return x._data
+    return tensor_argument("storage_of", x)._data
 
 
 def host_tensor(array: Array, dtype: DType) -> Tensor:

@@ -22,8 +22,10 @@ _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 quiet = _QUIET.copy
 
-_LARGEST = {
-    dtype: float(ml_dtypes.finfo(dtype.numpy).max) for dtype in DTYPES if issubclass(dtype, Inexact)
+_LARGEST: dict[DType, float] = {
+    dtype: float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
+    for dtype in DTYPES
+    if issubclass(dtype, Inexact)
 }
 
 
@@ -45,9 +47,9 @@ def _fitted(op: str, value: object, dtype: DType) -> complex:
         raise InvalidArgumentError(f"{op}: cannot use {type(value).__name__} as {dtype} data{fix}")
     if isinstance(number, complex) and not issubclass(dtype, Complex):
         raise InvalidArgumentError(f"{op}: the complex number {number} does not fit {dtype}")
+    if isinstance(number, int) and number.bit_length() > 1023:
+        raise IntegerOverflowError(f"{op}: a {number.bit_length()}-bit integer is too large")
     if dtype in _LARGEST:
-        if isinstance(number, int) and number.bit_length() > 1023:
-            raise IntegerOverflowError(f"{op}: a {number.bit_length()}-bit integer is too large")
         return float(number) if isinstance(number, int) else number
     if isinstance(number, float) and not number.is_integer():
         raise InvalidArgumentError(f"{op}: {number} does not fit {dtype}; `cast` to a float dtype")

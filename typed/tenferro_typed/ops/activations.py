@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..dtypes import Floating, require_kind
 from ..holding import FloatTensor, Holding, RealTensor, T
 from ..primitives import activations
+from ..values import as_float
 from .dispatch import binary, named, unary
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class ActivationOps(Holding[T]):
     ) -> FloatTensor:
         """x above zero, and `slope` x elsewhere."""
         require_kind("leaky_relu", self._spec.dtype, Floating)
-        return binary(activations.prelu, self, slope, session)
+        return binary(activations.prelu, self, as_float("leaky_relu", "slope", slope), session)
 
     def prelu(
         self: FloatTensor, slope: FloatTensor | float, session: BackendSession
@@ -68,4 +69,4 @@ class ActivationOps(Holding[T]):
     def elu(self: FloatTensor, session: BackendSession, *, alpha: float = 1.0) -> FloatTensor:
         """x above zero, and `alpha` (exp(x) - 1) elsewhere."""
         require_kind("elu", self._spec.dtype, Floating)
-        return binary(activations.elu, self, alpha, session)
+        return binary(activations.elu, self, as_float("elu", "alpha", alpha), session)

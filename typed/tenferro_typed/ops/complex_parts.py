@@ -1,11 +1,24 @@
 """Complex numbers from their parts, and their parts."""
 
+# Overloads on dtypes overlap only where a dtype is `Any`, and those give `Tensor`.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Never, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from ..dtypes import Complex, Inexact, Number, complex64, complex128, float32, float64, require_kind
-from ..holding import FloatTensor, Holding, NumberTensor, RealTensor, T
+from ..dtypes import (
+    Complex,
+    Inexact,
+    MadeOf,
+    Number,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    require_kind,
+)
+from ..holding import FloatTensor, Holding, NumberTensor, RealTensor, T, U
 from ..primitives import elementwise
 from ..spec import check_same_dtype
 from .dispatch import binary, named, operand, tensor_argument, unary, unchanged
@@ -18,8 +31,7 @@ if TYPE_CHECKING:
 class ComplexOps(Holding[T]):
     """The ops of `TypedTensor` that take a complex number apart. Real input has no imaginary part.
 
-    Python cannot spell "the real type of T", so overloads list the cases. The first, on `Never`,
-    matches only a tensor whose dtype is erased.
+    Python cannot spell "the real type of T", so overloads list the cases.
     """
 
     __slots__ = ()
@@ -29,11 +41,7 @@ class ComplexOps(Holding[T]):
         return unary(elementwise.conj, self, session)
 
     @overload
-    def abs(self: Holding[Never], session: BackendSession) -> Tensor: ...
-    @overload
-    def abs(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
-    @overload
-    def abs(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    def abs(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def abs(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
@@ -43,11 +51,7 @@ class ComplexOps(Holding[T]):
         return unary(elementwise.abs, self, session)
 
     @overload
-    def real(self: Holding[Never], session: BackendSession) -> Tensor: ...
-    @overload
-    def real(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
-    @overload
-    def real(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    def real(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def real(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
@@ -61,11 +65,7 @@ class ComplexOps(Holding[T]):
         return unchanged(self, session)
 
     @overload
-    def imag(self: Holding[Never], session: BackendSession) -> Tensor: ...
-    @overload
-    def imag(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
-    @overload
-    def imag(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    def imag(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def imag(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
@@ -76,14 +76,10 @@ class ComplexOps(Holding[T]):
         if issubclass(self.dtype, Complex):
             return unary(elementwise.imag, self, session)
         require_kind("imag", self.dtype, Number)
-        return self.zeros_like(session)
+        return unchanged(self, session).zeros_like(session)
 
     @overload
-    def angle(self: Holding[Never], session: BackendSession) -> Tensor: ...
-    @overload
-    def angle(self: Holding[complex64], session: BackendSession) -> TypedTensor[float32]: ...
-    @overload
-    def angle(self: Holding[complex128], session: BackendSession) -> TypedTensor[float64]: ...
+    def angle(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def angle(self: FloatTensor, session: BackendSession) -> FloatTensor: ...
     @overload

@@ -14,7 +14,7 @@ from ..errors import RankMismatchError
 from ..holding import Holding, NumberTensor, T
 from ..primitives.shape import iota
 from ..spec import Shape, as_axes, as_int, as_ints, check_rank, other_axes, replaced, without
-from .dispatch import named, check_session, erased, like, operand
+from .dispatch import check_session, erased, like, named, operand
 from .movement import cut_along
 from .walks import Walk, constant, window_at
 
@@ -69,6 +69,7 @@ class DiagonalOps(Holding[T]):
     ) -> Self:
         """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal."""
         op = "embed_diagonal"
+        check_session(op, session)
         check_rank(op, self.shape, 1)
         side, shape = self.shape[0] + abs(as_int(op, "offset", offset)), list(self.shape[1:])
         for axis in sorted(_matrix_axes(op, (1, *self.shape), axes)):

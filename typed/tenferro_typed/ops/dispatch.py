@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from ..errors import InvalidArgumentError, SessionError, ShapeMismatchError, TenferroError
-from ..holding import AnyTensor, Holding
+from ..errors import SessionError, ShapeMismatchError, TenferroError
+from ..holding import AnyTensor, Holding, not_a_tensor
 from ..primitives.shape import broadcast_in_dim, contiguous
 from ..spec import Shape, as_axis, broadcast_shapes
 
@@ -58,8 +58,7 @@ def check_session(op: str, session: BackendSession) -> None:
 def tensor_argument(op: str, x: Any) -> Tensor:
     """`x`, refused unless it is a tensor."""
     if not isinstance(x, Holding):
-        fix = "TypedTensor.from_numpy" if hasattr(x, "__array__") else "TypedTensor.from_list"
-        raise InvalidArgumentError(f"{op}: expected a tensor, got {type(x).__name__}; use {fix}")
+        raise not_a_tensor(op, x)
     return x  # type: ignore[return-value]
 
 

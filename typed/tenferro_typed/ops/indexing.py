@@ -25,7 +25,7 @@ from ..spec import (
     replaced,
     without,
 )
-from .dispatch import named, check_session, erased, like
+from .dispatch import check_session, erased, like, named
 from .shape import Order, as_order, flat, reshaped
 from .walks import Indices, Walk, constant, index_tensor, positions, slices_at, window_at
 
@@ -192,6 +192,7 @@ class IndexingOps(Holding[T]):
     ) -> Self:
         """With `values`, which lacks `axis`, in place of the slice at one index."""
         op, x = "select_scatter", erased(self)
+        check_session(op, session)
         axis, index = as_axis(op, axis, x.ndim), as_int(op, "index", index)
         extent = x.shape[axis]
         if not -extent <= index < extent:

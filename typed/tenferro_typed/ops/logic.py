@@ -21,7 +21,7 @@ from ..primitives import elementwise
 from ..primitives import math as composites
 from ..primitives.composing import by_parts
 from ..spec import as_flag, check_mask
-from ..values import as_finite, largest
+from ..values import as_finite, as_float, largest
 from .dispatch import (
     binary,
     broadcasting,
@@ -59,8 +59,8 @@ class NonfiniteReport(NamedTuple):
     inf_indices: TypedTensor[int64]
 
 
-def _mask(x: Holding[bool_]) -> Tensor:
-    require_kind("logic", x.dtype, bool_)
+def _mask(op: str, x: Holding[bool_]) -> Tensor:
+    require_kind(op, x.dtype, bool_)
     return erased(x)
 
 
@@ -149,26 +149,26 @@ class LogicOps(Holding[T]):
         self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where both masks are true."""
-        return _mask(self).bitwise_and(rhs, session)
+        return _mask("logical_and", self).bitwise_and(rhs, session)
 
     @named
     def logical_or(
         self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where either mask is true."""
-        return _mask(self).bitwise_or(rhs, session)
+        return _mask("logical_or", self).bitwise_or(rhs, session)
 
     @named
     def logical_xor(
         self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where exactly one mask is true."""
-        return _mask(self).bitwise_xor(rhs, session)
+        return _mask("logical_xor", self).bitwise_xor(rhs, session)
 
     @named
     def logical_not(self: Holding[bool_], session: BackendSession) -> TypedTensor[bool_]:
         """Where the mask is false."""
-        return _mask(self).bitwise_not(session)
+        return _mask("logical_not", self).bitwise_not(session)
 
     def bitwise_and(self: BitsTensor, rhs: BitsTensor | int, session: BackendSession) -> BitsTensor:
         """x & rhs."""
@@ -227,17 +227,20 @@ class LogicOps(Holding[T]):
         neginf: float | None = None,
     ) -> AnyTensor:
         """x with NaN and infinities replaced, the latter by default with the dtype's extremes."""
-        if not issubclass(self.dtype, Inexact):
+        op, inexact = "nan_to_num", issubclass(self.dtype, Inexact)
+        top = largest(self.dtype) if inexact else 0.0
+        high = top if posinf is None else as_float(op, "posinf", posinf)
+        low = -top if neginf is None else as_float(op, "neginf", neginf)
+        nan = as_float(op, "nan", nan)
+        if not inexact:
             return unchanged(self, session)
-        top = largest(self.dtype)
-        high, low = top if posinf is None else posinf, -top if neginf is None else neginf
 
         def replace(part: Tensor) -> Tensor:
             result = part.eq(math.inf, session).where_select(high, part, session)
             result = part.eq(-math.inf, session).where_select(low, result, session)
             return part.is_nan(session).where_select(nan, result, session)
 
-        check_session("nan_to_num", session)
+        check_session(op, session)
         return like(self, by_parts(replace, erased(self), session))
 
     @named

@@ -8,7 +8,7 @@ from ..dtypes import bool_, int64
 from ..holding import Holding, T
 from ..primitives.indexing import true_positions
 from ..spec import check_mask, check_same_dtype, compact_strides
-from .dispatch import named, check_session, erased, like, operand, tensor_argument
+from .dispatch import check_session, erased, like, named, operand, tensor_argument
 from .shape import Order, fitted, flat, reshaped
 from .walks import constant, index_tensor, positions, slices_at
 

@@ -15,6 +15,7 @@ from ..errors import (
     ShapeMismatchError,
 )
 from ..holding import Holding, T
+from ..host_buffers import host_memory
 from ..primitives import shape as primitives
 from ..spec import (
     Axes,
@@ -27,7 +28,7 @@ from ..spec import (
     checked_spec,
     replaced,
 )
-from .dispatch import named, apply, check_session, erased, like, operand, tensor_argument, unary
+from .dispatch import apply, check_session, erased, like, named, operand, tensor_argument, unary
 from .shape import Order, as_order, flat, reshaped
 from .walks import Walk, constant, index_tensor, slices_at
 
@@ -175,7 +176,9 @@ class MovementOps(Holding[T]):
                 raise ShapeMismatchError(
                     f"{op}: axis {axis} of {self.shape} has no {count} equal parts; give the sizes"
                 )
-            sizes = (extent // count,) * count
+            checked_spec(op, (count,), int64)
+            with host_memory(op):
+                sizes = (extent // count,) * count
         x, bounds = erased(self), pairwise(accumulate(sizes, initial=0))
         return tuple(like(self, cut_along(x, start, stop, axis, session)) for start, stop in bounds)
 
@@ -227,7 +230,7 @@ def _tensor_list(op: str, tensors: Any) -> list[Tensor]:
 def cut_along(x: Tensor, start: int, stop: int, axis: int, session: BackendSession) -> Tensor:
     """The elements from `start` up to `stop` along one axis."""
     starts, limits = replaced((0,) * x.ndim, axis, start), replaced(x.shape, axis, stop)
-    return session.apply(primitives.slice, x, starts=starts, limits=limits, strides=(1,) * x.ndim)
+    return unary(primitives.slice, x, session, starts=starts, limits=limits, strides=(1,) * x.ndim)
 
 
 def _tiled(

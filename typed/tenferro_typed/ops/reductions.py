@@ -1,22 +1,32 @@
 """Reductions, running totals and statistics."""
 
+# Overloads on dtypes overlap only where a dtype is `Any`, and those give `Tensor`.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Never, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ..dtypes import (
     HALVES,
     Inexact,
+    MadeOf,
     bool_,
-    complex64,
-    complex128,
     float32,
-    float64,
     require_kind,
 )
 from ..errors import InvalidArgumentError
-from ..holding import AnyTensor, FloatTensor, Holding, InexactTensor, NumberTensor, RealTensor, T
+from ..holding import (
+    AnyTensor,
+    FloatTensor,
+    Holding,
+    InexactTensor,
+    NumberTensor,
+    RealTensor,
+    T,
+    U,
+)
 from ..primitives import reductions
 from ..primitives.composing import by_parts, spread
 from ..primitives.products import DotGeneralConfig
@@ -173,31 +183,13 @@ class ReductionOps(Holding[T]):
 
     @overload
     def reduce_var(
-        self: Holding[Never],
+        self: Holding[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
         ddof: int = 0,
         keepdims: bool = False,
-    ) -> Tensor: ...
-    @overload
-    def reduce_var(
-        self: Holding[complex64],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ddof: int = 0,
-        keepdims: bool = False,
-    ) -> TypedTensor[float32]: ...
-    @overload
-    def reduce_var(
-        self: Holding[complex128],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ddof: int = 0,
-        keepdims: bool = False,
-    ) -> TypedTensor[float64]: ...
+    ) -> TypedTensor[U]: ...
     @overload
     def reduce_var(
         self: FloatTensor,
@@ -226,31 +218,13 @@ class ReductionOps(Holding[T]):
 
     @overload
     def reduce_std(
-        self: Holding[Never],
+        self: Holding[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
         ddof: int = 0,
         keepdims: bool = False,
-    ) -> Tensor: ...
-    @overload
-    def reduce_std(
-        self: Holding[complex64],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ddof: int = 0,
-        keepdims: bool = False,
-    ) -> TypedTensor[float32]: ...
-    @overload
-    def reduce_std(
-        self: Holding[complex128],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ddof: int = 0,
-        keepdims: bool = False,
-    ) -> TypedTensor[float64]: ...
+    ) -> TypedTensor[U]: ...
     @overload
     def reduce_std(
         self: FloatTensor,
@@ -279,38 +253,20 @@ class ReductionOps(Holding[T]):
 
     @overload
     def norm(
-        self: Holding[Never],
+        self: Holding[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
-        ord: float = 2,
+        ord: float = 2.0,
         keepdims: bool = False,
-    ) -> Tensor: ...
-    @overload
-    def norm(
-        self: Holding[complex64],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ord: float = 2,
-        keepdims: bool = False,
-    ) -> TypedTensor[float32]: ...
-    @overload
-    def norm(
-        self: Holding[complex128],
-        axes: Axes,
-        session: BackendSession,
-        *,
-        ord: float = 2,
-        keepdims: bool = False,
-    ) -> TypedTensor[float64]: ...
+    ) -> TypedTensor[U]: ...
     @overload
     def norm(
         self: FloatTensor,
         axes: Axes,
         session: BackendSession,
         *,
-        ord: float = 2,
+        ord: float = 2.0,
         keepdims: bool = False,
     ) -> FloatTensor: ...
     @overload
@@ -319,12 +275,12 @@ class ReductionOps(Holding[T]):
         axes: Axes,
         session: BackendSession,
         *,
-        ord: float = 2,
+        ord: float = 2.0,
         keepdims: bool = False,
     ) -> Tensor: ...
     @named
     def norm(
-        self: Any, axes: Axes, session: BackendSession, *, ord: float = 2, keepdims: bool = False
+        self: Any, axes: Axes, session: BackendSession, *, ord: float = 2.0, keepdims: bool = False
     ) -> Any:
         """sum(abs(x)^ord)^(1/ord) over all of `axes` together, without overflow or underflow.
 

@@ -22,7 +22,7 @@ from ..spec import (
     replaced,
     without,
 )
-from .dispatch import named, check_session, check_stretches, erased, like, tensor_argument, unary
+from .dispatch import check_session, check_stretches, erased, like, named, tensor_argument, unary
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -187,13 +187,13 @@ def reshaped(op: str, x: Tensor, shape: Shape, order: Order, session: BackendSes
     """`x` in a shape that is known to hold it, with elements kept in `order`."""
     check_session(op, session)
     if as_order(op, order) == "F":
-        return session.apply(primitives.reshape, x, shape=shape)
-    mirrored = session.apply(primitives.reshape, _mirrored(x, session), shape=shape[::-1])
+        return unary(primitives.reshape, x, session, shape=shape)
+    mirrored = unary(primitives.reshape, _mirrored(x, session), session, shape=shape[::-1])
     return _mirrored(mirrored, session)
 
 
 def _mirrored(x: Tensor, session: BackendSession) -> Tensor:
-    return session.apply(primitives.transpose, x, perm=tuple(reversed(range(x.ndim))))
+    return unary(primitives.transpose, x, session, perm=tuple(reversed(range(x.ndim))))
 
 
 def flat(op: str, x: Tensor, order: Order, session: BackendSession) -> Tensor:
@@ -207,4 +207,4 @@ def fitted(op: str, what: str, x: Tensor, shape: Shape, session: BackendSession)
     checked_spec(op, shape, x.dtype)
     check_stretches(op, what, x.shape, shape)
     dims = tuple(range(len(shape) - x.ndim, len(shape)))
-    return session.apply(primitives.broadcast_in_dim, x, shape=shape, dims=dims)
+    return unary(primitives.broadcast_in_dim, x, session, shape=shape, dims=dims)

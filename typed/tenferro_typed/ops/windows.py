@@ -22,7 +22,7 @@ from ..spec import (
     per_axis,
     without,
 )
-from .dispatch import named, check_session, erased, like, tensor_argument
+from .dispatch import check_session, erased, like, named, tensor_argument
 from .movement import cut_along
 from .walks import Walk, window_at
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +25,7 @@ from ..dtypes import (
     real_dtype,
     require_kind,
 )
-from ..errors import NumericalError, ShapeMismatchError, UnsupportedDTypeError
+from ..errors import InvalidArgumentError, NumericalError, ShapeMismatchError, UnsupportedDTypeError
 from ..primitive import Primitive
 from ..spec import TensorSpec, check_mask, check_same_dtype, checked_spec
 
@@ -41,8 +43,11 @@ def _elementwise(
     kinds: Kinds,
     result: Callable[[DType], DType] = lambda dtype: dtype,
     decomposition: Callable[..., Any] | None = None,
+    arity: int = 1,
 ) -> Primitive:
     def rule(first: TensorSpec, *others: TensorSpec) -> TensorSpec:
+        if 1 + len(others) != arity:
+            raise InvalidArgumentError(f"{name}: takes {arity} operands, got {1 + len(others)}")
         check_same_dtype(name, first.dtype, *(other.dtype for other in others))
         require_kind(name, first.dtype, kinds)
         _check_same_shape(name, first, *others)
@@ -55,7 +60,15 @@ def elementwise_composite(
     kinds: Kinds, result: Callable[[DType], DType] = lambda dtype: dtype
 ) -> Callable[[Callable[..., Any]], Primitive]:
     """Turn a decomposition into an elementwise composite of the same name."""
-    return lambda decomposition: _elementwise(decomposition.__name__, kinds, result, decomposition)
+
+    def define(decomposition: Callable[..., Any]) -> Primitive:
+        arity = inspect.unwrap(decomposition).__code__.co_argcount - 1
+        return _elementwise(decomposition.__name__, kinds, result, decomposition, arity)
+
+    return define
+
+
+_binary = functools.partial(_elementwise, arity=2)
 
 
 def always_bool(dtype: DType) -> DType:
@@ -63,14 +76,14 @@ def always_bool(dtype: DType) -> DType:
     return bool_
 
 
-add = _elementwise("add", Number)
-sub = _elementwise("sub", Number)
-mul = _elementwise("mul", Number)
-div = _elementwise("div", Number)
-rem = _elementwise("rem", Real)
-pow = _elementwise("pow", Number)
-maximum = _elementwise("maximum", Real)
-minimum = _elementwise("minimum", Real)
+add = _binary("add", Number)
+sub = _binary("sub", Number)
+mul = _binary("mul", Number)
+div = _binary("div", Number)
+rem = _binary("rem", Real)
+pow = _binary("pow", Number)
+maximum = _binary("maximum", Real)
+minimum = _binary("minimum", Real)
 neg = _elementwise("neg", Number)
 abs = _elementwise("abs", Number, real_dtype)
 sign = _elementwise("sign", Number)
@@ -88,7 +101,7 @@ tan = _elementwise("tan", Inexact)
 asin = _elementwise("asin", Inexact)
 acos = _elementwise("acos", Inexact)
 atan = _elementwise("atan", Inexact)
-atan2 = _elementwise("atan2", Floating)
+atan2 = _binary("atan2", Floating)
 sinh = _elementwise("sinh", Inexact)
 cosh = _elementwise("cosh", Inexact)
 tanh = _elementwise("tanh", Inexact)
@@ -101,23 +114,23 @@ erfc = _elementwise("erfc", Floating)
 conj = _elementwise("conj", Number)
 real = _elementwise("real", Complex, real_dtype)
 imag = _elementwise("imag", Complex, real_dtype)
-complex = _elementwise(
+complex = _binary(
     "complex", (float32, float64), lambda dtype: complex64 if dtype is float32 else complex128
 )
 
-eq = _elementwise("eq", Scalar, always_bool)
-ne = _elementwise("ne", Scalar, always_bool)
-lt = _elementwise("lt", (Real, bool_), always_bool)
-le = _elementwise("le", (Real, bool_), always_bool)
-gt = _elementwise("gt", (Real, bool_), always_bool)
-ge = _elementwise("ge", (Real, bool_), always_bool)
+eq = _binary("eq", Scalar, always_bool)
+ne = _binary("ne", Scalar, always_bool)
+lt = _binary("lt", (Real, bool_), always_bool)
+le = _binary("le", (Real, bool_), always_bool)
+gt = _binary("gt", (Real, bool_), always_bool)
+ge = _binary("ge", (Real, bool_), always_bool)
 
-bitwise_and = _elementwise("bitwise_and", (Integer, bool_))
-bitwise_or = _elementwise("bitwise_or", (Integer, bool_))
-bitwise_xor = _elementwise("bitwise_xor", (Integer, bool_))
+bitwise_and = _binary("bitwise_and", (Integer, bool_))
+bitwise_or = _binary("bitwise_or", (Integer, bool_))
+bitwise_xor = _binary("bitwise_xor", (Integer, bool_))
 bitwise_not = _elementwise("bitwise_not", (Integer, bool_))
-shift_left = _elementwise("shift_left", Integer)
-shift_right = _elementwise("shift_right", Integer)
+shift_left = _binary("shift_left", Integer)
+shift_right = _binary("shift_right", Integer)
 
 
 def _select_rule(mask: TensorSpec, on_true: TensorSpec, on_false: TensorSpec) -> TensorSpec:

@@ -1,0 +1,91 @@
+"""The files beside this one, under `mypy --strict` and pyright, against the built wheel."""
+
+import ast
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import tenferro as tn
+
+HERE = Path(__file__).parent
+CASES = ["accept.py", "reject.py", "reveal.py", "reveal_erased.py"]
+
+
+def run(*command, cwd):
+    environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "MYPYPATH")}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A user's project, and the interpreter of an environment that has the wheel installed."""
+    root = tmp_path_factory.mktemp("typing")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", root]
+    built = run(*build, cwd=HERE.parent.parent)
+    assert built.returncode == 0, built.stderr
+    venv.create(root / "env", symlinks=True)
+    (packages,) = (root / "env").glob("lib/python*/site-packages")
+    with zipfile.ZipFile(next(root.glob("*.whl"))) as wheel:
+        wheel.extractall(packages)
+    # This lends NumPy. The editable install's own .pth file is not followed from here.
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    (root / "user").mkdir()
+    for name in CASES:
+        shutil.copy(HERE / name, root / "user")
+    return root / "user", root / "env" / "bin" / "python"
+
+
+def mypy_errors(folder, python):
+    options = ["--strict", "--config-file=", "--output=json", f"--python-executable={python}"]
+    done = run(sys.executable, "-m", "mypy", *options, *CASES, cwd=folder)
+    assert done.returncode == 1, done.stdout + done.stderr
+    found = map(json.loads, done.stdout.splitlines())
+    return [(e["file"], e["line"], e["message"]) for e in found if e["severity"] == "error"]
+
+
+def pyright_errors(folder, python):
+    (folder / "pyrightconfig.json").write_text(json.dumps({"typeCheckingMode": "strict"}))
+    done = run(sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", python, cwd=folder)
+    assert done.returncode == 1, done.stdout + done.stderr
+    return [
+        (Path(e["file"]).name, e["range"]["start"]["line"] + 1, e["message"])
+        for e in json.loads(done.stdout)["generalDiagnostics"]
+    ]
+
+
+@pytest.mark.parametrize("checker", [mypy_errors, pyright_errors])
+def test_every_mistake_is_an_error_and_nothing_else_is(checker, project):
+    source = ast.parse((HERE / "reject.py").read_text())
+    functions = [node for node in source.body if isinstance(node, ast.FunctionDef)]
+    mistakes = {("reject.py", line.lineno): line for node in functions for line in node.body}
+    errors = checker(*project)
+    flagged = {error[:2] for error in errors}
+    unexpected = [":".join(map(str, error)) for error in errors if error[:2] not in mistakes]
+    missed = [
+        f"accepted: {ast.unparse(line)}" for at, line in mistakes.items() if at not in flagged
+    ]
+    assert not unexpected + missed, "\n".join(unexpected + missed)
+
+
+def test_every_public_op_has_its_type_revealed():
+    trees = [ast.parse((HERE / name).read_text()) for name in CASES if name.startswith("reveal")]
+    used = {
+        node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)
+    }
+    methods = {name for name in dir(tn.TypedTensor) if not name.startswith("_")}
+    functions = {
+        name
+        for module in (tn, tn.random, tn.io)
+        for name in module.__all__
+        if type(getattr(module, name)) is type(run)
+    }
+    # Storage is whatever a backend chooses, so these two have no type to reveal.
+    assert (methods | functions) - used == {"storage_of", "wrap_storage"}
