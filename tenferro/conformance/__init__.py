@@ -1,0 +1,10 @@
+"""The conformance kit: every op, checked on any backend against an independent reference.
+
+Run it as `python -m tenferro.conformance BACKEND`, or from pytest with `pytest_cases`.
+"""
+
+from .catalog import Case, cases
+from .pytest_helper import assert_conforms, pytest_cases
+from .runner import Outcome, run_case
+
+__all__ = ["Case", "Outcome", "assert_conforms", "cases", "pytest_cases", "run_case"]

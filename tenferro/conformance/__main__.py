@@ -1,0 +1,97 @@
+"""`python -m tenferro.conformance BACKEND`: check a backend against every op's reference."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from tenferro_typed.backend import Backend
+from tenferro_typed.dtypes import DTYPES
+from tenferro_typed.errors import TenferroError
+
+from .catalog import Case, cases
+from .report import as_json, failure_text, table, totals
+from .runner import Outcome, run_case
+from .targets import load_backend
+
+_DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m tenferro.conformance",
+        description="Check a backend against an independent reference for every op.",
+        epilog="Exits with 0 if nothing failed, 1 after a failure, and 2 if nothing ran.",
+    )
+    add = parser.add_argument
+    add("backend", help="cpu, numpy, cuda or package.module:factory")
+    add(
+        "patterns",
+        nargs="*",
+        default=[],
+        metavar="pattern",
+        help="the start of a case's op-dtype-check-size-layout, as in add, 'reduce_*', '*-edges'",
+    )
+    add("--dtype", action="append", default=[], choices=_DTYPES, metavar="NAME", help="repeatable")
+    add("--full", action="store_true", help="every combination of dtype, size and layout")
+    add("--json", type=Path, metavar="FILE", help="write every outcome to a file")
+    add("--show", type=int, default=10, metavar="N", help="failures to print in full (default 10)")
+    return parser
+
+
+def _run_with_progress(chosen: Sequence[Case], backend: Backend) -> list[Outcome]:
+    outcomes, failed, shown = [], 0, -float("inf")
+    interval, end = (0.1, "\x1b[K\r") if sys.stderr.isatty() else (5.0, "\n")
+    for done, case in enumerate(chosen):
+        if time.monotonic() - shown >= interval:
+            shown = time.monotonic()
+            print(f"{done}/{len(chosen)} cases, {failed} failed: {case}", end=end, file=sys.stderr)
+        outcomes.append(run_case(case, backend))
+        failed += outcomes[-1].status == "fail"
+    print(f"{len(chosen)}/{len(chosen)} cases{end.rstrip()}", file=sys.stderr)
+    return outcomes
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and give its exit code."""
+    parser = _parser()
+    options = parser.parse_intermixed_args(argv)
+    dtypes = [_DTYPES[name] for name in options.dtype]
+    chosen = cases(options.patterns, dtypes=dtypes, full=options.full)
+    if not chosen:
+        parser.error("no case fits the filters; --full has more combinations")
+    try:
+        backend = load_backend(options.backend)
+        if options.json:
+            options.json.touch()
+    except (TenferroError, OSError) as error:
+        parser.error(str(error))
+
+    started = time.monotonic()
+    outcomes = _run_with_progress(chosen, backend)
+    if options.json:
+        options.json.write_text(json.dumps(as_json(outcomes, options.backend), indent=1))
+    print(table(outcomes), end="\n\n")
+    failures = [outcome for outcome in outcomes if outcome.status == "fail"]
+    for failure in failures[: options.show]:
+        print(failure_text(failure, options.backend), end="\n\n")
+    for failure in failures[options.show :]:
+        print(f"FAIL {failure.case}: {failure.detail.splitlines()[0]}")
+    counts = ", ".join(f"{count} {status}" for status, count in totals(outcomes).items())
+    print(f"{options.backend}: {counts} in {time.monotonic() - started:.1f} s")
+    if failures:
+        return 1
+    passed = {outcome.case.check for outcome in outcomes if outcome.status == "pass"}
+    computing = {case.check for case in chosen} & {"values", "edges"}
+    if not passed or (computing and not computing & passed):
+        print("nothing ran: the backend supports none of these ops", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

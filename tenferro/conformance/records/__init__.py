@@ -1,0 +1,29 @@
+"""One record for each public op, in families named like those of the ops."""
+
+from . import (
+    activations,
+    arithmetic,
+    complex_parts,
+    conversion,
+    creation,
+    diagonals,
+    indexing,
+    logic,
+    masking,
+    math,
+    movement,
+    normalization,
+    ordering,
+    products,
+    random,
+    reductions,
+    shape,
+    windows,
+)
+
+_FAMILIES = (
+    *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
+    *(reductions, ordering, normalization, products, shape, movement, diagonals),
+    *(windows, indexing, masking),
+)
+RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

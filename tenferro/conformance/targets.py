@@ -1,0 +1,32 @@
+"""The backend that a name on the command line stands for."""
+
+from __future__ import annotations
+
+import pkgutil
+
+import tenferro
+from tenferro_typed.backend import Backend
+from tenferro_typed.errors import BackendError, InvalidArgumentError
+
+
+def load_backend(target: str) -> Backend:
+    """Make the backend named by `cpu`, `numpy`, `cuda` or `package.module:factory`."""
+    if target in ("cpu", "numpy"):
+        return tenferro.CpuBackend(kernels="auto" if target == "cpu" else "numpy")
+    if target == "cuda" and not hasattr(tenferro, "CudaBackend"):
+        raise BackendError("conformance: this version of tenferro has no CudaBackend")
+    path = "tenferro:CudaBackend" if target == "cuda" else target
+    if ":" not in path:
+        raise InvalidArgumentError(
+            f"conformance: unknown backend {target!r}; use cpu, numpy, cuda or module:factory"
+        )
+    try:
+        factory = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidArgumentError(f"conformance: cannot load {target}: {error}") from error
+    backend = factory() if callable(factory) else None
+    if not isinstance(backend, Backend):
+        raise InvalidArgumentError(
+            f"conformance: {target} must be a class or function that gives a Backend when called"
+        )
+    return backend
