@@ -43,7 +43,7 @@ def summation(shape: Shape, axes: Shape, keepdims: bool = False) -> Callable[[Ar
     leading = count == math.prod(shape[: max(axes, default=0) + 1])
     if count <= _RUN or leading or 0 in shape:
         add = np.add.reduce
-        return lambda x: add(np.asarray(x, order="F"), axes, out=..., keepdims=keepdims)
+        return lambda x: fortran(add(fortran(x), axes, keepdims=keepdims))
 
     steps, before, after = [], 1, math.prod(shape)
     for summed, run in itertools.groupby(range(len(shape)), axes.__contains__):
