@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -11,9 +12,9 @@ from ..holding import Holding
 from ..primitives import indexing
 from ..primitives.indexing import Dims
 from ..primitives.shape import broadcast_in_dim, reshape
-from ..spec import Shape, check_same_dtype, checked_spec, replaced
+from ..spec import Shape, TensorSpec, check_same_dtype, checked_spec, replaced
 from ..values import data_array
-from .dispatch import check_session, operand
+from .dispatch import check_session, operand, unary
 from .shape import fitted
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def constant(op: str, value: Any, shape: Shape, dtype: DType, session: BackendSe
     """A number or a rank-0 tensor, repeated to fill `shape`."""
     checked_spec(op, shape, dtype)
     number = operand(op, value, dtype, session)
-    return session.apply(broadcast_in_dim, number, shape=shape, dims=())
+    return unary(broadcast_in_dim, number, session, shape=shape, dims=())
 
 
 def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> Tensor:
@@ -82,19 +83,24 @@ def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> T
 
 def positions(op: str, indices: Tensor, extent: int, session: BackendSession) -> Tensor:
     """Indices counted from the front. One that is out of range is an error."""
-    return session.apply(indexing.wrap_indices, indices, extent=extent, op=op)
+    return unary(indexing.wrap_indices, indices, session, extent=extent, op=op)
 
 
 def slices_at(op: str, x: Tensor, places: Tensor, axis: int, session: BackendSession) -> Walk:
     """Whole slices of `x` across `axis`, with the axes of `places` standing in for it."""
-    shape, index_shape = x._spec[0], places._spec[0]
-    domain = replaced(shape, axis, *index_shape)
-    checked_spec(op, domain, x._spec[1])
-    padded = replaced((1,) * len(shape), axis, *index_shape)
-    if padded != index_shape:
-        places = session.apply(reshape, places, shape=padded)
-    dims = (*range(axis), None, *range(axis + len(index_shape), len(domain)))
+    domain, padded, dims = _slices_layout(op, x._spec, places._spec[0], axis)
+    if padded != places._spec[0]:
+        places = unary(reshape, places, session, shape=padded)
     return Walk(domain, (places,), (axis,), dims)
+
+
+# Cached because an embedding look-up is on a language model's per-token path.
+@functools.lru_cache(maxsize=256)
+def _slices_layout(op: str, x: TensorSpec, places: Shape, axis: int) -> tuple[Shape, Shape, Dims]:
+    """The domain, the shape of the places at its rank, and the dims."""
+    domain = checked_spec(op, replaced(x.shape, axis, *places), x.dtype).shape
+    dims = (*range(axis), None, *range(axis + len(places), len(domain)))
+    return domain, replaced((1,) * x.ndim, axis, *places), dims
 
 
 def window_at(
