@@ -1,0 +1,1 @@
+"""Loop nests from primitives, and their printers. Nothing here runs or allocates."""

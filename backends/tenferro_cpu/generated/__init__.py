@@ -1,0 +1,1 @@
+"""Kernels from the generator. `table.generated_kernel` is the way in."""

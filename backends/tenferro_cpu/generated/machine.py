@@ -1,0 +1,86 @@
+"""`Machine`: what planners need to turn a nest and a layout into something to call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from tenferro_kernels.llvm.rows import print_rows
+from tenferro_kernels.llvm.tiles import print_tiles
+from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_WORKERS
+from tenferro_kernels.nests import Rows, Tiles
+from tenferro_typed.backend import Kernel
+from tenferro_typed.values import Array
+
+from ..native.compiler import load
+from ..native.workers import shared_workers
+from ..pool import BufferPool
+
+Launch: TypeAlias = Callable[..., bool]
+"""Takes a kernel's arrays, outputs last, and gives whether there was a fault."""
+
+# Work is counted in bytes moved, or their equal in arithmetic: about 30 to a nanosecond.
+_WORK_PER_THREAD = 150_000
+_WORK_PER_CLAIM = 100_000
+_MAX_LAYOUTS = 32
+
+
+@functools.lru_cache(maxsize=4096)
+def _address(nest: Rows | Tiles, vector_bytes: int) -> int:
+    text = print_rows(nest, vector_bytes) if isinstance(nest, Rows) else print_tiles(nest)
+    return load(text, "kernel")[0]
+
+
+class Machine:
+    """The threads, vector width and memory that one backend's generated kernels use."""
+
+    def __init__(self, threads: int, vector_bytes: int, pool: BufferPool) -> None:
+        self.threads = min(threads, MAX_WORKERS + 1)
+        self.vector_bytes = vector_bytes
+        self.allocator = pool.allocator
+
+    def compiled(self, nest: Rows | Tiles) -> int:
+        """The address of a nest's kernel."""
+        return _address(nest, self.vector_bytes)
+
+    def launcher(
+        self, kernel: int, words: Sequence[int] | Array, tasks: int, work: float, together: int = 1
+    ) -> Launch:
+        """Binds a kernel to its plan. Each `together` consecutive tasks stay in one thread."""
+        threads = int(max(1, min(self.threads, tasks // together, work // _WORK_PER_THREAD)))
+        # Several claims a thread even out a slow one; few keep each thread's memory in sequence.
+        claims = int(max(threads, min(8 * threads, work // _WORK_PER_CLAIM)))
+        grain = -(-tasks // together // claims) * together
+        helpers = threads - 1 if work > _WORK_PER_THREAD else KEEP_GIL
+        plan = np.concatenate([(kernel, tasks, grain, helpers), words], dtype=np.int64)
+        workers = shared_workers()
+        launch = functools.partial(workers.launch, plan)
+        if helpers < 1:
+            return launch
+
+        def with_workers(*arrays: Array) -> bool:
+            # Checked each time, since the child of a fork has lost its workers.
+            if workers.count < helpers:
+                workers.hire(helpers)
+            return launch(*arrays)
+
+        return with_workers
+
+
+def per_layout(plan: Callable[..., Kernel]) -> Kernel:
+    """A kernel that calls `plan` on the first operands of each set of strides, and reuses that."""
+    known: dict[object, Kernel] = {}
+
+    def run(*arrays: Array) -> object:
+        key = tuple([array.strides for array in arrays])
+        kernel = known.get(key)
+        if kernel is None:
+            if len(known) >= _MAX_LAYOUTS:
+                known.clear()
+            kernel = known[key] = plan(*arrays)
+        return kernel(*arrays)
+
+    return run

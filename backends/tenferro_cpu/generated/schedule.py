@@ -1,0 +1,104 @@
+"""Choosing how a body walks its domain on a CPU.
+
+A choice that changes the order of additions depends on shapes and strides alone, so results have
+the same bits on any number of threads.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, access_along, lane_cost, merged
+from tenferro_kernels.nests import Access, Body, Rows
+
+from ..pool import ALIGNMENT
+from .machine import Launch, Machine
+
+SEGMENT = 1 << 14
+"""The elements of a long row that make one task."""
+
+STREAMED_BYTES = 12 << 20
+"""A result this large would leave the cache before it is read, so it is written past it."""
+
+_SERIAL_COST = 3
+
+
+@functools.lru_cache(maxsize=4096)
+def _facts(body: Body) -> tuple[float, bool]:
+    """The work of one element, and whether the body scans."""
+    nodes = body.nodes()
+    arithmetic = sum(x.dtype.itemsize for x in nodes if x.op not in ("constant", "load"))
+    return sum(body.itemsizes) + arithmetic / 4, any(x.op == "running" for x in nodes)
+
+
+def launch_rows(
+    machine: Machine,
+    body: Body,
+    layout: RowLayout,
+    arguments: Sequence[int] = (),
+    *,
+    serial: bool = False,
+    streaming: bool = False,
+    together: int = 1,
+) -> Launch:
+    """Run a body over a layout that is already chosen."""
+    access = access_along(layout.beside or layout.row, body.itemsizes)
+    nest = Rows(body, access, layout.beside is not None, serial, streaming)
+    axes = (layout.row, *layout.outer, *filter(None, [layout.beside]))
+    work = math.prod(axis.extent for axis in axes) * _facts(body)[0]
+    work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
+    kernel = machine.compiled(nest)
+    return machine.launcher(kernel, layout.words(arguments), layout.tasks, work, together)
+
+
+def best_lanes(axes: Sequence[Axis], itemsizes: Sequence[int]) -> tuple[Axis, tuple[Axis, ...]]:
+    """The axis that is best to lay lanes along, and the others."""
+    if not axes:
+        return Axis(1, tuple(itemsizes)), ()
+    best = min(range(len(axes)), key=lambda number: lane_cost(axes[number], itemsizes))
+    return axes[best], (*axes[:best], *axes[best + 1 :])
+
+
+def map_elements(
+    machine: Machine,
+    body: Body,
+    axes: Sequence[Axis],
+    arguments: Sequence[int] = (),
+    *,
+    fresh: bool = True,
+) -> Launch:
+    """Run a body on every element, in any order. A `fresh` output is a whole new array."""
+    row, outer = best_lanes(merged(axes), body.itemsizes)
+    size = math.prod(axis.extent for axis in axes) * body.itemsizes[-1]
+    streaming = (
+        fresh
+        and len(body.stores) == 1
+        and size >= STREAMED_BYTES
+        and row.strides[-1] == body.itemsizes[-1] >= 4
+        and all(axis.strides[-1] % ALIGNMENT == 0 for axis in outer)
+    )
+    layout = RowLayout(row, outer, segment=SEGMENT if row.extent > SEGMENT else 0)
+    return launch_rows(machine, body, layout, arguments, streaming=streaming)
+
+
+def row_layout(machine: Machine, body: Body, row: Axis, others: Sequence[Axis]) -> RowLayout:
+    """Lanes along each row or across the rows, whichever reads memory better."""
+    others = merged(others)
+    beside, outer = best_lanes(others, body.itemsizes)
+    along = _SERIAL_COST if _facts(body)[1] else lane_cost(row, body.itemsizes)
+    if along <= lane_cost(beside, body.itemsizes):
+        return RowLayout(row, tuple(others))
+    rounds = -(-machine.threads // math.prod(axis.extent for axis in outer))
+    blocks = max(rounds, -(-beside.extent // MAX_BLOCK))
+    return RowLayout(row, outer, beside, -(-beside.extent // blocks // 64) * 64)
+
+
+def each_row(
+    machine: Machine, body: Body, row: Axis, others: Sequence[Axis], arguments: Sequence[int] = ()
+) -> Launch:
+    """Run a body on every whole row."""
+    layout = row_layout(machine, body, row, others)
+    serial = _facts(body)[1] and layout.beside is None
+    return launch_rows(machine, body, layout, arguments, serial=serial)

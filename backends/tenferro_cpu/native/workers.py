@@ -1,0 +1,73 @@
+"""The process's one set of native worker threads, and the function that launches kernels."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable
+from ctypes import c_char_p, c_int, c_int64, c_ulong, c_void_p
+
+from tenferro_kernels.llvm import workers
+
+from .compiler import LOCK, load
+
+_METH_FASTCALL = 0x80
+_THREAD_FAILED = c_ulong(-1).value
+
+_new_function = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_void_p, c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+_new_lock = ctypes.PYFUNCTYPE(c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_acquire = ctypes.PYFUNCTYPE(c_int, c_void_p, c_int)(("PyThread_acquire_lock", ctypes.pythonapi))
+_start_thread = ctypes.PYFUNCTYPE(c_ulong, c_void_p, c_void_p)(
+    ("PyThread_start_new_thread", ctypes.pythonapi)
+)
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("function", c_void_p), ("flags", c_int), ("doc", c_char_p))
+
+
+class Workers:
+    """Threads that spin briefly after a kernel and then sleep. They never take the GIL."""
+
+    launch: Callable[..., bool]
+    """`launch(plan, *arrays)`, where nothing but NumPy arrays may be passed."""
+
+    def __init__(self) -> None:
+        # NumPy's C API puts the data pointer straight after the object's header.
+        text = workers.print_workers(data_offset=object.__basicsize__)
+        launch, self._work, state = load(text, "launch", "work", "state")
+        self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
+        definition = _MethodDef(b"launch", launch, _METH_FASTCALL, None)
+        # The function points into its definition, and may outlive this object at exit.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
+        self.launch = _new_function(ctypes.addressof(definition), None, None)
+        self.count = 0
+        os.register_at_fork(after_in_child=self._forget)
+
+    def hire(self, count: int) -> None:
+        """Have `count` workers, or as many as the system allows."""
+        with LOCK:
+            while self.count < count:
+                slot = workers.FIRST_SLOT + 2 * self.count
+                self._state[slot + 1] = lock = _new_lock()
+                _acquire(lock, 1)
+                address = ctypes.addressof(self._state) + 8 * slot
+                if _start_thread(self._work, address) == _THREAD_FAILED:
+                    return
+                self._state[workers.WORKER_COUNT] = self.count = self.count + 1
+
+    def _forget(self) -> None:
+        ctypes.memset(self._state, 0, ctypes.sizeof(self._state))
+        self.count = 0
+
+
+_made = functools.cache(Workers)
+
+
+def shared_workers() -> Workers:
+    """The workers that every CPU backend of this process uses."""
+    with LOCK:
+        return _made()

@@ -1,0 +1,106 @@
+"""A pool of large buffers, which spares results the page faults of fresh memory."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tenferro_typed.backend import MemoryStats
+from tenferro_typed.spec import TensorSpec
+from tenferro_typed.values import Array
+
+ALIGNMENT = 64
+POOLED_BYTES = 1 << 17
+"""From this size up an array is pooled and aligned. Below it malloc reuses memory by itself."""
+
+_MAX_CACHED_BYTES = 1 << 30
+_MAX_CACHED_BLOCKS = 64
+
+
+class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
+    """Pooled memory. NumPy shortens a view's chain of bases only through arrays of its own type,
+    so every view of an array on a block keeps that array alive, and not just the block.
+    """
+
+    start: int
+
+
+def _size_class(size: int) -> int:
+    """`size` rounded up by at most an eighth, so that nearly equal sizes share blocks."""
+    step = 1 << size.bit_length() - 4
+    return -(-size // step) * step + ALIGNMENT
+
+
+class BufferPool:
+    """Lends arrays, and takes the memory back when nothing refers to it.
+
+    There is no lock, since a buffer can come back in any thread, at any point, and a lock may be
+    held at a fork. Whoever pops a block from the dictionary owns it.
+    """
+
+    def __init__(self) -> None:
+        self._free: dict[int, _Block] = {}
+        self._lent: dict[int, tuple[weakref.ref[Array], _Block]] = {}
+        self._in_use = self._cached = self._peak = 0
+
+    def allocator(self, spec: TensorSpec) -> Callable[[], Array]:
+        """A function that gives a new compact array, with its values unset."""
+        size = spec.size * spec.dtype.itemsize
+        if size < POOLED_BYTES:
+            return functools.partial(np.empty, spec.shape, spec.dtype.numpy, "F")
+        return functools.partial(self._lend, spec.shape, spec.dtype.numpy, _size_class(size))
+
+    def stats(self) -> MemoryStats:
+        """The bytes lent and cached."""
+        return MemoryStats(self._in_use, self._cached, self._peak)
+
+    def release(self) -> None:
+        """Free every cached block."""
+        self._trim(0)
+        self._peak = self._in_use
+
+    def _lend(self, shape: tuple[int, ...], dtype: np.dtype[np.generic], size: int) -> Array:
+        for key, block in reversed(self._free.copy().items()):
+            if block.size == size and self._free.pop(key, None) is block:
+                self._cached -= size
+                break
+        else:
+            block = self._new_block(size)
+        array: Array = np.ndarray(shape, dtype, block, block.start, None, "F")
+        reference = weakref.ref(array, self._take_back)
+        self._lent[id(reference)] = reference, block
+        self._in_use += size
+        self._peak = max(self._peak, self._in_use)
+        return array
+
+    def _new_block(self, size: int) -> _Block:
+        # Blocks of other sizes make way, so the pool never holds much more than its peak use.
+        self._trim(max(self._peak + self._peak // 2 - self._in_use - size, 0))
+        try:
+            block = _Block(size, np.uint8)
+        except MemoryError:
+            self._trim(0)
+            block = _Block(size, np.uint8)
+        block.start = -block.ctypes.data % ALIGNMENT
+        return block
+
+    def _take_back(self, reference: weakref.ref[Array]) -> None:
+        _, block = self._lent.pop(id(reference))
+        self._in_use -= block.size
+        if block.size <= _MAX_CACHED_BYTES:
+            self._cached += block.size
+            self._free[id(block)] = block
+            if self._cached > _MAX_CACHED_BYTES or len(self._free) > _MAX_CACHED_BLOCKS:
+                self._trim(_MAX_CACHED_BYTES)
+
+    def _trim(self, limit: int) -> None:
+        """Free the longest unused blocks until at most `limit` bytes are cached."""
+        for key in self._free.copy():
+            if self._cached <= limit and len(self._free) <= _MAX_CACHED_BLOCKS:
+                return
+            if (block := self._free.pop(key, None)) is not None:
+                self._cached -= block.size

@@ -1,0 +1,1 @@
+"""Loop nests printed as LLVM IR. Every kernel has the signature that `builder.kernel` gives."""

@@ -1,0 +1,273 @@
+"""A `Rows` nest as an LLVM kernel. `RowLayout.words` gives the plan that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from tenferro_typed.dtypes import DType, bool_, uint8
+
+from ..expr import Expr, Fold, constant, named, select
+from ..layout import MAX_BLOCK
+from ..nests import (
+    Access,
+    Pass,
+    Rows,
+    add_exactly,
+    combine,
+    corrected,
+    identity,
+    is_compensated,
+    passes,
+)
+from .builder import Function, Integer, Variable, Word, kernel, module
+from .groups import Group, Setting
+from .vectors import element
+
+# Terms that a lane adds plainly before their sum joins the compensated total.
+_PLAIN_TERMS = 16
+
+
+def lane_count(nest: Rows, vector_bytes: int) -> int:
+    """Two registers' worth of the widest value, so that two chains of work overlap."""
+    widest = max(4, *(node.dtype.itemsize for node in nest.body.nodes()))
+    return 1 if nest.serial else 2 * vector_bytes // widest
+
+
+def print_rows(nest: Rows, vector_bytes: int) -> str:
+    """The module for a nest. A task is one segment of a row, or of a block of rows if `across`."""
+    f, begin, end = kernel()
+    body, count = nest.body, len(nest.access)
+    arguments = max((x.value + 1 for x in body.nodes() if x.op == "argument"), default=0)
+    header = [f.word_at("%plan", index) for index in range(5 + 2 * count + arguments)]
+    row_length, segment_length, width, block, axis_count = header[:5]
+    known = {Access.SAME: [0] * count, Access.NEXT: body.itemsizes}
+    lane_strides = [
+        known.get(access, header[5 + count :])[operand]
+        for operand, access in enumerate(nest.access)
+    ]
+    row_strides = header[5 : 5 + count] if nest.across else lane_strides
+    lanes = lane_count(nest, vector_bytes)
+    setting = Setting(f, nest, lanes, lane_strides, header[5 + 2 * count :], row_length)
+    axes = f.moved("%plan", len(header), "i64")
+    first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
+    bases = [f.pointer_at("%data", operand) for operand in range(count)]
+    fault, task = Variable(f, 0), Variable(f, begin)
+    with f.repeat() as done:
+        now = task.get()
+        f.jump_if(now.eq(end), done)
+        # Dividing is slow, so it happens only when the first axis wraps.
+        first = now % first_extent
+        offsets, segment = _locate(f, axes, axis_count, now // first_extent, count)
+        start = segment * segment_length
+        length = (row_length - start).at_most(segment_length)
+        run = (first_extent - first).at_most(end - now)
+        with f.loop(first, first + run) as index:
+            addresses = [
+                f.moved(base, offset + index * stride)
+                for base, offset, stride in zip(bases, offsets, first_strides, strict=True)
+            ]
+            rows = (width - index * block).at_most(block) if nest.across else None
+            _Row(setting, addresses, row_strides, start, length, rows, fault).print()
+        task.set(now + run)
+    if nest.streaming:
+        f.call("void", "llvm.x86.sse.sfence")
+    f.do(f"ret i64 {fault.get()}")
+    return module(f)
+
+
+def _locate(
+    f: Function, axes: str, axis_count: Word, rest: Word, count: int
+) -> tuple[list[Word], Word]:
+    """Each operand's offset along all axes but the first, and the index along the last."""
+    offsets = [Variable(f, 0) for _ in range(count)]
+    remaining, index = Variable(f, rest), Variable(f, 0)
+    with f.loop(1, axis_count) as number:
+        axis = f.moved(axes, number * (1 + count), "i64")
+        extent = f.word_at(axis, 0)
+        index.set(remaining.get() % extent)
+        remaining.set(remaining.get() // extent)
+        for operand, offset in enumerate(offsets):
+            offset.set(offset.get() + index.get() * f.word_at(axis, 1 + operand))
+    return [offset.get() for offset in offsets], index.get()
+
+
+class _Cell:
+    """A value that lasts between groups: a register along a row, or an array across rows."""
+
+    def __init__(self, row: _Row, dtype: DType) -> None:
+        self.dtype = dtype
+        self._row = row
+        self._stored = uint8 if dtype is bool_ else dtype
+        size = row.setting.lanes if row.rows is None else MAX_BLOCK
+        shape = "<{} x {}>" if row.rows is None else "[{} x {}]"
+        self._address = row.f.stack(shape.format(size, element(self._stored)))
+
+    def _here(self) -> str:
+        return self._row.f.moved(self._address, self._row.lane, element(self._stored))
+
+    def get(self, group: Group) -> Expr:
+        value = group.function.value(
+            f"load {group.kind(self._stored)}, ptr {self._here()}, align 1"
+        )
+        return named(value, self._stored).convert(self.dtype)
+
+    def set(self, group: Group, value: Expr) -> None:
+        stored = group.typed(value.convert(self._stored))
+        group.function.do(f"store {stored}, ptr {self._here()}, align 1")
+
+
+class _Row:
+    """The passes of one task: along one row, or across a block of `rows` rows."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        addresses: Sequence[str],
+        strides: Sequence[Integer],
+        start: Word,
+        length: Word,
+        rows: Word | None,
+        fault: Variable,
+    ) -> None:
+        self.setting, self.f = setting, setting.function
+        self.addresses, self.strides = addresses, strides
+        self.start, self.length, self.rows, self.fault = start, length, rows, fault
+        self.lane: Integer = 0
+        self.saved: dict[Expr, _Cell] = {}
+
+    def print(self) -> None:
+        body = self.setting.nest.body
+        for trip in passes(body):
+            self._pass(trip)
+        if body.row_stores and self.rows is None:
+            group = self._group(None, None)
+            for store in body.row_stores:
+                group.store_first(store)
+        elif body.row_stores:
+            self._across(None, lambda group: [group.store(store) for store in body.row_stores])
+
+    def _pass(self, trip: Pass) -> None:
+        sums = {
+            x: (_Cell(self, x.dtype), _Cell(self, x.dtype)) for x in trip.folds if is_compensated(x)
+        }
+        partials = {x: _Cell(self, x.dtype) for x in trip.folds}
+        hoisted = {x: _Cell(self, x.dtype) for x in trip.hoisted if x not in self.saved}
+        with self._each_row() as group:
+            for x, cell in hoisted.items():
+                cell.set(group, x)
+            for x, cell in partials.items():
+                for state in (cell, *sums.get(x, ())):
+                    state.set(group, identity(_fold(x), x.dtype))
+        self.saved.update(hoisted)
+
+        def flush(group: Group, x: Expr, term: Expr) -> tuple[Expr, Expr]:
+            total, error = add_exactly(sums[x][0].get(group), sums[x][1].get(group), term)
+            sums[x][0].set(group, total)
+            sums[x][1].set(group, error)
+            return total, error
+
+        def visit(group: Group) -> None:
+            for x, again in trip.reloaded:
+                group.known[x] = group.value(again)
+            for x, cell in partials.items():
+                if x.op == "running" and x in sums:
+                    group.known[x] = group.value(corrected(*flush(group, x, x.args[0])))
+                    continue
+                before = cell.get(group)
+                after = combine(_fold(x), before, x.args[0])
+                if group.mask is not None and self.rows is None:
+                    after = select(group.mask, after, before)
+                cell.set(group, after)
+                if x.op == "running":
+                    group.known[x] = group.value(after)
+            for store in trip.stores:
+                group.store(store)
+            if trip.fault is not None:
+                found = group.any(trip.fault if group.mask is None else trip.fault & group.mask)
+                self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
+
+        blocked = [x for x in sums if x.op == "reduced"]
+        if blocked:
+            step = _PLAIN_TERMS * (self.setting.lanes if self.rows is None else 1)
+            with self.f.loop(0, self.length, step) as first:
+                self._each_element(first, (first + step).at_most(self.length), visit)
+                with self._each_row() as group:
+                    for x in blocked:
+                        flush(group, x, partials[x].get(group))
+                        partials[x].set(group, constant(0, x.dtype))
+        else:
+            self._each_element(0, self.length, visit)
+        results = {x: cell for x, cell in partials.items() if x.op == "reduced"}
+        with self._each_row() as group:
+            for x, cell in results.items():
+                value = (
+                    corrected(*(c.get(group) for c in sums[x])) if x in sums else cell.get(group)
+                )
+                cell.set(group, _over_lanes(group, _fold(x), value) if self.rows is None else value)
+        self.saved.update(results)
+
+    def _group(self, index: Word | None, count: Word | None) -> Group:
+        """The elements at an index along the row, starting at row `self.lane` of the block."""
+        addresses = self.addresses
+        moves = ((index, self.strides), (self.lane, self.setting.lane_strides))
+        for steps, strides in moves:
+            if isinstance(steps, Word):
+                pairs = zip(addresses, strides, strict=True)
+                addresses = [self.f.moved(address, steps * stride) for address, stride in pairs]
+        position = self.start if index is None else self.start + index
+        group = Group(self.setting, addresses, position, count)
+        group.known.update((x, group.value(cell.get(group))) for x, cell in self.saved.items())
+        return group
+
+    @contextmanager
+    def _each_row(self) -> Iterator[Group]:
+        """Work on cells and fixed operands alone, which needs no mask."""
+        if self.rows is None:
+            yield self._group(None, None)
+        else:
+            with self.f.loop(0, self.rows, self.setting.lanes) as self.lane:
+                yield self._group(None, None)
+
+    def _each_element(self, first: Integer, stop: Word, visit: Callable[[Group], object]) -> None:
+        if self.rows is None:
+            self._vectors(first, stop, lambda index, count: visit(self._group(index, count)))
+        else:
+            with self.f.loop(first, stop) as index:
+                self._across(index, visit)
+
+    def _across(self, index: Word | None, visit: Callable[[Group], object]) -> None:
+        def at(lane: Word, count: Word | None) -> None:
+            self.lane = lane
+            visit(self._group(index, count))
+
+        assert self.rows is not None
+        self._vectors(0, self.rows, at)
+
+    def _vectors(
+        self, first: Integer, stop: Word, visit: Callable[[Word, Word | None], object]
+    ) -> None:
+        """Whole vectors from `first`, then one masked vector for what is left."""
+        left = (stop - first) % self.setting.lanes
+        last = stop - left
+        with self.f.loop(first, last, self.setting.lanes) as index:
+            visit(index, None)
+        if self.setting.lanes > 1:
+            with self.f.when(left > 0):
+                visit(last, left)
+
+
+def _fold(x: Expr) -> Fold:
+    fold: Fold = x.value[0] if x.op == "running" else x.value
+    return fold
+
+
+def _over_lanes(group: Group, fold: Fold, value: Expr) -> Expr:
+    """The fold of all lanes, in every lane, by exchanging ever nearer halves."""
+    distance = group.lanes // 2
+    while distance:
+        picks = (lane ^ distance for lane in range(group.lanes))
+        other = group.shuffle(group.kind(value.dtype), group.value(value), "poison", picks)
+        value = combine(fold, value, named(other, value.dtype))
+        distance //= 2
+    return value

@@ -1,0 +1,139 @@
+"""The native side of running kernels: a launcher that Python calls, and the workers' loop.
+
+A launch offers seats to workers and starts on the tasks itself, so it never waits for a thread
+that has not begun. One launch at a time has the workers; any other runs alone.
+
+`launch(plan, *arrays)` is a `METH_FASTCALL` function of NumPy arrays. The plan is int64 words: the
+kernel's address, the tasks, how many to claim at once, the workers wanted, then the kernel's own
+plan. It gives whether the kernel reported a fault.
+"""
+
+from __future__ import annotations
+
+from .builder import Function, Integer, Variable, Word, module
+
+KEEP_GIL = -1
+"""In place of the workers wanted, for a kernel too short to be worth releasing the GIL."""
+
+MAX_WORKERS = 256
+# Words of the shared state. Those that different threads write are a cache line apart.
+_OWNED, _SEATS, _NEXT_TASK, _FINISHED, _FAULT, _PLAN, _DATA = 0, 8, 16, 24, 25, 32, 33
+WORKER_COUNT = 34
+FIRST_SLOT = 40
+"""Each worker has two words from here: whether it sleeps, and the lock that it sleeps on."""
+STATE_WORDS = FIRST_SLOT + 2 * MAX_WORKERS
+
+_HEADER_WORDS = 4
+# A worker spins for a few hundred microseconds, which spans the Python between two ops.
+_SPINS_PER_YIELD, _SPINS = 256, 1 << 14
+
+
+def _state(f: Function, word: Integer) -> str:
+    return f.moved("@state", word, "i64")
+
+
+def _read(f: Function, address: str) -> Word:
+    return f.word(f"load atomic i64, ptr {address} seq_cst, align 8")
+
+
+def _update(f: Function, operation: str, address: str, value: Integer) -> Word:
+    """Change a word atomically, and give its old value."""
+    return f.word(f"atomicrmw {operation} ptr {address}, i64 {value} seq_cst")
+
+
+def _idle(f: Function, spins: Variable) -> None:
+    spins.set(spins.get() + 1)
+    f.call("void", "llvm.x86.sse2.pause")
+    with f.when((spins.get() % _SPINS_PER_YIELD).eq(0)):
+        f.call("i32", "sched_yield")
+
+
+def _run(f: Function, plan: str, data: str, begin: Integer, end: Word) -> Word:
+    kernel, own = f.pointer_at(plan, 0), f.moved(plan, _HEADER_WORDS, "i64")
+    return f.word(f"call i64 {kernel}(ptr {own}, ptr {data}, i64 {begin}, i64 {end})")
+
+
+def _claim_tasks(f: Function, plan: str, data: str) -> None:
+    tasks, grain = f.word_at(plan, 1), f.word_at(plan, 2)
+    with f.repeat() as done:
+        begin = _update(f, "add", _state(f, _NEXT_TASK), grain)
+        f.jump_if(begin > tasks - 1, done)
+        with f.when(_run(f, plan, data, begin, (begin + grain).at_most(tasks)) > 0):
+            _update(f, "xchg", _state(f, _FAULT), 1)
+
+
+def _worker() -> Function:
+    f = Function("void @work(ptr %slot)")
+    spins, seats = Variable(f, 0), _state(f, _SEATS)
+    with f.repeat():
+        free = _read(f, seats)
+        with f.when(free > 0):
+            swap = f.value(f"cmpxchg ptr {seats}, i64 {free}, i64 {free - 1} seq_cst seq_cst")
+            with f.when(f.value(f"extractvalue {{i64, i1}} {swap}, 1")):
+                _claim_tasks(f, f.pointer_at("@state", _PLAN), f.pointer_at("@state", _DATA))
+                _update(f, "add", _state(f, _FINISHED), 1)
+                spins.set(0)
+        _idle(f, spins)
+        with f.when(spins.get() > _SPINS):
+            spins.set(0)
+            _update(f, "xchg", "%slot", 1)
+            # Whoever clears the flag ends the sleep. A launch that clears it releases the lock.
+            stay_awake = Variable(f, 0)
+            with f.when(_read(f, seats) > 0):
+                stay_awake.set(_update(f, "xchg", "%slot", 0))
+            with f.when(stay_awake.get().eq(0)):
+                f.call(
+                    "i32", "PyThread_acquire_lock", ("ptr", f.pointer_at("%slot", 1)), ("i32", 1)
+                )
+    f.do("ret void")
+    return f
+
+
+def _share(f: Function, plan: str, data: str, wanted: Word) -> Word:
+    """Run a plan with the workers' help, and give the fault."""
+    for word, pointer in ((_PLAN, plan), (_DATA, data)):
+        f.do(f"store ptr {pointer}, ptr {_state(f, word)}")
+    for word in (_NEXT_TASK, _FINISHED, _FAULT):
+        f.do(f"store i64 0, ptr {_state(f, word)}")
+    _update(f, "xchg", _state(f, _SEATS), wanted)
+    with f.loop(0, wanted.at_most(_read(f, _state(f, WORKER_COUNT)))) as worker:
+        slot = _state(f, worker * 2 + FIRST_SLOT)
+        with f.when(_read(f, slot) > 0), f.when(_update(f, "xchg", slot, 0) > 0):
+            f.call("void", "PyThread_release_lock", ("ptr", f.pointer_at(slot, 1)))
+    _claim_tasks(f, plan, data)
+    seated = wanted - _update(f, "xchg", _state(f, _SEATS), 0)
+    spins = Variable(f, 0)
+    with f.repeat() as done:
+        f.jump_if(_read(f, _state(f, _FINISHED)).eq(seated), done)
+        _idle(f, spins)
+    return _read(f, _state(f, _FAULT))
+
+
+def _launcher(data_offset: int) -> Function:
+    f = Function("ptr @launch(ptr %self, ptr %arrays, i64 %count)")
+    addresses = f.value("alloca ptr, i64 %count")
+    with f.loop(0, Word(f, "%count")) as number:
+        address = f.pointer_at(f.moved(f.pointer_at("%arrays", number), data_offset), 0)
+        f.do(f"store ptr {address}, ptr {f.moved(addresses, number, 'ptr')}")
+    plan, data = f.pointer_at(addresses, 0), f.moved(addresses, 1, "ptr")
+    tasks, wanted = f.word_at(plan, 1), f.word_at(plan, 3)
+    fault, shared = Variable(f, 0), Variable(f, 0)
+    with f.when(wanted.eq(KEEP_GIL)):
+        fault.set(_run(f, plan, data, 0, tasks))
+    with f.when(wanted > KEEP_GIL):
+        thread = f.call("ptr", "PyEval_SaveThread")
+        with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
+            fault.set(_share(f, plan, data, wanted))
+            _update(f, "xchg", _state(f, _OWNED), 0)
+            shared.set(1)
+        with f.when(shared.get().eq(0)):
+            fault.set(_run(f, plan, data, 0, tasks))
+        f.call("void", "PyEval_RestoreThread", ("ptr", thread))
+    f.do(f"ret ptr {f.call('ptr', 'PyBool_FromLong', ('i64', fault.get()))}")
+    return f
+
+
+def print_workers(data_offset: int) -> str:
+    """The module of `launch`, `work` and `state`. An array's data pointer is at `data_offset`."""
+    state = f"@state = global [{STATE_WORDS} x i64] zeroinitializer, align 64\n"
+    return state + module(_launcher(data_offset), _worker())

@@ -1,0 +1,112 @@
+"""Cutting a permuted copy into tiles that are read, and written, in long contiguous runs.
+
+A tile spans the source's fastest axes and the target's fastest axes, however many those are. Its
+runs are read into a buffer, and tables of offsets say how to write them out in the other order.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .layout import Axis
+
+MAX_TILE_BYTES = 1 << 16
+_SOURCE, _TARGET = 0, 1
+
+
+class Tiling(NamedTuple):
+    """How one tile is copied, and where the tiles are. Offsets are in bytes."""
+
+    source_run: int
+    """Elements in each contiguous read. The buffer holds the runs one after another."""
+    source_offsets: NDArray[np.int64]
+    target_offsets: NDArray[np.int64]
+    buffer_offsets: NDArray[np.int64]
+    """Where in the buffer each written run begins."""
+    run_offsets: NDArray[np.int64]
+    """Where in the buffer each element of a written run is, from the run's first."""
+    steps: list[tuple[Axis, int]]
+    """Each axis that tiles repeat along, with a tile's extent there. The last tile may overlap."""
+
+    @property
+    def tasks(self) -> int:
+        """The number of tiles."""
+        return math.prod(-(-axis.extent // step) for axis, step in self.steps)
+
+    def words(self) -> NDArray[np.int64]:
+        """The plan that a tile kernel reads."""
+        tables = (self.source_offsets, self.target_offsets, self.buffer_offsets, self.run_offsets)
+        sizes = [self.source_run, len(tables[0]), len(tables[3]), len(tables[1]), len(self.steps)]
+        for axis, step in self.steps:
+            sizes += [-(-axis.extent // step), step, axis.extent - step, *axis.strides]
+        return np.concatenate([sizes, *tables])
+
+
+def _contiguous_axes(axes: Sequence[Axis], side: int, itemsize: int) -> list[int]:
+    """The axes that make one side's longest contiguous run, fastest first."""
+    by_stride = {axis.strides[side]: number for number, axis in enumerate(axes)}
+    found = []
+    while (number := by_stride.get(itemsize)) is not None:
+        found.append(number)
+        itemsize *= axes[number].extent
+    return found
+
+
+def _extents(axes: Sequence[Axis], runs: Sequence[list[int]], wanted: int) -> list[int]:
+    """A tile's extent along each axis, so that both sides' runs hold about `wanted` elements."""
+    extents = [1] * len(axes)
+    for run in runs:
+        have = 1
+        for number in run:
+            whole = axes[number].extent
+            pieces = max(1, round(whole * have / wanted))
+            extents[number] = max(extents[number], -(-whole // pieces))
+            have *= whole
+            if pieces > 1:
+                break
+    return extents
+
+
+def _offsets(steps: Sequence[tuple[int, int]]) -> NDArray[np.int64]:
+    offsets = np.zeros(1, np.int64)
+    for extent, stride in steps:
+        offsets = np.add.outer(np.arange(extent) * stride, offsets).ravel()
+    return offsets
+
+
+def tiling_of(axes: Sequence[Axis], itemsize: int, run_length: int) -> Tiling | None:
+    """Tiles for merged axes of a source and a target, or `None` if either has no contiguous run."""
+    runs = [_contiguous_axes(axes, side, itemsize) for side in (_SOURCE, _TARGET)]
+    if not all(runs):
+        return None
+    extents = _extents(axes, runs, run_length)
+    # Where the two sides share fast axes a tile is small, and can afford longer runs.
+    for wanted in (run_length << doubling for doubling in range(1, 6)):
+        if math.prod(larger := _extents(axes, runs, wanted)) <= run_length**2:
+            extents = larger
+    if math.prod(extents) * itemsize > MAX_TILE_BYTES:
+        return tiling_of(axes, itemsize, run_length // 2)
+    for run in runs:
+        cut = (
+            place + 1 for place, number in enumerate(run) if extents[number] < axes[number].extent
+        )
+        del run[next(cut, len(run)) :]
+    inside = [number for number, extent in enumerate(extents) if extent > 1]
+    others = [[number for number in inside if number not in run] for run in runs]
+    buffer_strides, stride = {}, itemsize
+    for number in runs[_SOURCE] + others[_SOURCE]:
+        buffer_strides[number] = stride
+        stride *= extents[number]
+    return Tiling(
+        math.prod(extents[number] for number in runs[_SOURCE]),
+        _offsets([(extents[n], axes[n].strides[_SOURCE]) for n in others[_SOURCE]]),
+        _offsets([(extents[n], axes[n].strides[_TARGET]) for n in others[_TARGET]]),
+        _offsets([(extents[n], buffer_strides[n]) for n in others[_TARGET]]),
+        _offsets([(extents[n], buffer_strides.get(n, 0)) for n in runs[_TARGET]]),
+        [(axis, step) for axis, step in zip(axes, extents, strict=True) if step < axis.extent],
+    )
