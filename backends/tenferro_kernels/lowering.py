@@ -136,7 +136,7 @@ def body_of(
         return None
     stores = [(Store(number, x._data), x.shape) for number, x in enumerate(results, len(operands))]
     return Body(
-        itemsizes(*(x.dtype for x in (*operands, *results))),
+        itemsizes(*(x.dtype for x in (*tensors, *results))),
         tuple(store for store, stored in stores if stored),
         tuple(store for store, stored in stores if not stored),
         functools.reduce(operator.or_, session.faults) if session.faults else None,

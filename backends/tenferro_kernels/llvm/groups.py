@@ -54,8 +54,12 @@ class Group(Vectors):
                 return self.value(first + steps)
         return super().compute(x)
 
-    def store(self, store: Store) -> None:
-        """Print a store."""
+    def store(self, *stores: Store) -> None:
+        """Print stores."""
+        for store in stores:
+            self._store(store)
+
+    def _store(self, store: Store) -> None:
         parts = [x.convert(uint8) if x.dtype is bool_ else x for x in store.parts]
         dtype, function = parts[0].dtype, self.function
         address, access, offset = self._place(store.operand, store.offset)

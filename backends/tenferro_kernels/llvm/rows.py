@@ -145,7 +145,7 @@ class _Row:
             for store in body.row_stores:
                 group.store_first(store)
         elif body.row_stores:
-            self._across(None, lambda group: [group.store(store) for store in body.row_stores])
+            self._across(None, lambda group: group.store(*body.row_stores))
 
     def _pass(self, trip: Pass) -> None:
         sums = {
@@ -181,8 +181,7 @@ class _Row:
                 cell.set(group, after)
                 if x.op == "running":
                     group.known[x] = group.value(after)
-            for store in trip.stores:
-                group.store(store)
+            group.store(*trip.stores)
             if trip.fault is not None:
                 found = group.any(trip.fault if group.mask is None else trip.fault & group.mask)
                 self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
