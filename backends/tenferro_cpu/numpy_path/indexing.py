@@ -154,8 +154,8 @@ def _scatter(call: Call) -> Kernel:
     def one_window(x: Array, updates: Array, *indices: Array) -> Array:
         result, starts = x.copy("F"), [index.item() for index in indices]
         if all(0 <= start <= last for start, last in zip(starts, lasts, strict=True)):
-            window = result[(*walk.window(starts), ...)]
-            window[...] = updates.reshape(window.shape)
+            window = walk.window(starts)
+            result[window] = updates.reshape(result[window].shape)
         return result
 
     def by_offsets(x: Array, updates: Array, *indices: Array) -> Array:

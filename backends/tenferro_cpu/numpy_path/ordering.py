@@ -78,7 +78,7 @@ def _stable_order(keys: Array) -> Array:
     length, least = keys.shape[1], keys.min()
     position_bits = (length - 1).bit_length()
     dropped = max((int(keys.max()) - int(least)).bit_length() + position_bits - 64, 0)
-    packed = np.subtract(keys, least, dtype=np.uint64, casting="unsafe")
+    packed: Array = np.subtract(keys, least, dtype=np.uint64, casting="unsafe")
     if dropped:
         packed >>= dropped
     packed <<= position_bits
@@ -93,7 +93,7 @@ def _stable_order(keys: Array) -> Array:
 def _order_ties(packed: Array, keys: Array, position_bits: int, dropped: int) -> None:
     """Sort each run of `packed` whose shortened keys tie, by the bits that were dropped."""
     length = keys.shape[1]
-    follows = np.zeros(keys.shape, np.bool_)
+    follows: Array = np.zeros(keys.shape, np.bool_)
     np.less(packed[:, 1:] ^ packed[:, :-1], 1 << position_bits, follows[:, 1:])
     follows, flat = follows.ravel(), packed.ravel()
     slots = np.flatnonzero(follows | np.roll(follows, -1))

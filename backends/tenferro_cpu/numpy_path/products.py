@@ -45,7 +45,7 @@ def _integer_matmul(x: Array, y: Array) -> Array:
         product = np.matmul(x, y, order="C")
     else:
         product = np.matmul(x.astype(np.float64), y.astype(np.float64), order="C").astype(np.int64)
-    return product.astype(x.dtype, copy=False)
+    return np.asarray(product, x.dtype)
 
 
 def _conjugating(kernel: Kernel, lhs_conj: bool, rhs_conj: bool) -> Kernel:

@@ -56,7 +56,7 @@ def _pad(call: Call) -> Kernel:
         count, start = max(extent - first - cut, 0), low + first * step
         sources.append(slice(first, first + count))
         targets.append(slice(start, start + count * step, step))
-    source, target = (*sources, ...), (*targets, ...)
+    source, target = tuple(sources), tuple(targets)
 
     def kernel(x: Array, value: Array) -> Array:
         result = np.full(shape, value, dtype.numpy, "F")

@@ -1,0 +1,1 @@
+"""Speed and accuracy beside NumPy, PyTorch and JAX. Run `python -m benchmarks --help`."""

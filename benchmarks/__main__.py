@@ -1,0 +1,41 @@
+"""Print Markdown tables of tenferro's speed and accuracy."""
+
+import argparse
+import importlib
+
+from tenferro.conformance.targets import load_backend
+
+from .report import describe_machine
+from .timing import FULL, QUICK, Options
+
+# Each is a module with `run(options)`. Only those chosen are imported, along with their peers.
+SUITES = {
+    "small": "small",
+    "streaming": "streaming",
+    "permutation": "permutation",
+    "products": "products",
+    "indexing": "indexing",
+    "models": "models",
+    "import": "startup",
+    "accuracy": "accuracy",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--only", default="", metavar="SUBSTRING", help="rows whose name holds it")
+    parser.add_argument("--quick", action="store_true", help="fewer samples, so noisier")
+    parser.add_argument("--backend", default="cpu", help="cpu, numpy or package.module:factory")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.suites if name not in SUITES]:
+        parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    effort = QUICK if arguments.quick else FULL
+    options = Options(load_backend(arguments.backend), arguments.only, effort)
+    print(describe_machine())
+    for name in arguments.suites or SUITES:
+        importlib.import_module(f"benchmarks.{SUITES[name]}").run(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Transposes, copied into compact results. A permutation in a row's name is the peers'."""
+
+import numpy as np
+
+from .rows import Row, normals, run_rows
+
+
+def _row(name, shape, perm):
+    mirrored = tuple(len(perm) - 1 - axis for axis in reversed(perm))
+    return Row(
+        name,
+        normals(np.float64, shape),
+        lambda x, s: x.transpose(mirrored, s).contiguous(s),
+        lambda x: x.transpose(perm).copy(),
+        lambda x: x.permute(perm).contiguous(),
+        lambda x: x.transpose(perm),
+    )
+
+
+ROWS = [
+    _row("2048x2048 transposed", (2048, 2048), (1, 0)),
+    _row("256x256x256 by (2, 0, 1)", (256,) * 3, (2, 0, 1)),
+    _row("256x256x256 by (1, 0, 2)", (256,) * 3, (1, 0, 2)),
+    _row("22 axes of 2 reversed", (2,) * 22, tuple(range(22))[::-1]),
+    _row("15 axes of 3 reversed", (3,) * 15, tuple(range(15))[::-1]),
+]
+
+
+def run(options):
+    run_rows("Permutation, float64", ROWS, options)

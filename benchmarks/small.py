@@ -1,0 +1,35 @@
+"""Tensors so small that the cost of a call is all there is."""
+
+import jax
+import numpy as np
+import torch
+
+from .rows import Row, normals, run_rows
+from .streaming import numpy_softmax
+
+ROWS = [
+    Row(
+        "add, 16 float64",
+        normals(np.float64, (16,), (16,)),
+        lambda x, y, s: x.add(y, s),
+        *[lambda x, y: x + y] * 3,
+    ),
+    Row(
+        "matmul, 8x8 float64",
+        normals(np.float64, (8, 8), (8, 8)),
+        lambda x, y, s: y.matmul(x, s),
+        *[lambda x, y: x @ y] * 3,
+    ),
+    Row(
+        "softmax, 8x16 float64",
+        normals(np.float64, (8, 16)),
+        lambda x, s: x.softmax(0, s),
+        lambda x: numpy_softmax(x, 1),
+        lambda x: torch.softmax(x, 1),
+        jax.nn.softmax,
+    ),
+]
+
+
+def run(options):
+    run_rows("Small tensors", ROWS, options, baseline=("PyTorch",))

@@ -1,0 +1,128 @@
+"""One pass over 4M elements. An axis in a row's name is ours: axis 0 is the contiguous one."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+from scipy import special
+from torch.nn import functional
+
+from .rows import Row, normals, run_rows, with_mask
+
+SHAPE = (4096, 1024)
+EPS = 1e-5
+
+
+def numpy_softmax(x, axis):
+    y = x - x.max(axis, keepdims=True)
+    np.exp(y, out=y)
+    y /= y.sum(axis, keepdims=True)
+    return y
+
+
+def _rms_norm(x, weight, axis):
+    scale = ((x * x).mean(axis, keepdims=True) + EPS) ** -0.5
+    return x * scale * (weight if axis else weight[:, None])
+
+
+def _layer_norm(x, weight, bias, axis):
+    centered = x - x.mean(axis, keepdims=True)
+    return _rms_norm(centered, weight, axis) + (bias if axis else bias[:, None])
+
+
+def _torch_layer_norm(x, weight, bias, axis):
+    if axis == 0:  # PyTorch's kernel normalises trailing axes only.
+        return _layer_norm(x, weight, bias, axis)
+    return functional.layer_norm(x, weight.shape, weight, bias, EPS)
+
+
+def _torch_rms_norm(x, weight, axis):
+    if axis == 0:
+        return _rms_norm(x, weight, axis)
+    return functional.rms_norm(x, weight.shape, weight, EPS)
+
+
+def _elementwise(dtype):
+    one, adds = normals(dtype, SHAPE), [lambda x, y: x + y] * 3
+    return [
+        Row("add", normals(dtype, SHAPE, SHAPE), lambda x, y, s: x.add(y, s), *adds),
+        Row("broadcast add", normals(dtype, SHAPE, (1, 1024)), lambda x, y, s: x.add(y, s), *adds),
+        Row("exp", one, lambda x, s: x.exp(s), np.exp, torch.exp, jnp.exp),
+        Row("tanh", one, lambda x, s: x.tanh(s), np.tanh, torch.tanh, jnp.tanh),
+        Row(
+            "gelu",
+            one,
+            lambda x, s: x.gelu(s),
+            lambda x: x * special.ndtr(x),
+            functional.gelu,
+            lambda x: jax.nn.gelu(x, approximate=False),
+        ),
+        Row(
+            "silu",
+            one,
+            lambda x, s: x.silu(s),
+            lambda x: x / (1 + np.exp(-x)),
+            functional.silu,
+            jax.nn.silu,
+        ),
+    ]
+
+
+def _along(dtype, axis):
+    theirs = 1 - axis
+    one, vector = normals(dtype, SHAPE), (SHAPE[theirs],)
+    rows = [
+        Row("sum", one, lambda x, s: x.reduce_sum(axis, s), *[lambda x: x.sum(theirs)] * 3),
+        Row(
+            "max",
+            one,
+            lambda x, s: x.reduce_max(axis, s),
+            lambda x: x.max(theirs),
+            lambda x: x.amax(theirs),
+            lambda x: x.max(theirs),
+        ),
+        Row(
+            "softmax",
+            one,
+            lambda x, s: x.softmax(axis, s),
+            lambda x: numpy_softmax(x, theirs),
+            lambda x: torch.softmax(x, theirs),
+            lambda x: jax.nn.softmax(x, theirs),
+        ),
+        Row(
+            "masked_softmax",
+            with_mask(one),
+            lambda x, mask, s: x.masked_softmax(mask, axis, s),
+            lambda x, mask: numpy_softmax(np.where(mask, x, -np.inf), theirs),
+            lambda x, mask: torch.softmax(torch.where(mask, x, -np.inf), theirs),
+            lambda x, mask: jax.nn.softmax(x, theirs, where=mask),
+        ),
+        Row(
+            "layer_norm",
+            normals(dtype, SHAPE, vector, vector),
+            lambda x, weight, bias, s: x.layer_norm(axis, weight, bias, EPS, s),
+            lambda *operands: _layer_norm(*operands, theirs),
+            lambda *operands: _torch_layer_norm(*operands, theirs),
+            lambda *operands: _layer_norm(*operands, theirs),
+        ),
+        Row(
+            "rms_norm",
+            normals(dtype, SHAPE, vector),
+            lambda x, weight, s: x.rms_norm(axis, weight, None, EPS, s),
+            lambda *operands: _rms_norm(*operands, theirs),
+            lambda *operands: _torch_rms_norm(*operands, theirs),
+            lambda *operands: _rms_norm(*operands, theirs),
+        ),
+    ]
+    return [row._replace(name=f"{row.name}, axis {axis}") for row in rows]
+
+
+ROWS = [
+    row._replace(name=f"{row.name}, {dtype.__name__}")
+    for dtype in (np.float32, np.float64)
+    for row in (*_elementwise(dtype), *_along(dtype, 0), *_along(dtype, 1))
+]
+
+
+def run(options):
+    run_rows("Streaming, 1024x4096", ROWS, options)

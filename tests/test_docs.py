@@ -1,0 +1,41 @@
+"""Every Python block in the docs runs. The blocks of one page share a namespace."""
+
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+
+
+def program_of(page):
+    """The page's code, each line at the number that it has on the page."""
+    text, program = page.read_text(encoding="utf-8"), ""
+    for block in BLOCK.finditer(text):
+        program += "\n" * (text.count("\n", 0, block.start(2)) - program.count("\n"))
+        program += textwrap.dedent(block[2])
+    return program
+
+
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if program_of(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page, tmp_path):
+    program = program_of(page)
+    for peer in re.findall(r"^(?:import|from) (torch|jax)\b", program, re.MULTILINE):
+        pytest.importorskip(peer)
+    script = tmp_path / f"{page.stem}_page.py"
+    script.write_text(program, encoding="utf-8")
+    done = subprocess.run(
+        [sys.executable, "-W", "error::RuntimeWarning", script],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
