@@ -75,3 +75,11 @@ def test_every_built_in_primitive_is_public():
     modules = [module for name, module in vars(package).items() if not name.startswith("_")]
     found = {p for module in modules for p in vars(module).values() if isinstance(p, tn.Primitive)}
     assert found == {getattr(primitives, name) for name in primitives.__all__}
+
+
+def test_reused_scalars_keep_their_sign_and_dtype(s):
+    signs = [np.signbit(X.mul(zero, s).get(0)) for zero in (0, -0.0, 0.0, -0.0)]
+    assert signs == [False, True, False, True]
+    assert X.add(300, s).to_list() == [301, 302]
+    with pytest.raises(tn.IntegerOverflowError):
+        X.cast(tn.int8, s).add(300, s)

@@ -10,6 +10,7 @@ import tenferro as tn
 from tenferro import BackendSession, Tensor, TypedTensor
 
 Inexact = TypeVar("Inexact", bound=tn.Inexact)
+AnyComplex = TypeVar("AnyComplex", bound=tn.Complex)
 
 
 def from_numpy() -> None:
@@ -74,3 +75,8 @@ def from_annotated_numpy(
     assert_type(TypedTensor.from_numpy(a), TypedTensor[tn.float32])
     assert_type(TypedTensor.from_numpy(b), TypedTensor[tn.float64])
     assert_type(TypedTensor.from_numpy(c), TypedTensor[tn.int64])
+
+
+def the_real_type_of_any_complex(z: TypedTensor[AnyComplex], s: BackendSession) -> None:
+    assert_type(z.abs(s), Tensor)
+    assert_type(z.scale_complex(1j, s), TypedTensor[AnyComplex])

@@ -31,6 +31,7 @@ _Plan: TypeAlias = tuple[tuple[TensorSpec, ...], Kernel]
 
 # Tensor-network shapes never stop changing, so the plans must be bounded.
 _MAX_PLANS = 4096
+_MAX_SCALARS = 256
 _SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
 # Stands for the parameters in the key of a plan whose operands are not yet broadcast.
 _BROADCAST = None
@@ -152,6 +153,7 @@ class KernelSession(BackendSession):
         self._closed = False
         # Kept on the backend without its help, so that a subclass need not call __init__.
         self._plans: dict[Hashable, _Plan] = vars(backend).setdefault("_plans", {})
+        self._scalars: dict[Hashable, Tensor] = {}
 
     @property
     def device(self) -> str:
@@ -191,7 +193,7 @@ class KernelSession(BackendSession):
         """Refuse further ops. Tensors made here stay valid."""
         self._closed = True
         # With no plans every op misses, so the hot path needs no check of its own.
-        self._plans = {}
+        self._plans, self._scalars = {}, {}
 
     def __enter__(self) -> KernelSession:
         self._check_open("session")
@@ -217,8 +219,18 @@ class KernelSession(BackendSession):
             raise _failure(op, error)  # noqa: B904 - _failure chains the cause
 
     def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
+        # Equal ints and floats give one tensor, except that 0.0 equals -0.0.
+        reusable = type(value) is int or (type(value) is float and value != 0)
+        if reusable and (known := self._scalars.get((value, dtype))) is not None:
+            return known
+        self._check_open(op)
         storage = self._backend.to_device(scalar_array(op, value, dtype))
-        return wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
+        scalar = wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
+        if reusable:
+            if len(self._scalars) >= _MAX_SCALARS:
+                self._scalars.clear()
+            self._scalars[value, dtype] = scalar
+        return scalar
 
     def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
         if not self._backend.broadcasts:

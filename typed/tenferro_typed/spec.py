@@ -77,6 +77,12 @@ def as_int(op: str, what: str, value: Any) -> int:
 
 def as_ints(op: str, what: str, values: Any) -> tuple[int, ...]:
     """A sequence of integers, or a single one, as a tuple of plain ints."""
+    if type(values) is tuple:
+        for value in values:
+            if type(value) is not int:
+                break
+        else:
+            return values
     try:
         return tuple(map(_index, values))
     except TypeError:
@@ -115,9 +121,11 @@ def as_axes(op: str, axes: Any, rank: int) -> tuple[int, ...]:
     if type(axes) is int:
         return (as_axis(op, axes, rank),)
     given = found = as_ints(op, "axes", axes)
-    if given and (min(given) < 0 or max(given) >= rank):
-        found = tuple(as_axis(op, axis, rank) for axis in given)
-    if len(set(found)) != len(found):
+    for axis in given:
+        if not 0 <= axis < rank:
+            found = tuple(as_axis(op, axis, rank) for axis in given)
+            break
+    if len(found) > 1 and len(set(found)) != len(found):
         raise DuplicateAxisError(f"{op}: axes {given} name an axis twice (rank {rank})")
     return found
 

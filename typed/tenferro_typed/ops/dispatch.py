@@ -76,8 +76,11 @@ def operand(op: str, value: Any, dtype: DType, session: BackendSession) -> Tenso
     """A tensor as it is, or a Python number as a rank-0 tensor of `dtype`."""
     if isinstance(value, Holding):
         return value  # type: ignore[return-value]
-    check_session(op, session)
-    return session._scalar(op, value, dtype)
+    try:
+        scalar = session._scalar
+    except AttributeError:
+        raise not_a_session(op, session) from None
+    return scalar(op, value, dtype)
 
 
 def apply(

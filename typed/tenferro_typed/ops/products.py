@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +22,10 @@ from ..spec import (
     checked_spec,
 )
 from .creation import filled
-from .dispatch import apply, check_session, erased, like, named, rename, tensor_argument
+from .dispatch import check_session, erased, like, named, rename, tensor_argument
 
 if TYPE_CHECKING:
+    from ..primitive import Params
     from ..session import BackendSession
     from ..tensor import Tensor
 
@@ -43,6 +45,16 @@ def _check_vectors(op: str, x: Tensor, y: Tensor) -> None:
     check_rank(op, y.shape, 1, 1)
 
 
+@functools.lru_cache(maxsize=1024)
+def _parameters(
+    axes: tuple[Shape, ...], lhs_rank: int, rhs_rank: int, conj: tuple[bool, bool]
+) -> Params:
+    """The primitive's parameters, with axes counted from the front."""
+    pairs = zip(axes, (lhs_rank, rhs_rank) * 2, strict=True)
+    config = DotGeneralConfig(*(as_axes("dot_general", dims, rank) for dims, rank in pairs))
+    return ("config", config), ("conj", conj)
+
+
 def _contract(
     x: Tensor,
     y: Tensor,
@@ -53,14 +65,11 @@ def _contract(
     op = "dot_general"
     if not isinstance(config, DotGeneralConfig):
         raise InvalidArgumentError(f"{op}: expected a DotGeneralConfig, got {config!r}")
-    ranks = (len(x._spec[0]), len(y._spec[0])) * 2
-    axes = [
-        as_axes(op, as_ints(op, "axes", dims), rank)
-        for dims, rank in zip(config, ranks, strict=True)
-    ]
     if not issubclass(x._spec[1], Complex):
         conj = (False, False)
-    return apply(dot_general, s, x, y, config=DotGeneralConfig(*axes), conj=conj)
+    axes = tuple([as_ints(op, "axes", dims) for dims in config])
+    check_session(op, s)
+    return s._binary(dot_general, x, y, _parameters(axes, len(x._spec[0]), len(y._spec[0]), conj))
 
 
 def _with_batch(x: Tensor, batch: Shape, s: BackendSession) -> Tensor:

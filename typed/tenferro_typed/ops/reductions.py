@@ -42,7 +42,8 @@ if TYPE_CHECKING:
 
 
 def _sorted_axes(op: str, axes: Axes, shape: Shape) -> tuple[int, ...]:
-    return tuple(sorted(as_axes(op, axes, len(shape))))
+    found = as_axes(op, axes, len(shape))
+    return tuple(sorted(found)) if len(found) > 1 else found
 
 
 def with_kept_axes(
