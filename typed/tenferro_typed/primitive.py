@@ -22,9 +22,13 @@ class Primitive:
     A primitive with a `decomposition(session, *operands, **params)` is a composite: a backend
     with no kernel for it runs the decomposition instead. An `elementwise` primitive takes
     operands of one shape, and each result element depends on the elements at its own index.
+
+    A `rowwise` composite has a parameter `axis` or `axes`, and treats each row along it alone,
+    with elementwise ops, reductions of the row and broadcasts back. Each operand has the shape of
+    the first, rank 0, or just that axis. Backends fuse both kinds of composite into one kernel.
     """
 
-    __slots__ = ("decomposition", "elementwise", "multiple_results", "name", "rule")
+    __slots__ = ("decomposition", "elementwise", "multiple_results", "name", "rowwise", "rule")
 
     def __init__(
         self,
@@ -33,12 +37,14 @@ class Primitive:
         *,
         decomposition: Callable[..., Any] | None = None,
         elementwise: bool = False,
+        rowwise: bool = False,
         multiple_results: bool = False,
     ) -> None:
         self.name = name
         self.rule = rule
         self.decomposition = decomposition
         self.elementwise = elementwise
+        self.rowwise = rowwise
         self.multiple_results = multiple_results
 
     def result_specs(self, *operands: TensorSpec, **params: object) -> tuple[TensorSpec, ...]:

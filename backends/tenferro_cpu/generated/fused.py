@@ -1,26 +1,22 @@
-"""Running one body on a call's operands: what elementwise ops and row composites share."""
+"""Kernels of one nest: elementwise ops, draws, row composites, scans and gathers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from tenferro_kernels.jobs import Job, job_of
 from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.primitive import Call
-from tenferro_typed.spec import TensorSpec
+from tenferro_typed.primitives.indexing import gather
 from tenferro_typed.values import Array
 
 from ..numpy_backend import NumpyBackend
 from .copying import compactor, result_strides
-from .machine import Launch, Machine, per_layout
+from .machine import Machine, per_layout
+from .schedule import each_row, map_elements
 
 # An operand smaller than this stays in the cache, whatever order it is read in.
 _SCATTERED_BYTES = 1 << 15
-
-
-def strides_over(shape: Sequence[int], spec: TensorSpec, strides: Sequence[int]) -> tuple[int, ...]:
-    """An operand's strides over the shape that it broadcasts to."""
-    own = (0 if extent == 1 else stride for extent, stride in zip(spec.shape, strides, strict=True))
-    return (*(0,) * (len(shape) - spec.ndim), *own)
 
 
 def _is_transposed(x: Array) -> bool:
@@ -28,20 +24,20 @@ def _is_transposed(x: Array) -> bool:
     return x.nbytes > _SCATTERED_BYTES and 0 not in steps and steps[0] > min(steps)
 
 
-def filling(
-    machine: Machine,
-    call: Call,
-    plan: Callable[[list[Sequence[int]]], Launch],
-    *,
-    any_order: bool = False,
-) -> Kernel:
-    """A kernel that allocates the results and fills them by the launch that `plan` gives.
+def fused_kernel(machine: Machine, call: Call) -> Kernel | None:
+    """The kernel for a call that one nest can do."""
+    job = job_of(call)
+    return None if job is None else job_kernel(machine, call, job)
 
-    `plan` gets the strides of the operands, then of the results. Unless it reads well in
-    `any_order`, a transposed operand is first copied by tiles.
-    """
+
+def job_kernel(machine: Machine, call: Call, job: Job) -> Kernel:
+    """A kernel that allocates the results and fills them."""
     allocators = [machine.allocator(spec) for spec in call.results]
     allocate = allocators[0]
+    in_step = bool(job.body.stores) and call.primitive is not gather
+
+    def is_copied_first(x: Array) -> bool:
+        return not x.flags.f_contiguous if job.needs_compact else in_step and _is_transposed(x)
 
     def on_fault(operands: tuple[Array, ...]) -> object:
         # A generated kernel knows only that something was wrong. NumPy's says what, and raises.
@@ -51,13 +47,17 @@ def filling(
         copies = {
             number: compactor(machine, spec, x.strides)
             for number, (x, spec) in enumerate(zip(arrays, call.operands, strict=True))
-            if not any_order and _is_transposed(x)
+            if is_copied_first(x)
         }
         strides: list[Sequence[int]] = [
             result_strides(call.operands[number]) if number in copies else x.strides
             for number, x in enumerate(arrays)
         ]
-        launch = plan([*strides, *map(result_strides, call.results)])
+        axes, row, arguments = job.walk([*strides, *map(result_strides, call.results)])
+        if row is None:
+            launch = map_elements(machine, job.body, axes, arguments)
+        else:
+            launch = each_row(machine, job.body, row, axes, arguments)
 
         def run_one(*operands: Array) -> object:
             result = allocate()

@@ -1,12 +1,12 @@
-"""Reductions, running totals, and the composites that work on whole rows."""
+"""Reductions, cut into stages where that gives threads more to share."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, axes_of, merged
-from tenferro_kernels.lowering import ROW, body_of, stage_body
+from tenferro_kernels.lowering import stage_body
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import Complex, compute_dtype
 from tenferro_typed.primitive import Call
@@ -14,51 +14,12 @@ from tenferro_typed.primitives import reductions
 from tenferro_typed.spec import TensorSpec, compact_strides
 from tenferro_typed.values import Array
 
-from .copying import compactor, result_strides
-from .fused import filling
-from .machine import Launch, Machine, per_layout
-from .schedule import SEGMENT, each_row, launch_rows, row_layout
+from .copying import result_strides
+from .machine import Machine, per_layout
+from .schedule import SEGMENT, launch_rows, row_layout
 
 # With fewer tasks than this, long rows are cut so that threads have something to share.
 _ENOUGH_TASKS = 32
-
-
-def row_kernel(machine: Machine, call: Call) -> Kernel | None:
-    """A kernel for an op along `axis` or `axes`, with every pass over a row fused.
-
-    An operand or result has the first operand's shape, that shape without the axes, rank 0, or
-    (for an operand) the one axis alone.
-    """
-    x, params = call.operands[0], dict(call.params)
-    axes = sorted(params["axes"]) if "axes" in params else [params["axis"]]
-    if not axes or axes != list(range(axes[0], axes[-1] + 1)):
-        return None
-    params.update({"axes": (0,)} if "axes" in params else {"axis": 0})
-    rows = tuple(TensorSpec(ROW if spec.shape else (), spec.dtype) for spec in call.operands)
-    body = body_of(call.primitive, rows, tuple(params.items()))
-    if body is None:
-        return None
-    first, stop = axes[0], axes[-1] + 1
-    per_row = {store.operand for store in body.row_stores}
-
-    def over_domain(number: int, strides: Sequence[int]) -> Sequence[int]:
-        if number in per_row:
-            return (*strides[:first], *(0,) * len(axes), *strides[first:])
-        if len(strides) == x.ndim:
-            return strides
-        return [strides[0] if strides and axis == first else 0 for axis in range(x.ndim)]
-
-    def plan(strides: list[Sequence[int]]) -> Launch:
-        domain = axes_of(x.shape, [over_domain(*pair) for pair in enumerate(strides)])
-        (row,) = merged(domain[first:stop]) or [domain[first]]
-        return each_row(machine, body, row, domain[:first] + domain[stop:])
-
-    kernel = filling(machine, call, plan, any_order=not body.stores)
-    if len(axes) == 1:
-        return kernel
-    # Several axes make one row only where the data is compact.
-    compact = per_layout(lambda array: compactor(machine, x, array.strides))
-    return lambda array: kernel(array if array.flags.f_contiguous else compact(array))
 
 
 def fold_kernel(machine: Machine, call: Call) -> Kernel | None:

@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     from ..tensor import Tensor
 
 
-def composite(rule: Callable[..., TensorSpec]) -> Callable[[Callable[..., Any]], Primitive]:
+def composite(
+    rule: Callable[..., TensorSpec], *, rowwise: bool = False
+) -> Callable[[Callable[..., Any]], Primitive]:
     """Turn a decomposition into a composite of the same name. `rule` gets that name first."""
 
     def define(decomposition: Callable[..., Any]) -> Primitive:
         name = decomposition.__name__
-        return Primitive(name, functools.partial(rule, name), decomposition=decomposition)
+        return Primitive(
+            name, functools.partial(rule, name), decomposition=decomposition, rowwise=rowwise
+        )
 
     return define
 

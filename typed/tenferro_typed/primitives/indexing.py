@@ -36,7 +36,13 @@ if TYPE_CHECKING:
 
 Dims: TypeAlias = tuple[int | None, ...]
 
-COMBINERS: dict[str, Kinds] = {"set": Scalar, "add": Number, "mul": Number, "min": Real, "max": Real}
+COMBINERS: dict[str, Kinds] = {
+    "set": Scalar,
+    "add": Number,
+    "mul": Number,
+    "min": Real,
+    "max": Real,
+}
 
 
 def dims_beside(axis: int, rank: int) -> Dims:

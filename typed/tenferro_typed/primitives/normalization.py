@@ -37,7 +37,7 @@ def _exponentials(x: Tensor, axis: int, s: BackendSession) -> tuple[Tensor, Tens
     return shifted, powers, total.eq(0, s).where_select(1, total, s)
 
 
-@composite(_softmax_rule)
+@composite(_softmax_rule, rowwise=True)
 @widened
 def softmax(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     """exp(x - max) / sum(exp(x - max))."""
@@ -47,7 +47,7 @@ def softmax(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     return powers.mul(spread(total.reciprocal(s), x.shape, (axis,), s), s)
 
 
-@composite(_softmax_rule)
+@composite(_softmax_rule, rowwise=True)
 @widened
 def log_softmax(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     """x - max - log(sum(exp(x - max)))."""
@@ -57,13 +57,13 @@ def log_softmax(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     return shifted.sub(spread(total.log(s), x.shape, (axis,), s), s)
 
 
-@composite(_softmax_rule)
+@composite(_softmax_rule, rowwise=True)
 def masked_softmax(s: BackendSession, x: Tensor, mask: Tensor, *, axis: int) -> Tensor:
     """Softmax of the unmasked entries. The rest are 0 even in a slice that holds NaN."""
     return mask.where_select(mask.where_select(x, -math.inf, s).softmax(axis, s), 0, s)
 
 
-@composite(_softmax_rule)
+@composite(_softmax_rule, rowwise=True)
 def masked_log_softmax(s: BackendSession, x: Tensor, mask: Tensor, *, axis: int) -> Tensor:
     """Log-softmax of the unmasked entries. The rest are -inf."""
     return mask.where_select(mask.where_select(x, -math.inf, s).log_softmax(axis, s), -math.inf, s)
@@ -102,7 +102,7 @@ def _rescaled(
     return y.add(vectors[0], s) if vectors else y
 
 
-@composite(_norm_rule)
+@composite(_norm_rule, rowwise=True)
 @widened
 def layer_norm(
     s: BackendSession, x: Tensor, eps: Tensor, *affine: Tensor, axis: int, weighted: bool
@@ -112,7 +112,7 @@ def layer_norm(
     return _rescaled(deviation, variance.add(eps, s), affine, axis, weighted, s)
 
 
-@composite(_norm_rule)
+@composite(_norm_rule, rowwise=True)
 @widened
 def rms_norm(
     s: BackendSession, x: Tensor, eps: Tensor, *affine: Tensor, axis: int, weighted: bool

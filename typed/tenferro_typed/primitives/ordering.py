@@ -71,14 +71,14 @@ def _first_equal(x: Tensor, extreme: Tensor, axis: int, s: BackendSession) -> Te
     return found.where_select(positions, 2**63 - 1, s).reduce_min(axis, s)
 
 
-@composite(_position_rule)
+@composite(_position_rule, rowwise=True)
 def argmax(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     """The first position that holds NaN, or else the maximum."""
     values = x.cast(uint8, s) if x.dtype is bool_ else x
     return _first_equal(values, values.reduce_max(axis, s), axis, s)
 
 
-@composite(_position_rule)
+@composite(_position_rule, rowwise=True)
 def argmin(s: BackendSession, x: Tensor, *, axis: int) -> Tensor:
     """The first position that holds NaN, or else the minimum."""
     values = x.cast(uint8, s) if x.dtype is bool_ else x

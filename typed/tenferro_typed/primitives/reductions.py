@@ -74,7 +74,7 @@ def _total(terms: Iterable[Tensor], s: BackendSession) -> Tensor:
     return functools.reduce(lambda x, y: x.add(y, s), terms)
 
 
-@composite(functools.partial(reduced_spec, kinds=Inexact))
+@composite(functools.partial(reduced_spec, kinds=Inexact), rowwise=True)
 @widened
 def reduce_mean(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """sum(x) / count."""
@@ -82,7 +82,7 @@ def reduce_mean(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tenso
     return by_parts(lambda part: part.div(count, s), x.reduce_sum(axes, s), s)
 
 
-@composite(functools.partial(reduced_spec, kinds=Floating))
+@composite(functools.partial(reduced_spec, kinds=Floating), rowwise=True)
 @widened
 def reduce_sum_squares(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """sum(x^2)."""
@@ -99,14 +99,14 @@ def centered(x: Tensor, axes: tuple[int, ...], s: BackendSession) -> tuple[Tenso
     return deviation.sub(spread(drift, x.shape, axes, s), s), variance
 
 
-@composite(functools.partial(reduced_spec, kinds=Inexact, real=True))
+@composite(functools.partial(reduced_spec, kinds=Inexact, real=True), rowwise=True)
 @widened
 def reduce_var(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """mean(|x - mean(x)|^2)."""
     return _total((centered(part, axes, s)[1] for part in parts(x, s)), s)
 
 
-@composite(functools.partial(reduced_spec, kinds=Floating))
+@composite(functools.partial(reduced_spec, kinds=Floating), rowwise=True)
 @widened
 def logsumexp(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """max + log(sum(exp(x - max)))."""
@@ -117,7 +117,7 @@ def logsumexp(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     return x.sub(spread(shift, x.shape, axes, s), s).exp(s).reduce_sum(axes, s).log(s).add(shift, s)
 
 
-@composite(functools.partial(reduced_spec, kinds=Inexact, real=True))
+@composite(functools.partial(reduced_spec, kinds=Inexact, real=True), rowwise=True)
 @widened
 def norm(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """sqrt(sum(|x|^2)), scaled by a power of two where the squares would leave the range."""
