@@ -13,7 +13,7 @@ from tenferro_typed.backend import Backend
 from tenferro_typed.dtypes import DTYPES
 from tenferro_typed.errors import TenferroError
 
-from .catalog import Case, cases
+from .catalog import Case, cases, matches
 from .report import as_json, failure_text, table, totals
 from .runner import Outcome, run_case
 from .targets import load_backend
@@ -62,8 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_intermixed_args(argv)
     dtypes = [_DTYPES[name] for name in options.dtype]
     chosen = cases(options.patterns, dtypes=dtypes, full=options.full)
-    if not chosen:
-        parser.error("no case fits the filters; --full has more combinations")
+    for pattern in options.patterns:
+        if not any(matches(case, [pattern]) for case in chosen):
+            parser.error(f"no case fits {pattern!r}; --full has more sizes and layouts")
     try:
         backend = load_backend(options.backend)
         if options.json:

@@ -111,13 +111,13 @@ def _quick_cases(record: Record) -> Iterator[Case]:
     yield from (Case(record, lead, "values", "medium", layout) for layout in LAYOUTS)
     yield Case(record, lead, "values", "vector", next(views))
     yield Case(record, lead, "values", "huge")
-    yield Case(record, lead, "edges", "large")
-    others = [dtype for dtype in dtypes if dtype is not lead] or dtypes
-    yield Case(record, others[turn % len(others)], "values", "large", next(views))
-    # The errors that depend on values, such as a zero divisor, are those of integers.
-    second = next(dtype for dtype in (int32, float64, *others) if dtype in others)
-    if second is not lead:
-        yield Case(record, second, "edges", "large")
+    yield Case(record, lead, "values", "large", "row_major")
+    others = [dtype for dtype in dtypes if dtype is not lead]
+    if others:
+        yield Case(record, others[turn % len(others)], "values", "large", next(views))
+    # int32 stands for the integers, whose values can be refused, as a zero divisor is.
+    main = (dtype for dtype in dtypes if dtype in (lead, float64, int32))
+    yield from (Case(record, dtype, "edges", "large") for dtype in main)
 
 
 def matches(case: Case, patterns: Iterable[str]) -> bool:

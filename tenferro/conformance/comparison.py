@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from tenferro_typed.dtypes import (
@@ -23,6 +22,7 @@ from tenferro_typed.dtypes import (
 )
 from tenferro_typed.values import Array
 
+from .drawing import float_info
 from .layouts import map_arrays
 from .record import Record, Sample
 
@@ -81,7 +81,7 @@ def _result_dtype(values: Array, precision: DType) -> DType:
 
 def _ulp(magnitude: Any, dtype: DType) -> Array:
     """The gap between neighbouring values of `dtype` at a magnitude."""
-    info = ml_dtypes.finfo(dtype.numpy)
+    info = float_info(dtype.numpy)
     size = np.abs(magnitude).astype(np.float64)
     size = np.fmin(np.fmax(size, float(info.smallest_normal)), float(info.max))
     gap: Array = np.ldexp(float(info.eps), np.frexp(size)[1] - 1)
@@ -111,7 +111,7 @@ def mismatch(actual: Array, expected: Expected, inputs: list[Array]) -> str | No
     if right.all():
         return None
     lines = [f"{right.size - np.count_nonzero(right)} of {right.size} values are wrong"]
-    for index in np.argwhere(~right)[:_SHOWN]:
+    for index in np.argwhere(~right.T)[:_SHOWN, ::-1]:
         place = tuple(map(int, index))
         line = f"at {place}: expected {rounded[place]!s}, actual {actual[place]!s}"
         if allowed is not None:

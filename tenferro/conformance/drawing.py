@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -12,6 +13,9 @@ import numpy as np
 from tenferro_typed.dtypes import Complex, DType, Floating, Inexact, bool_, int64, integer_range
 from tenferro_typed.spec import Shape
 from tenferro_typed.values import Array
+
+float_info: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo
+"""`np.finfo`, for bfloat16 too."""
 
 
 class Draw:
@@ -88,7 +92,7 @@ class Draw:
         if operand > 1:
             return np.asarray(pool[self.integers(0, len(pool) - 1)])
         positions = np.arange(self.size) // len(pool) ** operand % len(pool)
-        return pool[positions].reshape(self.shape, order="F")
+        return np.reshape(pool[positions], self.shape, order="F")
 
     def sprinkled(self, *values: complex, into: Array | None = None, count: int = 3) -> Array:
         """An ordinary tensor with each value in a few places, so that most slices have none."""
@@ -105,7 +109,7 @@ def _special_values(dtype: DType) -> Array:
     if dtype is bool_:
         values = [False, True]
     elif issubclass(dtype, Floating):
-        info = ml_dtypes.finfo(dtype.numpy)
+        info = float_info(dtype.numpy)
         sizes = [0, 0.5, 1, 2.5, 3, 11, 90, 720, math.inf, info.smallest_subnormal, info.max]
         values = [sign * float(size) for size in sizes for sign in (1, -1)]
         values += [math.nan, float(info.eps), float(info.smallest_normal)]

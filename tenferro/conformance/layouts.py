@@ -53,6 +53,7 @@ class Placement:
         self.uploads: list[tuple[Array, Tensor]] = []
 
     def __call__(self, array: Array) -> Tensor:
+        """A tensor on the device with the values of `array`."""
         s, shape, rank = self._session, array.shape, array.ndim
         if self._layout in ("compact", "misaligned") or rank == 0:
             return self._upload(array)

@@ -34,8 +34,11 @@ def pytest_cases(
     return [pytest.param(case, id=case.id, marks=marks.get(case.id, ())) for case in chosen]
 
 
-def assert_conforms(case: Case, backend: Backend) -> None:
-    """Run a case inside a pytest test. One that the backend does not support is skipped."""
+def assert_conforms(case: Case, backend: Backend, *, target: str | None = None) -> None:
+    """Run a case inside a pytest test. One that the backend does not support is skipped.
+
+    `target` names the backend in the command that repeats a failure; by default, its class.
+    """
     import pytest
 
     __tracebackhide__ = True
@@ -43,5 +46,5 @@ def assert_conforms(case: Case, backend: Backend) -> None:
     if outcome.status == "unsupported":
         pytest.skip(outcome.detail)
     if outcome.status == "fail":
-        target = f"{type(backend).__module__}:{type(backend).__qualname__}"
+        target = target or f"{type(backend).__module__}:{type(backend).__qualname__}"
         raise AssertionError(failure_text(outcome, target))

@@ -31,6 +31,9 @@ from .comparison import Expected, expected_results, mismatch
 from .layouts import Placement, map_arrays
 from .record import Sample
 
+_READ_ONLY_A_SHAPE = ("zeros_like", "ones_like", "full_like")
+_TAKE_HOST_TENSORS = ("download", "item")
+
 
 class Outcome(NamedTuple):
     """How a case went."""
@@ -90,8 +93,8 @@ def _check_results(
     for result, expected in zip(results, wanted, strict=True):
         if isinstance(result, TypedTensor):
             _check_facts(result, expected, s)
-            _check_compact(case, sample, result, place)
             actual = _read(result, s)
+            _check_compact(case, sample, result, place)
         else:
             actual = np.asarray(result, expected.dtype.numpy)
         with np.errstate(all="ignore"):
@@ -156,13 +159,13 @@ def _check_sessions(case: Case, sample: Sample, backend: Backend) -> None:
         first.synchronize()
     with _raising("a closed session", SessionError):
         call(placed, first)
+    backend.release_memory()
     with backend.session() as s:
-        # `zeros_like` and its kin read only a shape, which is on no device.
-        reads = place.uploads and not case.op.endswith("_like")
+        reads = place.uploads and case.op not in _READ_ONLY_A_SHAPE
         if reads:
             with _raising("a tensor on another device", DeviceMismatchError):
                 call(map_arrays(_foreign, sample), s)
-        if reads and s.device != HOST:
+        if reads and s.device != HOST and case.op not in _TAKE_HOST_TENSORS:
             with _raising("a tensor that was not uploaded", DeviceMismatchError):
                 call(map_arrays(TypedTensor.from_numpy, sample), s)
             with _raising("to_numpy without a download", DeviceMismatchError):

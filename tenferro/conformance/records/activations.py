@@ -39,7 +39,10 @@ def _gated(name: str, gate: Callable[[Array], Any], steepness: Callable[[Array],
         return np.where(np.isneginf(x), 0, x * gate(x))
 
     def scale(x: Array) -> Any:
-        return np.abs(reference(x)) * (1 + steepness(np.clip(-x, 0, 1000)))
+        size = np.clip(-x, 0, 1000)
+        # A subnormal gate has fewer bits. Samples in float32 or less arrive here as float64.
+        least_gate = np.finfo(np.float32 if x.dtype == np.float64 else np.float64).smallest_normal
+        return np.abs(reference(x)) * (1 + steepness(size)) + size * least_gate
 
     return unary(name, Floating, reference, Tolerance(6, 0, scale, False), edges=wide_values)
 

@@ -75,6 +75,7 @@ def _with_values(reads: Samples, read: Callable[..., Any], operand: Any = Draw.t
 
 _lane_writes = _with_values(_lanes, np.take_along_axis)
 _slice_writes = _with_values(_takes, _take)
+_fills = _with_values(_takes, _take, lambda d, shape: d.tensor(()))
 
 
 def _plan(read: Callable[..., Any], combine: str) -> Callable[..., Write]:
@@ -158,10 +159,6 @@ def _slice_scatters(d: Draw) -> Iterator[Sample]:
     for axis, bounds in zip(d.axes, choices, strict=False):
         x = d.tensor()
         yield given(x, d.tensor(_slice_places(x, axis, **bounds).shape), axis, **bounds)
-
-
-def _fills(d: Draw) -> Iterator[Sample]:
-    return _with_values(_takes, _take, lambda d, shape: d.tensor(()))(d)
 
 
 RECORDS = [

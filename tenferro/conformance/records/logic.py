@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tenferro_typed.dtypes import SIGNED, Complex, Inexact, Integer, Real, Scalar, bool_
@@ -15,7 +14,7 @@ from tenferro_typed.errors import DTypeMismatchError, ShapeMismatchError, Unsupp
 from tenferro_typed.ops.logic import CompareDir
 from tenferro_typed.values import Array
 
-from ..drawing import Draw
+from ..drawing import Draw, float_info
 from ..record import Record, Sample, given, refused
 from .elementwise import binary, other_dtype, pairs, special_values, unary, unequal_operands
 from .masking import nonzero
@@ -82,7 +81,7 @@ def _nonfinite(d: Draw) -> Iterator[Sample]:
 def _nan_to_num(x: Array, nan: float = 0, posinf: Any = None, neginf: Any = None) -> Array:
     if x.dtype.kind in "biuc":
         return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
-    top = float(ml_dtypes.finfo(x.dtype).max)
+    top = float(float_info(x.dtype).max)
     return np.nan_to_num(x.astype(np.float64), nan=nan, posinf=posinf or top, neginf=neginf or -top)
 
 
@@ -106,7 +105,7 @@ def _nearby_edges(d: Draw) -> Iterator[Sample]:
         yield from (given(x, y), given(x, y, equal_nan=True), given(x, x, equal_nan=True))
 
 
-def _isclose(x: Array, y: Array, **options: Any) -> Array:
+def _isclose(x: Array, y: Array, **options: Any) -> Any:
     wide = np.complex128 if x.dtype.kind == "c" else np.float64
     return np.isclose(x.astype(wide), y.astype(wide), **options)
 

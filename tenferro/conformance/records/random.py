@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tenferro import random
@@ -23,7 +22,7 @@ from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.spec import Shape
 from tenferro_typed.values import Array
 
-from ..drawing import Draw
+from ..drawing import Draw, float_info
 from ..record import EXACT, Record, Sample, Tolerance, given, refused
 from .error_function import pi_like
 
@@ -45,7 +44,7 @@ def threefry(seed: int, shape: Shape) -> list[Array]:
 
 
 def _fraction(word: Array, dtype: DType) -> Array:
-    bits = ml_dtypes.finfo(dtype.numpy).nmant + 1
+    bits = float_info(dtype.numpy).nmant + 1
     return np.asarray((word >> 64 - bits).astype(np.longdouble) / 2**bits)
 
 

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tenferro_typed.dtypes import HALVES, Complex, Floating, Inexact, Kinds, Number, Real, bool_
@@ -19,7 +18,7 @@ from tenferro_typed.errors import (
 from tenferro_typed.spec import Shape
 from tenferro_typed.values import Array
 
-from ..drawing import Draw
+from ..drawing import Draw, float_info
 from ..record import EXACT_BUT_FOR_ZEROS, Record, Sample, Samples, Tolerance, given, refused
 
 # Long enough that adding in sequence errs far more than adding in pairs.
@@ -205,7 +204,7 @@ def _norms(d: Draw) -> Iterator[Sample]:
 
 def _norm_edges(d: Draw) -> Iterator[Sample]:
     yield from _with_nonfinite(d)
-    large = float(ml_dtypes.finfo(d.dtype.numpy).max) ** 0.7
+    large = float(float_info(d.dtype.numpy).max) ** 0.7
     for size, axis in ((large, 0), (1 / large, -1), (0, 1)):
         yield given(d.tensor(None, -size, size), axis)
 
@@ -215,7 +214,8 @@ def _running_scale(x: Array, axis: int) -> Any:
 
 
 def _centered(x: Array) -> Array:
-    return np.asarray(x - _mean(x, -1, True))
+    shifted = x - x[..., :1]
+    return np.asarray(shifted - _mean(shifted, -1, True))
 
 
 def _cov(x: Array, ddof: int = 1) -> Any:
