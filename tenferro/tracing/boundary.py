@@ -1,0 +1,53 @@
+"""What every transform checks where a call enters it or a traced tensor leaves it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenferro_typed.errors import InvalidArgumentError, SessionError
+from tenferro_typed.holding import Holding, misplaced
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+
+def check_callable(op: str, function: object) -> None:
+    """Refuse a transform's first argument unless it is a function."""
+    if not callable(function):
+        raise InvalidArgumentError(
+            f"{op}: expected a function f(x, ..., session), got {type(function).__name__}"
+        )
+
+
+def split_session(op: str, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], BackendSession]:
+    """The arguments before the last, and the last, which must be an open session."""
+    if not arguments or not isinstance(arguments[-1], BackendSession):
+        given = type(arguments[-1]).__name__ if arguments else "no arguments"
+        raise SessionError(
+            f"{op}: the last positional argument must be a session, got {given}; "
+            "call it as f(x, ..., s)"
+        )
+    session = arguments[-1]
+    session._check_open(op)
+    return tuple(arguments[:-1]), session
+
+
+def escaped(op: str, x: Holding[Any], transform: str) -> SessionError:
+    """The error for a traced tensor that is used after its transform has returned."""
+    return SessionError(
+        f"{op}: this {x._spec} tensor was traced by a call of {transform} that has ended; "
+        "return it from the function instead of keeping it"
+    )
+
+
+def finished(op: str, transform: str) -> SessionError:
+    """The error for a transform's session that is used after the transform has returned."""
+    return SessionError(
+        f"{op}: this session belongs to a call of {transform} that has ended; "
+        "use it only inside the function that it was passed to"
+    )
+
+
+def wrong_session(op: str, x: Tensor, session: BackendSession) -> SessionError:
+    """The error for a traced tensor that is handed to a session outside its transform."""
+    return misplaced(op, x, session.device)

@@ -1,0 +1,115 @@
+"""Nested arguments: tuples, lists, dicts, named tuples and dataclasses of tensors."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+if TYPE_CHECKING:
+    from optree import PyTreeSpec
+
+Structure: TypeAlias = "PyTreeSpec | None"
+"""Where each leaf goes. It is hashable and compares by value; `None` is a lone tensor."""
+
+# Dataclasses are registered under this name, so that other users of optree do not see them.
+_NAMESPACE = "tenferro"
+_registering = threading.Lock()
+
+
+def flatten(op: str, tree: object) -> tuple[list[Tensor], Structure]:
+    """The tensors in `tree`, dicts in the order of their sorted keys, and how they are nested.
+
+    `None` is an empty branch. Any other leaf that is not a tensor is refused in the name of `op`.
+    """
+    leaves, structure = flatten_any(tree)
+    for position, leaf in enumerate(leaves):
+        if type(leaf) is not TypedTensor:
+            raise InvalidArgumentError(
+                f"{op}: expected a tensor, or a tuple, list, dict or dataclass of tensors, but "
+                f"found {type(leaf).__name__}{place(structure, position)}; {_fix(leaf)}"
+            )
+    return leaves, structure
+
+
+def flatten_any(tree: object) -> tuple[list[Any], Structure]:
+    """As `flatten`, but a leaf may be anything."""
+    if type(tree) is TypedTensor:
+        return [tree], None
+    import optree
+
+    while True:
+        leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
+        unopened = set(filter(dataclasses.is_dataclass, set(map(type, leaves))))
+        if not unopened:
+            return leaves, structure
+        for kind in unopened:
+            _register(kind)
+
+
+def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
+    """The inverse of `flatten`."""
+    if structure is None:
+        (leaf,) = leaves
+        return leaf
+    return structure.unflatten(leaves)
+
+
+def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list[Tensor]:
+    """The tensors in `tree`, which is refused unless it is nested as `structure` is."""
+    leaves, found = flatten(op, tree)
+    if found != structure:
+        raise InvalidArgumentError(
+            f"{op}: {what} must be nested as {describe(structure)}, got {describe(found)}"
+        )
+    return leaves
+
+
+def describe(structure: Structure) -> str:
+    """A structure in print, with `*` for each leaf."""
+    return "*" if structure is None else repr(structure.unflatten([_Star()] * len(structure)))
+
+
+def place(structure: Structure, position: int) -> str:
+    """Where a leaf is, such as `" at ['w'][0]"`; nothing for a lone leaf."""
+    path = () if structure is None else structure.paths()[position]
+    return " at " + "".join(f"[{key!r}]" for key in path) if path else ""
+
+
+class _Star:
+    def __repr__(self) -> str:
+        return "*"
+
+
+def _fix(leaf: object) -> str:
+    if hasattr(leaf, "session") and hasattr(leaf, "value"):
+        return "pass its .value"
+    if isinstance(leaf, int | float | complex):
+        return "make it a tensor with TypedTensor.scalar, or pass it as an argument of its own"
+    if hasattr(leaf, "__array__"):
+        return "use TypedTensor.from_numpy"
+    return "pass it as an argument of its own"
+
+
+def _register(kind: Any) -> None:
+    import optree
+
+    names = tuple(field.name for field in dataclasses.fields(kind))
+
+    def take_apart(instance: object) -> tuple[list[Any], None, tuple[str, ...]]:
+        return [getattr(instance, name) for name in names], None, names
+
+    # __init__ is skipped: a __post_init__ that checks or derives fields would also see gradients.
+    def put_together(_: object, children: Iterable[Any]) -> Any:
+        instance = object.__new__(kind)
+        for name, child in zip(names, children, strict=True):
+            object.__setattr__(instance, name, child)
+        return instance
+
+    with _registering:
+        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:  # type: ignore[attr-defined]
+            optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
