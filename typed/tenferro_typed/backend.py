@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 from .dtypes import DTYPES, DType
 from .errors import (
@@ -34,7 +34,7 @@ _MAX_PLANS = 4096
 _MAX_SCALARS = 256
 _SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
 # Stands for the parameters in the key of a plan whose operands are not yet broadcast.
-_BROADCAST = None
+_BROADCAST: Final = None
 _new = object.__new__
 
 
@@ -162,7 +162,7 @@ class KernelSession(BackendSession):
 
     def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
         """Apply a primitive that has one result."""
-        specs, storage = self._run(primitive, operands, params, False)
+        specs, storage = self._run(primitive, operands, tuple(params.items()))
         if primitive.multiple_results:
             raise SessionError(f"{primitive}: has several results; use session.apply_many")
         return wrap_storage(storage, specs[0], self._device)
@@ -171,7 +171,7 @@ class KernelSession(BackendSession):
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         """Apply a primitive and give all its results."""
-        specs, storage = self._run(primitive, operands, params, False)
+        specs, storage = self._run(primitive, operands, tuple(params.items()))
         pairs = zip(storage if primitive.multiple_results else (storage,), specs, strict=True)
         return tuple(wrap_storage(data, spec, self._device) for data, spec in pairs)
 
@@ -235,7 +235,7 @@ class KernelSession(BackendSession):
     def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
         if not self._backend.broadcasts:
             return super()._broadcasting(primitive, *operands)
-        specs, storage = self._run(primitive, operands, {}, True)
+        specs, storage = self._run(primitive, operands, _BROADCAST)
         return wrap_storage(storage, specs[0], self._device)
 
     # These two are _run and wrap_storage, unrolled: they are most of the cost of a small op.
@@ -257,7 +257,10 @@ class KernelSession(BackendSession):
         plan = self._plans.get((primitive, params or _BROADCAST, x._spec, y._spec))
         device = self._device
         if plan is None or x._owner != device or y._owner != device:
-            return super()._binary(primitive, x, y, params)
+            if not params:
+                return super()._binary(primitive, x, y)
+            specs, storage = self._run(primitive, (x, y), params)
+            return wrap_storage(storage, specs[0], device)
         result: Tensor = _new(TypedTensor)
         try:
             result._data = quiet().run(plan[1], x._data, y._data)
@@ -271,14 +274,13 @@ class KernelSession(BackendSession):
         self,
         primitive: Primitive,
         operands: tuple[Tensor, ...],
-        params: dict[str, object],
-        broadcasting: bool,
+        params: Params | None,
     ) -> tuple[tuple[TensorSpec, ...], Any]:
         if not isinstance(primitive, Primitive):
             raise InvalidArgumentError(
                 f"apply: expected a Primitive, got {primitive!r}; see tenferro.primitives"
             )
-        key: list[object] = [primitive, _BROADCAST if broadcasting else tuple(params.items())]
+        key: list[object] = [primitive, params]
         storages = []
         for x in operands:
             if type(x) is not TypedTensor or x._owner != self._device:
@@ -289,11 +291,11 @@ class KernelSession(BackendSession):
             plan = self._plans.get(tuple(key))
         except TypeError as error:
             raise InvalidArgumentError(
-                f"{primitive}: parameters must be hashable, such as tuples; got {params}"
+                f"{primitive}: parameters must be hashable; got {dict(params or ())}"
             ) from error
         try:
             if plan is None:
-                plan = self._plan(primitive, [x._spec for x in operands], params, broadcasting)
+                plan = self._plan(primitive, [x._spec for x in operands], params)
                 if len(self._plans) >= _MAX_PLANS:
                     self._plans.clear()
                 self._plans[tuple(key)] = plan
@@ -305,15 +307,14 @@ class KernelSession(BackendSession):
         self,
         primitive: Primitive,
         specs: list[TensorSpec],
-        params: dict[str, object],
-        broadcasting: bool,
+        params: Params | None,
     ) -> _Plan:
         self._check_open(primitive.name)
-        if broadcasting:
+        if params is _BROADCAST:
             name = primitive.name
             shape = broadcast_shapes(name, *(spec.shape for spec in specs))
             call = call_of(primitive, *(checked_spec(name, shape, spec.dtype) for spec in specs))
             call = call._replace(operands=tuple(specs))
         else:
-            call = call_of(primitive, *specs, **params)
+            call = call_of(primitive, *specs, **dict(params))
         return call.results, kernel_for(self._backend, call)

@@ -12,6 +12,13 @@ Params: TypeAlias = tuple[tuple[str, object], ...]
 """A primitive's parameters as pairs of name and value, which can key a cache as they are."""
 
 
+class Preset(tuple[tuple[str, object], ...]):
+    """`Params` that are made once and reused, and so are hashed by identity, which is quicker."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+
 class Primitive:
     """A name and a pure rule from operand specs and parameters to result specs.
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..dtypes import Complex, Number, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError, TenferroError
 from ..holding import Holding, NumberTensor, T
+from ..primitive import Params, Preset
 from ..primitives.products import DotGeneralConfig, dot_general
 from ..spec import (
     Shape,
@@ -25,11 +26,10 @@ from .creation import filled
 from .dispatch import check_session, erased, like, named, rename, tensor_argument
 
 if TYPE_CHECKING:
-    from ..primitive import Params
     from ..session import BackendSession
     from ..tensor import Tensor
 
-_MATMUL = (("config", DotGeneralConfig((1,), (0,))), ("conj", (False, False)))
+_MATMUL = Preset([("config", DotGeneralConfig((1,), (0,))), ("conj", (False, False))])
 
 
 def _pair(op: str, lhs: Holding[Number], rhs: object) -> tuple[Tensor, Tensor]:
@@ -87,12 +87,10 @@ class ProductOps(Holding[T]):
 
     def matmul(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
         """The product of two matrices. `batch_matmul` takes other ranks."""
-        x: Any = self
-        y: Any = rhs
         # Small products are all overhead, so the arguments are examined only after a failure.
         try:
-            if len(x._spec[0]) == 2 == len(y._spec[0]):
-                return session._binary(dot_general, x, y, _MATMUL)  # type: ignore[return-value]
+            if len(self._spec[0]) == 2 and len(rhs._spec[0]) == 2:
+                return session._binary(dot_general, self, rhs, _MATMUL)  # type: ignore[arg-type, return-value]
         except TenferroError as error:
             rename(error, "matmul")
             raise
