@@ -14,12 +14,11 @@ from scipy.optimize import linprog
 
 TARGET = Path(__file__).parents[1] / "backends/tenferro_kernels/functions/coefficients.py"
 POINTS = 400
-# By bits of precision. The poles are those that leave the least error for the fewest terms.
-RANGES = {
-    24: {"erf_reach": [4], "erfc_pole_and_reach": [3, 10.1], "gelu_pole_and_reach": [3.75, 14.5]},
-    53: {"erf_reach": [6], "erfc_pole_and_reach": [5, 27.3], "gelu_pole_and_reach": [5, 38.7]},
-}
-mp.mp.dps = 60
+# By bits of precision, where each function has rounded to its limit.
+REACHES = {24: {"erf": 4, "erfc": 10.1, "gelu": 14.5}, 53: {"erf": 6, "erfc": 27.3, "gelu": 38.7}}
+mp.mp.dps = 120
+Row = tuple[str, list[Any], str]
+"""A table's name, its numbers, and a comment."""
 
 
 class Fit(NamedTuple):
@@ -40,13 +39,18 @@ def rounded(value: Any, bits: int) -> Any:
         return +value
 
 
+def _nodes(low: Any, high: Any) -> Any:
+    """Chebyshev's points, which crowd toward the ends as the error's extremes do."""
+    angles = [mp.mpf(2 * i + 1) / (4 * POINTS) for i in range(POINTS)]
+    return np.array([low + mp.sinpi(angle) ** 2 * (high - low) for angle in angles])
+
+
 def minimax(fit: Fit, bits: int) -> tuple[list[Any], float]:
     """The coefficients from the constant up, and the largest error in units of 2^-bits."""
-    middle, radius = mp.mpf(fit.high + fit.low) / 2, mp.mpf(fit.high - fit.low) / 2
-    points = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * POINTS)) for i in range(POINTS)]
+    points = _nodes(fit.low, fit.high)
     values = [fit.function(x) for x in points]
     weights = np.array([fit.weight(x, y) for x, y in zip(points, values, strict=True)])
-    powers = [weights * np.array(points) ** n for n in range(fit.terms)]
+    powers = [weights * points**n for n in range(fit.terms)]
     residual = weights * np.array(values)
 
     # Orthonormal from the highest power down, so that basis[n:] spans powers[n:].
@@ -89,16 +93,6 @@ def _odd(name: str, function: Callable[[Any], Any], reach: Any, terms: int) -> F
     )
 
 
-def _tail(name: str, tail: Callable[[Any], Any], pole: float, reach: float, terms: int) -> Fit:
-    """P in tail(a) = P(a / (a + pole) - 1/2) / (a + pole)."""
-
-    def function(s: Any) -> Any:
-        a = pole * (0.5 + s) / (0.5 - s)
-        return tail(a) * (a + pole)
-
-    return Fit(name, function, -0.5, reach / (reach + pole) - 0.5, terms, lambda s, y: 1 / y)
-
-
 def fits(bits: int) -> Iterator[Fit]:
     """The polynomials of one precision. The kernels that use them state their forms."""
 
@@ -129,15 +123,10 @@ def fits(bits: int) -> Iterator[Fit]:
         "erf",
         lambda a: -mp.log(mp.erfc(a)) / a - 1,
         0,
-        RANGES[bits]["erf_reach"][0],
+        REACHES[bits]["erf"],
         pick(9, 23),
         lambda a, y: a * mp.erfc(a) / mp.erf(a),
     )
-    for name, tail, terms in (
-        ("erfc", lambda a: mp.erfc(a) * mp.exp(a * a), pick(10, 23)),
-        ("gelu", lambda a: mp.ncdf(-a) * mp.exp(a * a / 2), pick(9, 22)),
-    ):
-        yield _tail(name, tail, *RANGES[bits][f"{name}_pole_and_reach"], terms)
     # Past pi/4, since the quadrant of a large argument is chosen with a rounded 2/pi.
     octant = pick(0.82, 0.786)
     yield _odd("sin", mp.sin, octant, pick(3, 6))
@@ -146,6 +135,49 @@ def fits(bits: int) -> Iterator[Fit]:
     )
     yield _odd("atan", mp.atan, 1, pick(8, 19))
     yield _odd("asin", mp.asin, 0.5, pick(5, 12))
+
+
+def _tail(name: str, tail: Callable[[Any], Any], degree: int, bits: int) -> Iterator[Row]:
+    """c, P and a monic Q in 1 / tail(a) = 1 / tail(0) + a (c + P / Q)."""
+    reach = REACHES[bits][name]
+
+    def target(a: Any) -> Any:
+        return (1 / tail(a) - 1 / tail(0)) / a
+
+    # Points as dense as the function is curved.
+    t = _nodes(0, reach / (reach + 4))
+    a = 4 * t / (1 - t)
+    values, weights = np.array([target(x) for x in a]), np.array([x * tail(x) for x in a])
+    powers = np.array([a**n for n in range(degree + 1)])
+    # Least squares on (c Q + P) - target Q, weighted by the Q of the round before.
+    q = (a + 2) ** degree
+    for _ in range(4):
+        columns = np.concatenate([powers, -values * powers]) * (weights / q)
+        normal = mp.matrix([[mp.fdot(row, column) for column in columns] for row in columns[:-1]])
+        solution = list(mp.lu_solve(normal[:, : normal.rows], -normal[:, normal.rows]))
+        below = [*(rounded(x, bits) for x in solution[degree + 1 :]), 1]
+        q = np.dot(below, powers)
+    c = rounded(solution[degree], bits)
+
+    def rest(a: Any) -> Any:
+        return (target(a) - c) * mp.polyval(below[::-1], a)
+
+    def weight(a: Any, y: Any) -> Any:
+        return a * tail(a) / mp.polyval(below[::-1], a)
+
+    above, error = minimax(Fit(name, rest, 0, reach, degree, weight), bits)
+    yield f"{name}_below", below, "monic"
+    yield f"{name}_above", above, f"error {error:.2f}"
+    yield f"{name}_slope", [c], "far out"
+
+
+def tails(bits: int) -> Iterator[Row]:
+    """What is left of the tails of erfc and gelu, once the exponential is divided out."""
+    # The kernels reduce a^2 by a rounded ln 2, which scales their exponent by this factor.
+    tilt = 2 - rounded(mp.ln2, bits) / mp.ln2
+    degree = 4 if bits == 24 else 10
+    yield from _tail("erfc", lambda a: mp.erfc(a) * mp.exp(tilt * a * a), degree, bits)
+    yield from _tail("gelu", lambda a: mp.ncdf(-a) * mp.exp(tilt * a * a / 2), degree, bits)
 
 
 def split(value: Any, *widths: int) -> list[Any]:
@@ -173,7 +205,8 @@ def source() -> Iterator[str]:
     yield '"""Written by tools/fit_polynomials.py. Errors are relative, in units of roundoff."""'
     for title, bits, kind in ("FLOAT32", 24, np.float32), ("FLOAT64", 53, np.float64):
         rows = [(name, words, "a sum") for name, words in constants(bits).items()]
-        rows += [(name, numbers, "for the fit below") for name, numbers in RANGES[bits].items()]
+        rows += [(f"{name}_reach", [a], "the end of the fit") for name, a in REACHES[bits].items()]
+        rows += tails(bits)
         for fit in fits(bits):
             coefficients, error = minimax(fit, bits)
             rows.append((fit.name, coefficients, f"error {error:.2f}"))

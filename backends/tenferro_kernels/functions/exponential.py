@@ -62,15 +62,6 @@ def exp_parts(x: Expr) -> Power:
     return Power(k, r, polynomial(r, table("exp", x)))
 
 
-def exp_of_square(a: Expr, factor: float) -> Power:
-    """exp(factor a^2) for a factor that is plus or minus a power of two. a^2 is never rounded."""
-    k = Exponent.nearest(a * a, factor * LOG2_E)
-    whole, (high, low) = k.value(), table("ln2", a)
-    r = whole.fma(-low / factor, a.fma(a, whole * (-high / factor)))
-    coefficients = [c * factor**n for n, c in enumerate(table("exp", a), 1)]
-    return Power(k, r, polynomial(r, coefficients))
-
-
 def exp_floor(x: Expr) -> float:
     """A bound below which even x exp(x) rounds to zero."""
     layout = format_of(x)
