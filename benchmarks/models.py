@@ -64,7 +64,7 @@ class Transformers:
         for _ in range(NEW_TOKENS):
             token = logits.argmax(-1)
             tokens.append(token.item())
-            logits = self.model(token, past_key_values=cache, use_cache=True).logits
+            logits = self.model(token, cache, use_cache=True).logits
         cache.crop(-NEW_TOKENS)
         return tokens
 

@@ -11,6 +11,9 @@ import pytest
 import tenferro as tn
 from layouts import INTEGERS, REALS, view
 from tenferro import TypedTensor
+from tenferro_cpu.numpy_path import numpy_kernel
+from tenferro_typed.primitive import call_of
+from tenferro_typed.primitives.ordering import argsort
 
 FLOATS = [tn.float16, tn.bfloat16, tn.float32, tn.float64]
 tensor = TypedTensor.from_numpy
@@ -128,6 +131,15 @@ def test_ordering_is_stable(dtype, descending, rng, s):
         for k in (1, 7, shape[axis] // 9, shape[axis]):
             found = given.topk(k, axis, s, largest=descending).indices
             assert_same_bits(found, order.take(range(k), axis))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_sorting_many_blocks(axis, threads, rng):
+    x = rng.integers(-99, 99, (1100, 1001), np.int8)
+    spec = tn.TensorSpec(x.shape, tn.int8)
+    kernel = numpy_kernel(call_of(argsort, spec, axis=axis, descending=False), threads)
+    assert np.array_equal(kernel(x), x.argsort(axis, "stable"))
 
 
 def test_sums_over_any_axes_are_pairwise_and_ignore_strides(rng, s):

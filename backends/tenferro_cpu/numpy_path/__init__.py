@@ -37,12 +37,17 @@ _MAKERS: Table = {
 }
 
 
-def numpy_kernel(call: Call) -> Kernel | None:
-    """The kernel for a call, or `None` for a composite that its decomposition serves well."""
-    make = _MAKERS.get(call.primitive)
-    if make is None:
+def numpy_kernel(call: Call, threads: int = 1) -> Kernel | None:
+    """The kernel for a call, or `None` for a composite that its decomposition serves well.
+
+    Only sorting uses more than one of `threads`.
+    """
+    primitive = call.primitive
+    if primitive not in _MAKERS and primitive not in ordering.THREADED_MAKERS:
         return None
     extents, dtype = call.result
     if 0 in extents:
         return lambda *operands: np.empty(extents, dtype.numpy, "F")
-    return make(call)
+    if primitive in _MAKERS:
+        return _MAKERS[primitive](call)
+    return ordering.THREADED_MAKERS[primitive](call, threads)

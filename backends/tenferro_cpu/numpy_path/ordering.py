@@ -5,43 +5,64 @@ and restore stability: by packing the position into the key, or by rewriting the
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import ordering as p
-from tenferro_typed.values import Array
+from tenferro_typed.values import Array, quiet
 
 from .planning import Maker, Table, around, widening
+
+_Item = TypeVar("_Item")
 
 # Up to this many elements, NumPy's stable sort costs less than the calls that avoid it.
 _SMALL = 1024
 # Lines are sorted in blocks of about this many elements, which stay in cache.
-_BLOCK = 2**16
+_BLOCK = 2**18
 
 
-def _by_lines(call: Call, function: Callable[[Array], Array]) -> Kernel:
+def _by_lines(call: Call, function: Callable[[Array], Array], threads: int) -> Kernel:
     """A kernel from a function of a row-major matrix, whose rows are the lines along the axis."""
     (shape, dtype), axis = call.result, call.params["axis"]
     before, length, after = around(call.operands[0].shape, axis)
     rows = max(_BLOCK // length, 1)
     inner, outer = min(rows, before), max(rows // before, 1)
+    blocks = [
+        np.s_[i : i + outer, j : j + inner]
+        for i in range(0, after, outer)
+        for j in range(0, before, inner)
+    ]
 
     def kernel(x: Array) -> Array:
         result = np.empty((before, shape[axis], after), dtype.numpy, "F")
         source = x.reshape((before, length, after), order="F").transpose(2, 0, 1)
         target = result.transpose(2, 0, 1)
-        for i in range(0, after, outer):
-            for j in range(0, before, inner):
-                block = np.s_[i : i + outer, j : j + inner]
-                # Packed as it lies first: transposing at a large stride would thrash the cache.
-                packed = source[block].copy("K") if before > 1 else source[block]
-                lines = np.ascontiguousarray(packed).reshape(-1, length)
-                target[block] = function(lines).reshape(target[block].shape)
+
+        def fill(block: tuple[slice, slice]) -> None:
+            # Packed as it lies first: transposing at a large stride would thrash the cache.
+            packed = source[block].copy("K") if before > 1 else source[block]
+            lines = np.ascontiguousarray(packed).reshape(-1, length)
+            target[block] = function(lines).reshape(target[block].shape)
+
+        _for_each(fill, blocks, min(threads, len(blocks) // 2))
         return result.reshape(shape, order="F")
 
     return widening(call, kernel)
+
+
+def _for_each(work: Callable[[_Item], None], items: list[_Item], threads: int) -> None:
+    if threads < 2:
+        for item in items:
+            work(item)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    # NumPy releases the GIL while it sorts.
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda item: quiet().run(work, item), items))
 
 
 def _sorted(lines: Array, descending: bool) -> Array:
@@ -127,19 +148,19 @@ def _leading(lines: Array, k: int, descending: bool) -> Array:
     return leading
 
 
-def _sort(call: Call) -> Kernel:
+def _sort(call: Call, threads: int) -> Kernel:
     descending = call.params["descending"]
-    return _by_lines(call, lambda lines: _sorted(lines, descending))
+    return _by_lines(call, lambda lines: _sorted(lines, descending), threads)
 
 
-def _argsort(call: Call) -> Kernel:
+def _argsort(call: Call, threads: int) -> Kernel:
     descending = call.params["descending"]
-    return _by_lines(call, lambda lines: _stable_order(_keys(lines, descending)))
+    return _by_lines(call, lambda lines: _stable_order(_keys(lines, descending)), threads)
 
 
-def _argtopk(call: Call) -> Kernel:
+def _argtopk(call: Call, threads: int) -> Kernel:
     k, descending = call.params["k"], call.params["descending"]
-    return _by_lines(call, lambda lines: _leading(lines, k, descending))
+    return _by_lines(call, lambda lines: _leading(lines, k, descending), threads)
 
 
 def _position(find: Kernel) -> Maker:
@@ -150,10 +171,8 @@ def _position(find: Kernel) -> Maker:
     return make
 
 
+THREADED_MAKERS = {p.sort: _sort, p.argsort: _argsort, p.argtopk: _argtopk}
 MAKERS: Table = {
-    p.sort: _sort,
-    p.argsort: _argsort,
-    p.argtopk: _argtopk,
     p.argmax: _position(np.ndarray.argmax),
     p.argmin: _position(np.ndarray.argmin),
 }
