@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tenferro_typed.primitive import Call, Primitive
-from tenferro_typed.primitives import activations, elementwise, indexing, random, shape
+from tenferro_typed.primitives import activations, elementwise, indexing, products, random, shape
 from tenferro_typed.primitives import normalization as norms
 from tenferro_typed.primitives import reductions as folds
 
@@ -46,6 +46,7 @@ _LEAST: dict[Primitive, int] = {
                 folds.cumsum,
             ),
             *(shape.contiguous, shape.reshape, indexing.gather, indexing.scatter),
+            products.dot_general,
             *(elementwise.where_select, elementwise.maximum, elementwise.minimum, activations.relu),
         ),
         1 << 12,

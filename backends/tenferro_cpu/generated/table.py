@@ -7,16 +7,18 @@ from collections.abc import Callable
 from tenferro_kernels.lowering import FOLDS
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call, Primitive
-from tenferro_typed.primitives import indexing, reductions, shape
+from tenferro_typed.primitives import indexing, products, reductions, shape
 
 from .fused import fused_kernel
 from .indexing import scatter_kernel, wrap_kernel
 from .machine import Machine
+from .products import dot_general_kernel
 from .reductions import fold_kernel
 from .shape import concatenate_kernel, contiguous_kernel, pad_kernel, reshape_kernel
 
 _PLANNERS: dict[Primitive, Callable[[Machine, Call], Kernel | None]] = {
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_kernel),
+    products.dot_general: dot_general_kernel,
     shape.contiguous: contiguous_kernel,
     shape.reshape: reshape_kernel,
     shape.concatenate: concatenate_kernel,

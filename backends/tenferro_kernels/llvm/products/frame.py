@@ -1,0 +1,152 @@
+"""What every product kernel does around its arithmetic: scratch memory, tables and blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ...blocking import MAX_LENGTH, PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES, RESULT, Options
+from ..builder import Function, Integer, Variable, Word, kernel
+
+_OPERANDS = range(3)
+_AXIS_WORDS = 4
+# The slack lets a vector of offsets be loaded from a table's last entry.
+_TABLE_BYTES = 8 * (MAX_LENGTH + 40)
+_SCRATCH_BYTES = 1 << 21
+
+
+class Group:
+    """A `Blocks` in the plan."""
+
+    def __init__(self, f: Function, address: str) -> None:
+        self._f = f
+        self.length, self._span, self.number, self._inner_count, self._outer_count = (
+            f.word_at(address, word) for word in range(5)
+        )
+        self._inner = f.moved(address, 5, "i64")
+        self._outer = f.moved(self._inner, self._inner_count * _AXIS_WORDS, "i64")
+        self.end = f.moved(self._outer, self._outer_count * _AXIS_WORDS, "i64")
+
+    def list_offsets(self, operand: int, table: str) -> None:
+        """Fill a table with an operand's offset at each index of a block."""
+        f, filled = self._f, Variable(self._f, 1)
+        f.do(f"store i64 0, ptr {table}")
+        with f.loop(0, self._inner_count) as number:
+            axis, before = f.moved(self._inner, number * _AXIS_WORDS, "i64"), filled.get()
+            extent, stride = f.word_at(axis, 0), f.word_at(axis, 1 + operand)
+            with f.loop(0, before) as first:
+                start = f.word_at(table, first)
+                with f.loop(1, extent) as index:
+                    entry = f.moved(table, index * before + first, "i64")
+                    f.do(f"store i64 {start + index * stride}, ptr {entry}")
+            filled.set(before * extent)
+
+    def locate(self, block: Word, bases: list[str]) -> tuple[list[str], Word]:
+        """The operands' addresses moved to a block, and that block's length."""
+        f = self._f
+        offsets = [Variable(f, 0) for _ in _OPERANDS]
+        rest, length = Variable(f, block), Variable(f, self.length)
+        with f.loop(0, self._outer_count) as number:
+            axis = f.moved(self._outer, number * _AXIS_WORDS, "i64")
+            extent = f.word_at(axis, 0)
+            index = rest.get() % extent
+            rest.set(rest.get() // extent)
+            for operand, offset in enumerate(offsets):
+                offset.set(offset.get() + index * f.word_at(axis, 1 + operand))
+            with f.when(number.eq(0)):
+                length.set((self._span - index * self.length).at_most(self.length))
+        return [
+            f.moved(base, at.get()) for base, at in zip(bases, offsets, strict=True)
+        ], length.get()
+
+
+class Block(NamedTuple):
+    """One matrix product within a task."""
+
+    left: str
+    right: str
+    result: str
+    rows: Word
+    columns: Word
+    terms: Word
+    adding: str
+    """Whether the result already holds the sum of earlier terms, as an `i1`."""
+
+
+class Frame:
+    """A kernel being printed. Ask for its tables first, then print its `blocks`."""
+
+    def __init__(self) -> None:
+        f, self._begin, self._end = kernel()
+        self.f = f
+        header = [f.word_at("%plan", word) for word in range(5 + len(Options._fields))]
+        key, self.left_conj, self.right_conj, self._per_part, self._part_stride = header[:5]
+        self.options = dict(zip(Options._fields, header[5:], strict=True))
+        self.rows = Group(f, f.moved("%plan", len(header), "i64"))
+        self.columns = Group(f, self.rows.end)
+        self._batch = Group(f, self.columns.end)
+        self.terms = Group(f, self._batch.end)
+        self._scratch, self._used = _scratch(f, key), 0
+        self.packed_left = self._reserve(PACKED_LEFT_BYTES)
+        self.packed_right = self._reserve(PACKED_RIGHT_BYTES)
+
+    def _reserve(self, size: int) -> str:
+        self._used += size
+        assert self._used <= _SCRATCH_BYTES
+        return self.f.moved(self._scratch, self._used - size)
+
+    def table(self, group: Group, operand: int, needed: str = "true") -> str:
+        """An operand's offset at each index of a block, if the condition `needed` holds."""
+        table = self._reserve(_TABLE_BYTES)
+        with self.f.when(needed):
+            group.list_offsets(operand, table)
+        return table
+
+    def table_of(self, length: Integer, offset: Callable[[Word], Word], needed: str) -> str:
+        """A table of offsets given by a formula."""
+        f, table = self.f, self._reserve(_TABLE_BYTES)
+        with f.when(needed), f.loop(0, length) as index:
+            f.do(f"store i64 {offset(index)}, ptr {f.moved(table, index, 'i64')}")
+        return table
+
+    @contextmanager
+    def blocks(self) -> Iterator[Block]:
+        """Run the body for each block of each task."""
+        f = self.f
+        tables = [self.table(self._batch, operand) for operand in _OPERANDS]
+        with f.loop(self._begin, self._end) as task:
+            bases, rest, lengths = [f.pointer_at("%data", n) for n in _OPERANDS], task, []
+            for group in (self.rows, self.columns, self._batch):
+                bases, length = group.locate(rest % group.number, bases)
+                rest = rest // group.number
+                lengths.append(length)
+            bases[RESULT] = f.moved(bases[RESULT], rest * self._part_stride)
+            first = rest * self._per_part
+            with f.loop(first, (first + self._per_part).at_most(self.terms.number)) as number:
+                starts, terms = self.terms.locate(number, bases)
+                with f.loop(0, lengths[2]) as index:
+                    left, right, result = (
+                        entry(f, start, table, index)
+                        for start, table in zip(starts, tables, strict=True)
+                    )
+                    yield Block(left, right, result, lengths[0], lengths[1], terms, number > first)
+
+
+def entry(f: Function, base: str, table: str, index: Integer) -> str:
+    """An address moved by an entry of a table."""
+    return f.moved(base, f.word_at(table, index))
+
+
+def _scratch(f: Function, key: Word) -> str:
+    """This thread's memory, which it gets on first use and the key's destructor frees."""
+    slot = f.stack("ptr")
+    f.do(f"store ptr {f.call('ptr', 'pthread_getspecific', ('i64', key))}, ptr {slot}")
+    with f.when(f.value(f"icmp eq ptr {f.pointer_at(slot, 0)}, null")):
+        size = ("i64", _SCRATCH_BYTES)
+        failure = f.call("i32", "posix_memalign", ("ptr", slot), ("i64", 4096), size)
+        with f.when(f.value(f"icmp ne i32 {failure}, 0")):
+            f.do(f"ret i64 1\n{f.label()}:")
+        memory = ("ptr", f.pointer_at(slot, 0))
+        f.call("i32", "pthread_setspecific", ("i64", key), memory)
+    return f.pointer_at(slot, 0)
