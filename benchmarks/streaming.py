@@ -32,7 +32,7 @@ def _layer_norm(x, weight, bias, axis):
 
 def _torch_layer_norm(x, weight, bias, axis):
     if axis == 0:  # PyTorch's kernel normalises trailing axes only.
-        return _layer_norm(x, weight, bias, axis)
+        return _torch_layer_norm(x.T, weight, bias, 1).T
     return functional.layer_norm(x, weight.shape, weight, bias, EPS)
 
 

@@ -16,7 +16,7 @@ class Effort(NamedTuple):
     seconds_per_turn: float
 
 
-FULL, QUICK = Effort(5, 0.04), Effort(2, 0.02)
+FULL, QUICK = Effort(4, 0.03), Effort(2, 0.02)
 
 
 class Options(NamedTuple):

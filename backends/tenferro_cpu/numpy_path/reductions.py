@@ -42,7 +42,7 @@ def summation(shape: Shape, axes: Shape, keepdims: bool = False) -> Callable[[Ar
     count = math.prod(shape[axis] for axis in axes)
     leading = count == math.prod(shape[: max(axes, default=0) + 1])
     if count <= _RUN or leading or 0 in shape:
-        add = np.add.reduce
+        add: Callable[..., Array] = np.add.reduce
         return lambda x: fortran(add(fortran(x), axes, keepdims=keepdims))
 
     steps, before, after = [], 1, math.prod(shape)
