@@ -56,6 +56,7 @@ def test_table_keeps_pass_fail_and_unsupported_apart(capsys):
     rows = [line.split() for line in output.out.splitlines()]
     assert ["op", "bool", "i32", "f16"] in rows
     assert ["add", ".", "ok", "--"] in rows
+    assert ["cast", "part", "part", "--"] in rows
     assert ["div", ".", "FAIL", "ok"] in rows
     assert "cases, 0 failed" in output.err
 
@@ -82,7 +83,7 @@ def test_printed_command_repeats_the_failure(capsys):
 
 
 def test_backend_that_supports_nothing_does_not_pass(capsys):
-    assert main(["broken_backends:Empty", "add", "exp"]) == 2
+    assert main(["broken_backends:Empty", "--dtype", "float32"]) == 2
     assert "nothing ran" in capsys.readouterr().err
 
 
@@ -120,8 +121,9 @@ from broken_backends import Empty, FloorDivision
 from tenferro.conformance import assert_conforms, cases, pytest_cases
 
 KNOWN = {"div-int8": "floors", "div-uint8-values": "was fixed long ago"}
+CHOSEN = cases(["div-*int8", "div-int16-values"])
 
-@pytest.mark.parametrize("case", pytest_cases(cases(["div-*int8", "div-int16-values"]), expected_failures=KNOWN))
+@pytest.mark.parametrize("case", pytest_cases(CHOSEN, expected_failures=KNOWN))
 def test_conforms(case):
     assert_conforms(case, FloorDivision())
 

@@ -19,6 +19,7 @@ from .runner import Outcome, run_case
 from .targets import load_backend
 
 _DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
+_NO_KERNEL = ("download", "item", "stop_gradient")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -86,9 +87,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"{options.backend}: {counts} in {time.monotonic() - started:.1f} s")
     if failures:
         return 1
-    passed = {outcome.case.check for outcome in outcomes if outcome.status == "pass"}
-    computing = {case.check for case in chosen} & {"values", "edges"}
-    if not passed or (computing and not computing & passed):
+    # A backend with no kernels still passes refusals, empty tensors and transfers.
+    needing_kernels = [
+        outcome
+        for outcome in outcomes
+        if outcome.case.op not in _NO_KERNEL and (outcome.computed or outcome.status != "pass")
+    ]
+    if needing_kernels and not any(outcome.computed for outcome in needing_kernels):
         print("nothing ran: the backend supports none of these ops", file=sys.stderr)
         return 2
     return 0

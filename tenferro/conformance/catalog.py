@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tenferro_typed.dtypes import DTYPES, DType, float32, float64, int32
+from tenferro_typed.dtypes import DTYPES, HALVES, DType, float32, float64, int32
 from tenferro_typed.spec import Shape
 
 from .drawing import Draw
@@ -115,6 +115,9 @@ def _quick_cases(record: Record) -> Iterator[Case]:
     others = [dtype for dtype in dtypes if dtype is not lead]
     if others:
         yield Case(record, others[turn % len(others)], "values", "large", next(views))
+    # Only an op that rounds can show whether the half types accumulate in float32.
+    if record.tolerance.ulps and HALVES[0] in dtypes:
+        yield Case(record, HALVES[turn % 2], "values", "large")
     # int32 stands for the integers, whose values can be refused, as a zero divisor is.
     main = (dtype for dtype in dtypes if dtype in (lead, float64, int32))
     yield from (Case(record, dtype, "edges", "large") for dtype in main)

@@ -34,13 +34,11 @@ def _heading(dtype: DType) -> str:
 def _cell(outcomes: Sequence[Outcome]) -> str:
     if any(outcome.status == "fail" for outcome in outcomes):
         return "FAIL"
-    # Refusals come from the contract, so they say nothing of what the backend supports.
-    found = {o.status for o in outcomes if o.case.check not in ("refusal", "errors")}
-    if not found:
-        found = {o.status for o in outcomes if o.case.check == "errors"}
-    if not found:
+    if all(outcome.case.check == "refusal" for outcome in outcomes):
         return "." if outcomes else ""
-    return "part" if len(found) > 1 else "ok" if found == {"pass"} else "--"
+    if all(outcome.status == "pass" for outcome in outcomes):
+        return "ok"
+    return "part" if any(outcome.computed for outcome in outcomes) else "--"
 
 
 def table(outcomes: Sequence[Outcome]) -> str:

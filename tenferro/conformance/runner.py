@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
     status: Literal["pass", "fail", "unsupported"]
     detail: str = ""
     """For a failure, the input and what was wrong; otherwise what the backend lacks."""
+    computed: int = 0
+    """How many of the case's calls gave the right values, not counting empty tensors."""
 
 
 class _Fault(Exception):
@@ -50,19 +52,20 @@ class _Fault(Exception):
 
 def run_case(case: Case, backend: Backend) -> Outcome:
     """Run a case in sessions of its own. Whatever the backend raises becomes the outcome."""
-    outcome = Outcome(case, "pass")
+    lacking, computed = None, 0
     check = {"refusal": _check_refusal, "session": _check_sessions}.get(case.check, _check_call)
     for sample in samples_of(case):
         try:
             check(case, sample, backend)
+            computed += sample.raises is None and case.check != "refusal" and case.size != "empty"
         except UnsupportedError as error:
-            outcome = Outcome(case, "unsupported", str(error))
+            lacking = str(error)
         except _Fault as fault:
-            return Outcome(case, "fail", f"{fault}\n{_described(sample)}")
+            return Outcome(case, "fail", f"{fault}\n{_described(sample)}", computed)
         except Exception as error:
             raised = "".join(traceback.format_exception(error, limit=-2))
-            return Outcome(case, "fail", f"{raised}{_described(sample)}")
-    return outcome
+            return Outcome(case, "fail", f"{raised}{_described(sample)}", computed)
+    return Outcome(case, "pass" if lacking is None else "unsupported", lacking or "", computed)
 
 
 def _check_call(case: Case, sample: Sample, backend: Backend) -> None:
