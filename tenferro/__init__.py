@@ -68,6 +68,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "BackendSession",
+    "Batch",
     "Call",
     "CompareDir",
     "Complex",
@@ -92,6 +93,7 @@ __all__ = [
     "NumericalError",
     "OutOfMemoryError",
     "Primitive",
+    "Program",
     "RankMismatchError",
     "Real",
     "Scalar",
@@ -125,27 +127,44 @@ __all__ = [
     "io",
     "iota",
     "linspace",
+    "make_program",
     "ones",
     "polar",
     "primitives",
     "random",
+    "register_batching",
     "stack",
     "storage_of",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "vmap",
     "wrap_storage",
     "zeros",
 ]
 
 if _typing.TYPE_CHECKING:
     from . import io, primitives, random
+    from .tracing.batching import vmap
+    from .tracing.programs import Program, make_program
+    from .tracing.rules import Batch, register_batching
 else:
+    _HOMES = {
+        "Batch": "tracing.rules",
+        "Program": "tracing.programs",
+        "make_program": "tracing.programs",
+        "register_batching": "tracing.rules",
+        "vmap": "tracing.batching",
+    }
+
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
         if name in ("io", "primitives", "random"):
             return _importlib.import_module(f"{__name__}.{name}")
+        if name in _HOMES:
+            found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+            return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

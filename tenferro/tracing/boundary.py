@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
 from tenferro_typed.errors import InvalidArgumentError, SessionError
-from tenferro_typed.holding import Holding, misplaced
+from tenferro_typed.holding import Holding, misplaced, not_a_tensor
+from tenferro_typed.primitive import Primitive
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+_OUR_PACKAGES = ("tenferro", "tenferro_typed")
 
 
 def check_callable(op: str, function: object) -> None:
@@ -51,3 +56,24 @@ def finished(op: str, transform: str) -> SessionError:
 def wrong_session(op: str, x: Tensor, session: BackendSession) -> SessionError:
     """The error for a traced tensor that is handed to a session outside its transform."""
     return misplaced(op, x, session.device)
+
+
+def users_line() -> str:
+    """The innermost line now running outside this library, as `file:number (source)`."""
+    for frame, number in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OUR_PACKAGES:
+            line = traceback.FrameSummary(frame.f_code.co_filename, number, frame.f_code.co_name)
+            return f"{line.filename}:{number}" + (f" (`{line.line}`)" if line.line else "")
+    return "an unknown line"
+
+
+def check_operands(session: BackendSession, primitive: object, operands: Sequence[object]) -> None:
+    """Refuse an `apply` unless the session is open and is given a primitive and tensors."""
+    if not isinstance(primitive, Primitive):
+        raise InvalidArgumentError(
+            f"apply: expected a Primitive, got {primitive!r}; see tenferro.primitives"
+        )
+    session._check_open(primitive.name)
+    for x in operands:
+        if type(x) is not TypedTensor:
+            raise not_a_tensor(primitive.name, x)

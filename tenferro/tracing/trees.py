@@ -29,11 +29,16 @@ def flatten(op: str, tree: object) -> tuple[list[Tensor], Structure]:
     leaves, structure = flatten_any(tree)
     for position, leaf in enumerate(leaves):
         if type(leaf) is not TypedTensor:
-            raise InvalidArgumentError(
-                f"{op}: expected a tensor, or a tuple, list, dict or dataclass of tensors, but "
-                f"found {type(leaf).__name__}{place(structure, position)}; {_fix(leaf)}"
-            )
+            raise not_a_leaf(op, leaf, place(structure, position))
     return leaves, structure
+
+
+def not_a_leaf(op: str, leaf: object, where: str) -> InvalidArgumentError:
+    """The error for something that stands where a tensor should."""
+    return InvalidArgumentError(
+        f"{op}: expected a tensor, or a tuple, list, dict or dataclass of tensors, but "
+        f"found {type(leaf).__name__}{where}; {_fix(leaf)}"
+    )
 
 
 def flatten_any(tree: object) -> tuple[list[Any], Structure]:
@@ -69,6 +74,24 @@ def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list
     return leaves
 
 
+def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
+    """One entry of `prefix` for each leaf of `tree`. An entry serves a whole branch."""
+    count = len(flatten_any(tree)[0])
+    if prefix is None or isinstance(prefix, int):
+        return [prefix] * count
+    import optree
+
+    entries, outline = optree.tree_flatten(prefix, _is_none, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
+    try:
+        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type, var-annotated]
+    except ValueError:
+        raise InvalidArgumentError(
+            f"{op}: {what} {prefix!r} does not fit the nesting {describe(flatten_any(tree)[1])}"
+        ) from None
+    pairs = zip(entries, branches, strict=True)
+    return [entry for entry, branch in pairs for _ in flatten_any(branch)[0]]
+
+
 def describe(structure: Structure) -> str:
     """A structure in print, with `*` for each leaf."""
     return "*" if structure is None else repr(structure.unflatten([_Star()] * len(structure)))
@@ -83,6 +106,10 @@ def place(structure: Structure, position: int) -> str:
 class _Star:
     def __repr__(self) -> str:
         return "*"
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 def _fix(leaf: object) -> str:

@@ -49,7 +49,9 @@ class Program(NamedTuple):
         return released[::-1]
 
 
-class _Recorder(BackendSession):
+class Recorder(BackendSession):
+    """A session that computes nothing, and notes each primitive that it is asked to apply."""
+
     def __init__(self) -> None:
         self.trace = Trace()
         self.trace.device = HOST
@@ -58,12 +60,15 @@ class _Recorder(BackendSession):
 
     @property
     def device(self) -> str:
+        """The device that recorded tensors report."""
         return self.trace.device
 
     def tensor(self, var: Var) -> Tensor:
+        """The traced tensor that stands for a variable."""
         return wrap_storage(var, var.spec, self.trace)
 
     def var(self, x: Tensor) -> Var:
+        """The variable behind a traced tensor. Any other tensor becomes a constant."""
         var: Var = x._data if x._owner is self.trace else Var(x._spec)
         if x._owner is not self.trace:
             self.constants[var] = x
@@ -72,27 +77,35 @@ class _Recorder(BackendSession):
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
+        """Validate a call, note it, and give traced results."""
         call = call_of(primitive, *(x._spec for x in operands), **params)
         outputs = tuple(map(Var, call.results))
         self.equations.append(Equation(call, tuple(map(self.var, operands)), outputs))
         return tuple(map(self.tensor, outputs))
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """The tensor itself. Constants are uploaded when the program runs."""
         return x
 
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """Refused, since nothing has been computed."""
         raise SessionError(f"download: a recorded {x._spec} tensor has no value to read")
+
+    def record(
+        self, function: Callable[..., Tensor | Sequence[Tensor]], specs: Sequence[TensorSpec]
+    ) -> Program:
+        """The program that `function(self, *tensors)` runs on tensors with these specs."""
+        inputs = tuple(map(Var, specs))
+        results = function(self, *map(self.tensor, inputs))
+        outputs = tuple(map(self.var, [results] if isinstance(results, TypedTensor) else results))
+        return Program(inputs, self.constants, tuple(self.equations), outputs)
 
 
 def record(
     function: Callable[..., Tensor | Sequence[Tensor]], specs: Sequence[TensorSpec]
 ) -> Program:
     """The program that `function(session, *tensors)` runs on tensors with these specs."""
-    recorder = _Recorder()
-    inputs = tuple(map(Var, specs))
-    results = function(recorder, *map(recorder.tensor, inputs))
-    outputs = tuple(map(recorder.var, [results] if isinstance(results, TypedTensor) else results))
-    return Program(inputs, recorder.constants, tuple(recorder.equations), outputs)
+    return Recorder().record(function, specs)
 
 
 def decompose(call: Call) -> Program:

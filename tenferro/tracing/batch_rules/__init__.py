@@ -1,0 +1,9 @@
+"""Batching rules of the built-in primitives, in families named like theirs.
+
+Elementwise and rowwise primitives need no family: `generic` serves all of them. Random draws are
+batched through their decompositions.
+"""
+
+from . import indexing, ordering, products, reductions, shape
+
+__all__ = ["indexing", "ordering", "products", "reductions", "shape"]
