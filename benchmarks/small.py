@@ -6,6 +6,7 @@ import torch
 
 from .rows import Row, normals, run_rows
 from .streaming import numpy_softmax
+from .timing import Effort
 
 ROWS = [
     Row(
@@ -32,4 +33,6 @@ ROWS = [
 
 
 def run(options):
-    run_rows("Small tensors", ROWS, options, baseline=("PyTorch",))
+    # The interpreter's speed drifts within a fraction of a second, so turns are many and short.
+    effort = Effort(12 * options.effort.rounds, 0.003)
+    run_rows("Small tensors", ROWS, options._replace(effort=effort), baseline=("PyTorch",))
