@@ -28,7 +28,10 @@ def ops_of(namespace, prefix=""):
 def test_every_public_op_has_exactly_one_record():
     public = ops_of(tn.TypedTensor) | ops_of(tn) | ops_of(tn.random, "random.")
     public -= {"random.check_session"}
-    assert sorted(record.name for record in RECORDS) == sorted(public | {"download", "item"})
+    names = [record.name for record in RECORDS]
+    assert len(set(names)) == len(names)
+    assert set(names) >= public
+    assert set(names) - public - {"download", "item"} <= set(tn.primitives.__all__)
 
 
 def test_every_primitive_is_reached():

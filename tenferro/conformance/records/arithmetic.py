@@ -16,6 +16,7 @@ from tenferro_typed.errors import (
     NumericalError,
     ShapeMismatchError,
 )
+from tenferro_typed.primitives import math as composites
 from tenferro_typed.values import Array
 
 from ..drawing import Draw
@@ -135,6 +136,10 @@ def _fma_edges(d: Draw) -> Iterator[Sample]:
     yield given(*(d.specials(operand, values) for operand in range(3)))
 
 
+def _absorbing_mul(x: Array, y: Array) -> Array:
+    return np.where((x == 0) | (y == 0), np.zeros_like(x), x * y)
+
+
 def _real_factor_edges(d: Draw) -> Iterator[Sample]:
     yield given(d.specials(), 0.5)
     yield refused(InvalidArgumentError, d.tensor(), math.nan)
@@ -187,6 +192,17 @@ RECORDS = [
         _fma_edges,
         _unequal_triples,
         differentiable=(0, 1, 2),
+    ),
+    # Derivative rules apply this primitive; no op does.
+    Record(
+        "absorbing_mul",
+        Inexact,
+        _absorbing_mul,
+        lambda d: [given(d.tensor(), d.tensor())],
+        _ROUNDED_ONCE._replace(signed_zeros=False),
+        special_pairs,
+        differentiable=(0, 1),
+        function=lambda x, y, session: session.apply(composites.absorbing_mul, x, y),
     ),
     Record(
         "scale_real",
