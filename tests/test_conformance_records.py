@@ -21,7 +21,10 @@ def ops_of(namespace, prefix=""):
     return {
         prefix + name
         for name, function in members
-        if not name.startswith("_") and "session" in inspect.signature(function).parameters
+        # Transforms take a session too, but are defined elsewhere.
+        if function.__module__.startswith(("tenferro_typed.", "tenferro.random"))
+        and not name.startswith("_")
+        and "session" in inspect.signature(function).parameters
     }
 
 
