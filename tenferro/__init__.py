@@ -77,6 +77,7 @@ __all__ = [
     "DeviceMismatchError",
     "DotGeneralConfig",
     "DuplicateAxisError",
+    "EagerTensor",
     "FileFormatError",
     "Floating",
     "GatherConfig",
@@ -108,6 +109,7 @@ __all__ = [
     "UnsupportedDTypeError",
     "UnsupportedError",
     "ValidationError",
+    "ad",
     "arange",
     "bfloat16",
     "bool_",
@@ -128,6 +130,7 @@ __all__ = [
     "iota",
     "linspace",
     "make_program",
+    "no_grad",
     "ones",
     "polar",
     "primitives",
@@ -145,22 +148,26 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import io, primitives, random
+    from . import ad, io, primitives, random
+    from .eager.recording import no_grad
+    from .eager.tensor import EagerTensor
     from .tracing.batching import vmap
     from .tracing.programs import Program, make_program
     from .tracing.rules import Batch, register_batching
 else:
     _HOMES = {
         "Batch": "tracing.rules",
+        "EagerTensor": "eager.tensor",
         "Program": "tracing.programs",
         "make_program": "tracing.programs",
+        "no_grad": "eager.recording",
         "register_batching": "tracing.rules",
         "vmap": "tracing.batching",
     }
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
-        if name in ("io", "primitives", "random"):
+        if name in ("ad", "io", "primitives", "random"):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -70,6 +70,7 @@ from tenferro_typed.primitives.elementwise import (
 )
 from tenferro_typed.primitives.indexing import gather, scatter, true_positions, wrap_indices
 from tenferro_typed.primitives.math import (
+    absorbing_mul,
     ceil,
     clamp,
     floor_div,
@@ -126,6 +127,7 @@ from tenferro_typed.primitives.shape import (
 
 __all__ = [
     "abs",
+    "absorbing_mul",
     "acos",
     "acosh",
     "add",

@@ -8,6 +8,7 @@ from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import HALVES, float64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import math as p
+from tenferro_typed.values import Array
 
 from .elementwise import checking_divisor
 from .exact import fused_multiply_add, odd_float32, odd_sum
@@ -22,6 +23,18 @@ def _fma(call: Call) -> Kernel:
     if dtype in HALVES:
         return on_vectors(lambda x, y, addend: odd_float32(odd_sum(x * y, addend)), call, float64)
     return on_vectors(lambda x, y, addend: odd_sum(x * y, addend), call, float64)
+
+
+def _absorbing_mul(call: Call) -> Kernel:
+    multiply = ufunc_kernel(np.multiply, call)
+
+    def kernel(x: Array, y: Array) -> Array:
+        product: Array = multiply(x, y)
+        if np.count_nonzero(lost := np.isnan(product)):
+            np.copyto(product, 0, where=lost & ((x == 0) | (y == 0)))
+        return product
+
+    return widening(call, kernel)
 
 
 def _division(ufunc: np.ufunc) -> Maker:
@@ -42,6 +55,7 @@ MAKERS: Table = {
     p.mod: _division(np.mod),
     p.floor_div: _division(np.floor_divide),
     p.fma: by_kind(decomposed, floats=_fma),
+    p.absorbing_mul: _absorbing_mul,
     p.scale_real: by_kind(decomposed, floats=direct(np.multiply)),
     p.is_inf: direct(np.isinf),
     p.is_finite: direct(np.isfinite),

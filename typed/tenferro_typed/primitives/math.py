@@ -97,6 +97,14 @@ def fma(s: BackendSession, x: Tensor, y: Tensor, addend: Tensor) -> Tensor:
     return x.mul(y, s).add(addend, s)
 
 
+@elementwise_composite(Inexact)
+def absorbing_mul(s: BackendSession, x: Tensor, y: Tensor) -> Tensor:
+    """x y, except that zero times inf or NaN is zero."""
+    product = x.mul(y, s)
+    absorbed = x.eq(0, s).logical_or(y.eq(0, s), s).logical_and(product.ne(product, s), s)
+    return absorbed.where_select(0, product, s)
+
+
 @elementwise_composite(Real)
 def clamp(s: BackendSession, x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
     """min(max(x, lower), upper)."""

@@ -1,0 +1,167 @@
+"""Rules of elementwise primitives, whose Jacobian is diagonal and so is its own transpose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+from tenferro_typed.dtypes import HALVES, complex64, complex128
+from tenferro_typed.ops.dispatch import stretched
+from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.primitives.composing import widened
+from tenferro_typed.primitives.math import absorbing_mul
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import Shape
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from ._registering import total
+from ._rule import RESULT, RULES, Active, Rule, Tangents, positions
+
+_COMPLEX = (complex64, complex128)
+# Below this many elements a backend runs a composite step by step, with more overhead than ours.
+_FUSED_SIZE = 1 << 12
+
+
+class Term(NamedTuple):
+    """One operand's part of a JVP: `apply(s, tangent, *values)`, for the values at `reads`."""
+
+    reads: tuple[int, ...]
+    apply: Callable[..., Tensor]
+
+
+def times(tangent: Tensor, slope: Tensor, s: BackendSession) -> Tensor:
+    """The product in which a zero stays zero, even beside inf or NaN."""
+    return s._binary(absorbing_mul, tangent, slope)
+
+
+def fused(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) -> Term:
+    """A term of several steps, which becomes one composite where a backend would gain by that."""
+    primitive = Primitive(
+        name, lambda tangent, *values: tangent, decomposition=widened(apply), elementwise=True
+    )
+
+    def whole(s: BackendSession, tangent: Tensor, *values: Tensor) -> Tensor:
+        spec = tangent._spec
+        if spec[1] not in HALVES and (spec.size < _FUSED_SIZE or spec[1] in _COMPLEX):
+            return apply(s, tangent, *values)
+        return s._broadcasting(primitive, tangent, *values)
+
+    own = Term(tuple(range(1, len(reads) + 1)), whole)
+    RULES[primitive] = Diagonal(own, *[None] * len(reads))
+    return Term(reads, whole)
+
+
+def sloped(name: str, reads: tuple[int, ...], slope: Callable[..., Tensor]) -> Term:
+    """The term that multiplies a tangent by `slope(s, *values)`."""
+    return fused(
+        f"{name}_slope",
+        reads,
+        lambda s, tangent, *values: s._binary(absorbing_mul, tangent, slope(s, *values)),
+    )
+
+
+def summed_to(x: Tensor, shape: Shape, s: BackendSession) -> Tensor:
+    """The transpose of NumPy's broadcasting."""
+    added = x.ndim - len(shape)
+    axes = [at for at, extent in enumerate(x.shape) if at < added or shape[at - added] != extent]
+    summed = x.reduce_sum(tuple(axes), s)
+    return summed if summed.shape == shape else summed.reshape(shape, s)
+
+
+class Diagonal(Rule):
+    """A JVP that is a sum of terms, one for each operand that has a derivative.
+
+    For complex operands the function must be holomorphic and real on the real axis. The conjugate
+    of its slope is then its slope at the conjugates.
+    """
+
+    broadcasts = True
+
+    def __init__(self, *terms: Term | None) -> None:
+        self._terms: Sequence[Any] = terms
+
+    def covers(self, active: Active) -> bool:
+        terms = self._terms
+        return len(active) == len(terms) and all(terms[at] for at in positions(active))
+
+    def is_linear(self, active: Active) -> bool:
+        return {RESULT, *positions(active)}.isdisjoint(self.reads(active))
+
+    def reads(self, active: Active) -> Collection[int]:
+        return {at for position in positions(active) for at in self._terms[position].reads}
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tensor:
+        values = (*operands, result)
+        terms = [
+            term.apply(s, tangent, *[values[at] for at in term.reads])
+            for term, tangent in zip(self._terms, tangents, strict=True)
+            if tangent is not None
+        ]
+        tangent = total(terms, s)
+        assert tangent is not None
+        return stretched(tangent, result.shape, s)
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        values = (*operands, result)
+        shape, dtype = cotangent._spec
+        pulled: list[Tensor | None] = []
+        for position, flag in enumerate(active):
+            if not flag:
+                pulled.append(None)
+                continue
+            reads, apply = self._terms[position]
+            if not reads:
+                share = apply(s, cotangent)
+            elif dtype in _COMPLEX:
+                share = apply(s, cotangent, *[_conjugate(values[at], s) for at in reads])
+            elif len(reads) == 1:
+                share = apply(s, cotangent, values[reads[0]])
+            else:
+                share = apply(s, cotangent, *[values[at] for at in reads])
+            x = values[position]
+            own = (x._spec if type(x) is TypedTensor else x)[0]
+            pulled.append(share if own == shape else summed_to(share, own, s))
+        return pulled
+
+
+def _conjugate(x: Tensor, s: BackendSession) -> Tensor:
+    return x.conj(s) if x._spec[1] in _COMPLEX else x
+
+
+def diagonal(primitive: Primitive, *terms: Term | None) -> None:
+    """Register the terms of an elementwise primitive, in the order of its operands."""
+    RULES[primitive] = Diagonal(*terms)
+
+
+def of_operand(primitive: Primitive, slope: Callable[[BackendSession, Tensor], Tensor]) -> None:
+    """Register a function of one operand whose derivative is `slope(s, x)`."""
+    diagonal(primitive, sloped(primitive.name, (0,), slope))
+
+
+def of_result(primitive: Primitive, slope: Callable[[BackendSession, Tensor], Tensor]) -> None:
+    """Register a function of one operand whose derivative is `slope(s, y)` at its result y."""
+    diagonal(primitive, sloped(primitive.name, (RESULT,), slope))
+
+
+SAME = Term((), lambda s, tangent: tangent)
+NEGATED = Term((), lambda s, tangent: tangent.neg(s))
+
+
+def scaled_by(position: int) -> Term:
+    """The term whose slope is an operand, or the result, as it is."""
+    return Term((position,), lambda s, tangent, slope: s._binary(absorbing_mul, tangent, slope))

@@ -1,0 +1,131 @@
+"""The record of a forward pass, and the walk back over it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import Any, TypeAlias
+
+from tenferro_typed.errors import SessionError
+from tenferro_typed.primitive import Params
+from tenferro_typed.primitives.elementwise import add
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from ._rule import Rule
+
+# Counts down, so that a heap gives the latest node first: all that uses a node is later than it.
+_next_order = itertools.count(0, -1).__next__
+
+
+class Node:
+    """One application of a rule. Operands and results that it does not read are kept as specs.
+
+    A node refers only to earlier ones, so work that no live tensor depends on is freed at once.
+    With no rule it is a leaf, or else it stands for result number `result` of its one parent.
+    """
+
+    __slots__ = ("__weakref__", "operands", "order", "params", "parents", "result", "rule")
+
+    def __init__(
+        self,
+        rule: Rule | None,
+        operands: Sequence[Any] | None,
+        result: Any,
+        params: Params,
+        parents: Sequence[Node | None],
+    ) -> None:
+        self.order = _next_order()
+        self.rule = rule
+        self.operands = operands
+        self.result = result
+        self.params = params
+        self.parents = parents
+
+
+Restore: TypeAlias = Callable[[Node], tuple[Sequence[Any], Any]]
+"""Gives a node's operands and result in the form that the backward pass should see."""
+
+
+def leaf() -> Node:
+    """A node at which a gradient ends."""
+    return Node(None, (), None, (), ())
+
+
+def one_result(node: Node, position: int) -> Node:
+    """The node for one of the multiple results of `node`."""
+    return Node(None, (), position, (), (node,))
+
+
+def pull_back(
+    s: BackendSession,
+    seeds: Iterable[tuple[Node | None, Tensor | None]],
+    *,
+    retain: bool,
+    restore: Restore | None = None,
+) -> dict[Node, Tensor]:
+    """The cotangent of each leaf that the seeds reach.
+
+    Unless `retain` is set, each node lets go of what it kept as soon as it has been passed.
+    """
+    binary = s._binary
+    pending: dict[Node, Any] = {}
+    heap: list[tuple[int, Node]] = []
+    reached: dict[Node, Tensor] = {}
+    parents: Sequence[Node | None] = ()
+    pulled: Sequence[Any] = ()
+    if pairs := list(seeds):
+        parents, pulled = zip(*pairs, strict=True)
+    while True:
+        for parent, share in zip(parents, pulled):  # noqa: B905 - rules are checked when they run
+            if parent is None or share is None:
+                continue
+            if parent in pending:
+                pending[parent] = binary(add, pending[parent], share)
+            else:
+                pending[parent] = share
+                heappush(heap, (parent.order, parent))
+        if not heap:
+            return reached
+        node = heappop(heap)[1]
+        pulled, parents, rule = (), node.parents, node.rule
+        cotangent = pending.pop(node)
+        if rule is not None:
+            operands, result = node.operands, node.result
+            if operands is None:
+                raise SessionError(
+                    "backward: an earlier backward pass freed this part of the graph; "
+                    "give that one retain_graph=True"
+                )
+            if restore is not None:
+                operands, result = restore(node)
+            pulled = rule.pull(s, cotangent, operands, result, parents, node.params)
+            if not retain:
+                node.operands = node.result = None
+                node.parents = ()
+        elif parents:
+            _gather_result(node, cotangent, pending, heap, s)
+        else:
+            reached[node] = cotangent
+
+
+def _gather_result(
+    node: Node,
+    cotangent: Tensor,
+    pending: dict[Node, Any],
+    heap: list[tuple[int, Node]],
+    s: BackendSession,
+) -> None:
+    """Put the cotangent of one result in the list that its parent's rule will get."""
+    (parent,) = node.parents
+    assert parent is not None
+    if parent not in pending:
+        # A parent that was freed has no results; it is refused when its turn comes.
+        pending[parent] = [None] * (
+            node.result + 1 if parent.result is None else len(parent.result)
+        )
+        heappush(heap, (parent.order, parent))
+    if parent.result is not None:
+        earlier = pending[parent][node.result]
+        pending[parent][node.result] = cotangent if earlier is None else earlier.add(cotangent, s)

@@ -1,0 +1,202 @@
+"""JVP rules and transpose rules, as the package and its users register them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias
+
+from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
+from tenferro_typed.ops.dispatch import stretched
+from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from ._rule import BY_PARAMS, FLAT, RESULT, RULES, Active, Rule, Tangents, positions
+from ._transposing import transposed
+
+JvpRule: TypeAlias = Callable[..., Any]
+TransposeRule: TypeAlias = Callable[..., Tangents]
+
+
+def spec_of(kept: Any) -> TensorSpec:
+    """The spec of a tensor, or of one of which only the spec was kept."""
+    spec: TensorSpec = kept._spec if type(kept) is TypedTensor else kept
+    return spec
+
+
+def zeros(spec: TensorSpec, s: BackendSession) -> Tensor:
+    """Zeros that take no memory."""
+    return stretched(s._scalar("zeros", 0, spec.dtype), spec.shape, s)
+
+
+def total(terms: Tangents, s: BackendSession) -> Tensor | None:
+    """The sum of tangents."""
+    present = [term for term in terms if term is not None]
+    return functools.reduce(lambda x, y: x.add(y, s), present) if present else None
+
+
+def checked(op: object, what: str, found: Any, like: Sequence[Any]) -> Tangents:
+    """What a rule gave, refused unless each entry is `None` or has the spec of its primal."""
+    if not isinstance(found, tuple | list) or len(found) != len(like):
+        raise InvalidArgumentError(f"{op}: its {what} must give {len(like)} entries, got {found!r}")
+    for tangent, primal in zip(found, like, strict=True):
+        if tangent is not None and getattr(tangent, "_spec", None) != spec_of(primal):
+            got = getattr(tangent, "_spec", type(tangent).__name__)
+            raise ShapeMismatchError(f"{op}: its {what} gave {got} for a {spec_of(primal)} tensor")
+    return found
+
+
+@dataclasses.dataclass(eq=False)
+class Registered(Rule):
+    """A JVP rule, a transpose rule, or both. Either gives both modes."""
+
+    primitive: Primitive
+    jvp: JvpRule | None = None
+    by: Collection[int] | None = None
+    uses_operands: bool = True
+    uses_result: bool = True
+    transpose: TransposeRule | None = None
+    linear_in: Collection[int] | None = None
+    multilinear: bool = False
+
+    def _transposes(self, active: Active) -> bool:
+        linear_in = self.linear_in
+        return self.transpose is not None and (
+            linear_in is None or all(at in linear_in for at, flag in enumerate(active) if flag)
+        )
+
+    def covers(self, active: Active) -> bool:
+        return self._transposes(active) or (
+            self.jvp is not None and (self.by is None or positions(active).issubset(self.by))
+        )
+
+    def is_linear(self, active: Active) -> bool:
+        return self._transposes(active) and not (self.multilinear and len(positions(active)) > 1)
+
+    def reads(self, active: Active) -> Collection[int]:
+        everything = range(len(active))
+        if not self._transposes(active):
+            return {*(everything if self.uses_operands else ()), *(RESULT,) * self.uses_result}
+        if self.multilinear:
+            moving = positions(active)
+            return everything if len(moving) > 1 else set(everything) - moving
+        return () if self.linear_in is None else set(everything).difference(self.linear_in)
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Any],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Any:
+        if self._transposes([tangent is not None for tangent in tangents]):
+            found = self._push_linear(s, operands, tangents, params)
+            return found if self.primitive.multiple_results else found[0]
+        assert self.jvp is not None
+        tangent = self.jvp(s, operands, result, tangents, **dict(params))
+        if self.primitive.multiple_results:
+            return checked(self.primitive, "JVP rule", tangent, result)
+        return checked(self.primitive, "JVP rule", (tangent,), (result,))[0]
+
+    def _push_linear(
+        self, s: BackendSession, operands: Sequence[Tensor], tangents: Tangents, params: Params
+    ) -> Tangents:
+        apply = functools.partial(s.apply_many, self.primitive, **dict(params))
+        if self.multilinear:
+            terms = [
+                apply(*operands[:at], tangent, *operands[at + 1 :])
+                for at, tangent in enumerate(tangents)
+                if tangent is not None
+            ]
+            return [total(column, s) for column in zip(*terms, strict=True)]
+        arguments = list(operands)
+        for at, tangent in enumerate(tangents):
+            if self.linear_in is None or at in self.linear_in:
+                arguments[at] = zeros(operands[at].spec, s) if tangent is None else tangent
+        return apply(*arguments)
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        if self.transpose is not None and self._transposes(active):
+            wanted = tuple(map(bool, active))
+            found = self.transpose(s, cotangent, operands, wanted, **dict(params))
+            return checked(self.primitive, "transpose rule", found, operands)
+        several = self.primitive.multiple_results
+
+        def linear(session: BackendSession, tangents: Tangents) -> Tangents:
+            found: Any = self.push(session, operands, result, tangents, params)
+            return found if several else [found]  # type: ignore[no-any-return]
+
+        specs = [spec_of(x) if flag else None for x, flag in zip(operands, active, strict=True)]
+        return transposed(linear, specs, cotangent if several else [cotangent], s)
+
+
+def _entry(op: str, primitive: Primitive, rule: object, slot: str) -> Registered:
+    """A new table entry, with the other kind of rule if the primitive has that already."""
+    if not isinstance(primitive, Primitive) or not callable(rule):
+        raise InvalidArgumentError(
+            f"{op}: expected a Primitive and a function, got {primitive!r} and {rule!r}"
+        )
+    earlier = RULES.get(primitive) or Registered(primitive)
+    built_in = primitive in FLAT or primitive in BY_PARAMS
+    if built_in or not isinstance(earlier, Registered) or getattr(earlier, slot) is not None:
+        raise InvalidArgumentError(
+            f"{op}: {primitive} has such a rule already; to change the derivative of one use of "
+            "it, wrap that in custom_jvp"
+        )
+    return dataclasses.replace(earlier)
+
+
+def register_jvp(
+    primitive: Primitive,
+    rule: JvpRule,
+    *,
+    by: Collection[int] | None = None,
+    uses_operands: bool = True,
+    uses_result: bool = True,
+) -> None:
+    """Give a primitive its derivative: `rule(s, operands, result, tangents, **params)`.
+
+    The rule returns the result's tangent, and must be linear in `tangents`; reverse mode is its
+    transpose. A tangent that is zero is `None`, both ways. With multiple results, `result` and
+    what the rule returns are sequences.
+
+    `by` lists the operands that the rule handles, if not all. Where `uses_operands` or
+    `uses_result` is false, reverse mode keeps and passes only their `TensorSpec`s.
+    """
+    entry = _entry("register_jvp", primitive, rule, "jvp")
+    entry.jvp, entry.by = rule, by
+    entry.uses_operands, entry.uses_result = uses_operands, uses_result
+    RULES[primitive] = entry
+
+
+def register_transpose(
+    primitive: Primitive,
+    rule: TransposeRule,
+    *,
+    linear_in: Collection[int] | None = None,
+    multilinear: bool = False,
+) -> None:
+    """Give a linear primitive its transpose: `rule(s, cotangent, operands, wanted, **params)`.
+
+    The primitive is linear in the operands `linear_in` together, which by default are all, or if
+    `multilinear` in each of them alone. It then needs no JVP rule for those.
+
+    The rule returns one cotangent or `None` for each operand, and may skip those whose flag in
+    `wanted` is false. It conjugates complex coefficients. Of an operand that the transpose does
+    not depend on it may get only the `TensorSpec`.
+    """
+    entry = _entry("register_transpose", primitive, rule, "transpose")
+    entry.transpose, entry.linear_in, entry.multilinear = rule, linear_in, multilinear
+    RULES[primitive] = entry

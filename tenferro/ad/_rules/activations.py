@@ -1,0 +1,78 @@
+"""Derivatives of the activations, in forms that are right at 0 and at the infinities."""
+
+from __future__ import annotations
+
+import math
+
+from tenferro_typed.primitives import activations as p
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from .._diagonal import diagonal, fused, of_operand, of_result, sloped, times
+from .._rule import RESULT
+from .elementwise import subtracted_from
+
+
+def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Tensor:
+    """The slope of x times a gate."""
+    return gate.add(times(x, gate_slope, s), s)
+
+
+def _logistic_slope(s: BackendSession, y: Tensor) -> Tensor:
+    return y.mul(subtracted_from(1, y, s), s)
+
+
+def _silu(s: BackendSession, x: Tensor) -> Tensor:
+    gate = x.sigmoid(s)
+    return _gated(x, gate, _logistic_slope(s, gate), s)
+
+
+def _gelu(s: BackendSession, x: Tensor) -> Tensor:
+    gate = x.mul(-math.sqrt(0.5), s).erfc(s).mul(0.5, s)
+    density = x.square(s).mul(-0.5, s).exp(s).mul(1 / math.sqrt(2 * math.pi), s)
+    return _gated(x, gate, density, s)
+
+
+def _gelu_tanh(s: BackendSession, x: Tensor) -> Tensor:
+    steepness, square = math.sqrt(8 / math.pi), x.square(s).mul(0.044715, s)
+    gate = square.add(1, s).mul(x, s).mul(steepness, s).sigmoid(s)
+    inner_slope = square.mul(3 * steepness, s).add(steepness, s)
+    return _gated(x, gate, times(_logistic_slope(s, gate), inner_slope, s), s)
+
+
+def _mish(s: BackendSession, x: Tensor) -> Tensor:
+    gate = x.softplus(s).tanh(s)
+    return _gated(x, gate, subtracted_from(1, gate.square(s), s).mul(x.sigmoid(s), s), s)
+
+
+def _hard_swish(s: BackendSession, x: Tensor) -> Tensor:
+    rising = x.ge(3, s).where_select(1, x.div(3, s).add(0.5, s), s)
+    return x.le(-3, s).where_select(0, rising, s)
+
+
+def _above_zero(x: Tensor, above: float, elsewhere: Tensor, s: BackendSession) -> Tensor:
+    return x.gt(0, s).where_select(above, elsewhere, s)
+
+
+of_result(p.sigmoid, _logistic_slope)
+of_operand(p.silu, _silu)
+of_operand(p.softplus, lambda s, x: x.sigmoid(s))
+of_operand(p.gelu, _gelu)
+of_operand(p.gelu_tanh, _gelu_tanh)
+of_operand(p.mish, _mish)
+of_operand(p.hard_swish, _hard_swish)
+# Reads the result, which the next layer keeps anyway.
+diagonal(
+    p.relu,
+    fused("relu_slope", (RESULT,), lambda s, tangent, y: y.le(0, s).where_select(0, tangent, s)),
+)
+diagonal(
+    p.prelu,
+    sloped("prelu", (0, 1), lambda s, x, slope: _above_zero(x, 1, slope, s)),
+    sloped("leak", (0,), lambda s, x: _above_zero(x, 0, x, s)),
+)
+diagonal(
+    p.elu,
+    sloped("elu", (0, 1), lambda s, x, alpha: _above_zero(x, 1, x.exp(s).mul(alpha, s), s)),
+    sloped("alpha", (0,), lambda s, x: _above_zero(x, 0, x.expm1(s), s)),
+)

@@ -1,0 +1,155 @@
+"""Derivatives of softmax and the norms.
+
+Each linear map and its transpose is a rowwise composite, so a backend fuses it as it fuses the op.
+Their own derivatives, which higher orders need, come from their decompositions.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tenferro_typed.primitive import Primitive
+from tenferro_typed.primitives import normalization as p
+from tenferro_typed.primitives.composing import spread, widened
+from tenferro_typed.primitives.reductions import centered
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from .._diagonal import times
+from .._registering import register_jvp, register_transpose, total
+from .._rule import Active, Tangents
+
+
+def _rowwise(name: str, function: Callable[..., Tensor]) -> Primitive:
+    def rule(tangent: Any, *values: Any, **params: object) -> Any:
+        return tangent
+
+    return Primitive(name, rule, decomposition=widened(function), rowwise=True)
+
+
+def _linear(
+    name: str, forward: Callable[..., Tensor], backward: Callable[..., Tensor] | None = None
+) -> Primitive:
+    """The composite `forward(s, tangent, *values)`, whose transpose is `backward` or itself."""
+    slope = _rowwise(f"{name}_slope", forward)
+    mirror = slope if backward is None else _rowwise(f"{name}_slope_transposed", backward)
+    for one, other in {slope: mirror, mirror: slope}.items():
+        register_transpose(one, functools.partial(_apply_other, other), linear_in=(0,))
+    return slope
+
+
+def _apply_other(
+    other: Primitive,
+    s: BackendSession,
+    ct: Tensor,
+    operands: Sequence[Any],
+    wanted: Active,
+    **params: object,
+) -> Tangents:
+    return [s.apply(other, ct, *operands[1:], **params), *[None] * (len(operands) - 1)]
+
+
+def _row_sum(x: Tensor, axis: int, s: BackendSession) -> Tensor:
+    return spread(x.reduce_sum(axis, s), x.shape, (axis,), s)
+
+
+def _row_mean(x: Tensor, axis: int, s: BackendSession) -> Tensor:
+    return spread(x.reduce_mean(axis, s), x.shape, (axis,), s)
+
+
+def _softmax(s: BackendSession, t: Tensor, y: Tensor, *, axis: int) -> Tensor:
+    """y (t - sum(y t)). A masked entry has y = 0, which absorbs whatever t is there."""
+    return times(t.sub(_row_sum(times(t, y, s), axis, s), s), y, s)
+
+
+def _unmasked(t: Tensor, masks: Sequence[Tensor], s: BackendSession) -> Tensor:
+    return masks[0].where_select(t, 0, s) if masks else t
+
+
+def _log_softmax(s: BackendSession, t: Tensor, y: Tensor, *masks: Tensor, axis: int) -> Tensor:
+    return _unmasked(t.sub(_row_sum(times(t, y.exp(s), s), axis, s), s), masks, s)
+
+
+def _log_softmax_back(s: BackendSession, t: Tensor, y: Tensor, *masks: Tensor, axis: int) -> Tensor:
+    t = _unmasked(t, masks, s)
+    return t.sub(times(_row_sum(t, axis, s), y.exp(s), s), s)
+
+
+def _normalized(
+    s: BackendSession, t: Tensor, x: Tensor, eps: Tensor, axis: int, centers: bool
+) -> Tensor:
+    """r (t - mean(t) - u mean(u t)), where u = r x is the normalized row: a symmetric map."""
+    if centers:
+        x, power = centered(x, (axis,), s)
+    else:
+        power = x.square(s).reduce_mean(axis, s)
+    scale = spread(power.add(eps, s).rsqrt(s), x.shape, (axis,), s)
+    unit = x.mul(scale, s)
+    across = t.sub(times(_row_mean(times(t, unit, s), axis, s), unit, s), s)
+    return times(across.sub(_row_mean(t, axis, s), s) if centers else across, scale, s)
+
+
+def _weighted(t: Tensor, weights: Sequence[Tensor], axis: int, s: BackendSession) -> Tensor:
+    return times(t, weights[0].broadcast_in_dim(t.shape, (axis,), s), s) if weights else t
+
+
+def _norm(
+    s: BackendSession, t: Tensor, x: Tensor, eps: Tensor, *weights: Tensor, axis: int, centers: bool
+) -> Tensor:
+    return _weighted(_normalized(s, t, x, eps, axis, centers), weights, axis, s)
+
+
+def _norm_back(
+    s: BackendSession, t: Tensor, x: Tensor, eps: Tensor, *weights: Tensor, axis: int, centers: bool
+) -> Tensor:
+    return _normalized(s, _weighted(t, weights, axis, s), x, eps, axis, centers)
+
+
+_SOFTMAX = _linear("softmax", _softmax)
+_LOG_SOFTMAX = _linear("log_softmax", _log_softmax, _log_softmax_back)
+_NORM = _linear("norm", _norm, _norm_back)
+
+
+def _softmax_jvp(
+    s: BackendSession, operands: Any, y: Tensor, tangents: Sequence[Tensor], *, axis: int
+) -> Tensor:
+    return s.apply(_SOFTMAX, tangents[0], y, axis=axis)
+
+
+def _log_softmax_jvp(
+    s: BackendSession, operands: Any, y: Tensor, tangents: Sequence[Tensor], *, axis: int
+) -> Tensor:
+    return s.apply(_LOG_SOFTMAX, tangents[0], y, *operands[1:], axis=axis)
+
+
+def _norm_jvp(
+    primitive: Primitive,
+    s: BackendSession,
+    operands: Sequence[Tensor],
+    y: Any,
+    tangents: Tangents,
+    *,
+    axis: int,
+    weighted: bool,
+) -> Tensor | None:
+    x, eps, *affine = operands
+    dx, _, *moves = tangents
+    terms = [None if move is None else move.broadcast_in_dim(x.shape, (axis,), s) for move in moves]
+    if weighted and terms[0] is not None:
+        terms[0] = times(terms[0], s.apply(primitive, x, eps, axis=axis, weighted=False), s)
+    if dx is not None:
+        centers = primitive is p.layer_norm
+        terms.append(s.apply(_NORM, dx, x, eps, *affine[:weighted], axis=axis, centers=centers))
+    return total(terms, s)
+
+
+for _primitive in (p.softmax, p.masked_softmax):
+    register_jvp(_primitive, _softmax_jvp, uses_operands=False)
+register_jvp(p.log_softmax, _log_softmax_jvp, uses_operands=False)
+register_jvp(p.masked_log_softmax, _log_softmax_jvp)
+for _primitive in (p.layer_norm, p.rms_norm):
+    register_jvp(
+        _primitive, functools.partial(_norm_jvp, _primitive), by=(0, 2, 3), uses_result=False
+    )

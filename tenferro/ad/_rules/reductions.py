@@ -1,0 +1,174 @@
+"""Derivatives of reductions and running totals. None divides by an element, so zeros are safe."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tenferro_typed.dtypes import HALVES, float32
+from tenferro_typed.primitive import Primitive
+from tenferro_typed.primitives import reductions as p
+from tenferro_typed.primitives.composing import by_parts, spread
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import Shape, other_axes, replaced, without
+from tenferro_typed.tensor import Tensor
+
+from .._diagonal import times
+from .._registering import register_jvp, register_transpose
+from .._rule import Active, Tangents
+from .elementwise import component, nonzero, over
+from .shape import part, permuted, reshaped
+
+
+def _reduction(
+    *primitives: Primitive, uses_result: bool = False
+) -> Callable[[Callable[..., Tensor]], None]:
+    """Register `rule(s, x, y, dx, axes)`. Half types are widened first, as the op widens them."""
+
+    def register(rule: Callable[..., Tensor]) -> None:
+        def jvp(
+            s: BackendSession,
+            operands: Sequence[Tensor],
+            y: Any,
+            tangents: Sequence[Tensor],
+            *,
+            axes: Shape,
+        ) -> Tensor | None:
+            (x,), (dx,) = operands, tangents
+            if x.size == 0:
+                return None
+            if x.dtype not in HALVES:
+                return rule(s, x, y, dx, axes)
+            wide = y.cast(float32, s) if uses_result else y
+            return rule(s, x.cast(float32, s), wide, dx.cast(float32, s), axes).cast(x.dtype, s)
+
+        for primitive in primitives:
+            register_jvp(primitive, jvp, uses_result=uses_result)
+
+    return register
+
+
+def _as_rows(x: Tensor, axes: Shape, s: BackendSession) -> tuple[Tensor, int]:
+    """x with the reduced axes made into one, and which axis that is."""
+    if len(axes) == 1:
+        return x, axes[0]
+    front = permuted(x, (*axes, *other_axes(x.ndim, axes)), s)
+    return reshaped(front, (math.prod(x.shape[at] for at in axes), *without(x.shape, axes)), s), 0
+
+
+def _padded(
+    x: Tensor, axis: int, value: float, edges: tuple[int, int, int], s: BackendSession
+) -> Tensor:
+    low, high, interior = (replaced((0,) * x.ndim, axis, edge) for edge in edges)
+    return x.pad(value, low, high, s, interior=interior)
+
+
+def _shifted(x: Tensor, axis: int, first: float, s: BackendSession) -> Tensor:
+    """Each element moved one place on, with `first` in front."""
+    return _padded(x, axis, first, (1, -1, 0), s)
+
+
+def hits(x: Tensor, extreme: Tensor, s: BackendSession) -> Tensor:
+    """Where x gave the maximum or minimum, which is at every NaN if there is one."""
+    return x.eq(extreme, s).logical_or(x.ne(x, s), s)
+
+
+@_reduction(p.reduce_max, p.reduce_min, uses_result=True)
+def _extreme(s: BackendSession, x: Tensor, y: Tensor, dx: Tensor, axes: Shape) -> Tensor:
+    chosen = hits(x, spread(y, x.shape, axes, s), s)
+    ties = chosen.cast(x.dtype, s).reduce_sum(axes, s)
+    return chosen.where_select(dx, 0, s).reduce_sum(axes, s).div(ties, s)
+
+
+@_reduction(p.reduce_prod)
+def _product(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
+    """The slope by an element is the product of those before it and those after it."""
+    rows, axis = _as_rows(x, axes, s)
+    before = _shifted(rows, axis, 1, s).cumprod(axis, s)
+    after = _shifted(rows.reverse(axis, s), axis, 1, s).cumprod(axis, s).reverse(axis, s)
+    return times(_as_rows(dx, axes, s)[0], before.mul(after, s), s).reduce_sum(axis, s)
+
+
+@_reduction(p.reduce_sum_squares)
+def _sum_squares(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
+    return times(dx, x, s).reduce_sum(axes, s).mul(2, s)
+
+
+@_reduction(p.reduce_var)
+def _variance(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
+    # The second pass removes what rounding the mean left behind.
+    for _ in range(2):
+        x = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
+    return component(dx, x, s).reduce_mean(axes, s).mul(2, s)
+
+
+@_reduction(p.logsumexp)
+def _logsumexp(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
+    # exp(x - y) would lose the digits that rounding a large y dropped.
+    rows, axis = _as_rows(x, axes, s)
+    return times(_as_rows(dx, axes, s)[0], rows.softmax(axis, s), s).reduce_sum(axis, s)
+
+
+@_reduction(p.norm, uses_result=True)
+def _norm(s: BackendSession, x: Tensor, y: Tensor, dx: Tensor, axes: Shape) -> Tensor:
+    direction = over(x, spread(nonzero(y, s), x.shape, axes, s), s)
+    return component(dx, direction, s).reduce_sum(axes, s)
+
+
+def _recurrence(factors: Tensor, terms: Tensor, axis: int, s: BackendSession) -> Tensor:
+    """The z with z[i] = factors[i] z[i - 1] + terms[i], by halving: linear work, in log n steps."""
+    length = terms.shape[axis]
+    if length == 1:
+        return terms
+    half, rest = length // 2, length % 2
+    firsts = [part(x, axis, 0, 2 * half, s, 2) for x in (factors, terms)]
+    seconds = [part(x, axis, 1, length, s, 2) for x in (factors, terms)]
+    paired = times(firsts[1], seconds[0], s).add(seconds[1], s)
+    odd = _recurrence(firsts[0].mul(seconds[0], s), paired, axis, s)
+    carried = times(
+        _padded(odd, axis, 0, (1, rest - 1, 0), s), part(factors, axis, 0, length, s, 2), s
+    )
+    even = carried.add(part(terms, axis, 0, length, s, 2), s)
+    return _padded(even, axis, 0, (0, 1 - rest, 1), s).add(
+        _padded(odd, axis, 0, (1, rest, 1), s), s
+    )
+
+
+def _cumprod(
+    s: BackendSession, operands: Sequence[Tensor], y: Tensor, tangents: Sequence[Tensor], axis: int
+) -> Tensor | None:
+    """From y[i] = x[i] y[i - 1]: dy[i] = x[i] dy[i - 1] + y[i - 1] dx[i]."""
+    if y.size == 0:
+        return None
+    return _recurrence(operands[0], times(tangents[0], _shifted(y, axis, 1, s), s), axis, s)
+
+
+def _sum(
+    s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axes: Shape
+) -> Tangents:
+    return [spread(ct, operands[0].shape, axes, s)]
+
+
+def _mean(
+    s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axes: Shape
+) -> Tangents:
+    count = math.prod(operands[0].shape[axis] for axis in axes)
+    # A count can be too large for a half type, and scale_real takes its factor in float32.
+    if ct.dtype in HALVES:
+        share = ct.scale_real(1 / max(count, 1), s)
+    else:
+        share = by_parts(lambda piece: piece.div(count, s), ct, s)
+    return _sum(s, share, operands, wanted, axes=axes)
+
+
+def _cumsum(
+    s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axis: int
+) -> Tangents:
+    return [ct.reverse(axis, s).cumsum(axis, s).reverse(axis, s)]
+
+
+register_jvp(p.cumprod, _cumprod)
+register_transpose(p.reduce_sum, _sum)
+register_transpose(p.reduce_mean, _mean)
+register_transpose(p.cumsum, _cumsum)

@@ -1,0 +1,115 @@
+"""Reverse mode: each tensor carries the node that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from ._graph import Node, leaf, one_result, pull_back
+from ._rule import INEXACT, RESULT, RULES, Rule
+from ._session import Differentiating
+
+_new = object.__new__
+
+
+class Tape(Differentiating):
+    """Runs ops on the session that it wraps, and records those that a gradient passes through.
+
+    It holds no record itself: a tensor keeps its own history alive. Tapes that share a trace
+    share their tensors.
+    """
+
+    def watch(self, value: Tensor) -> tuple[Tensor, Node]:
+        """A value as a leaf of the graph, and the key of its gradient."""
+        node = leaf()
+        return self.wrap(value, node), node
+
+    def backward(
+        self,
+        seeds: Iterable[tuple[Tensor, Tensor]],
+        *,
+        retain: bool = False,
+        create_graph: bool = False,
+    ) -> dict[Node, Tensor]:
+        """The gradient of each leaf reached from pairs of a result and its cotangent.
+
+        With `create_graph` the backward pass is recorded too, so the cotangents may be, and the
+        gradients are, tensors of this tape.
+        """
+        pairs = [(self.unwrap(result)[1], cotangent) for result, cotangent in seeds]
+        session: BackendSession = self if create_graph else self.inner
+        restore = self._relinked if create_graph else None
+        return pull_back(session, pairs, retain=retain, restore=restore)
+
+    def _relinked(self, node: Node) -> tuple[Sequence[Any], Any]:
+        """What a node kept, as tensors of this tape again."""
+
+        def linked(kept: Any, link: Node | None) -> Any:
+            return self.wrap(kept, link) if type(kept) is TypedTensor else kept
+
+        operands = [linked(*pair) for pair in zip(node.operands or (), node.parents, strict=True)]
+        if type(node.result) is tuple:
+            results = enumerate(node.result)
+            return operands, tuple(linked(kept, one_result(node, at)) for at, kept in results)
+        return operands, linked(node.result, node)
+
+    def attach(
+        self, rule: Rule, values: Sequence[Any], result: Any, links: Sequence[Any], params: Params
+    ) -> Any:
+        reads = rule.reads(links)
+        kept = [x if position in reads else x._spec for position, x in enumerate(values)]
+        if not isinstance(result, tuple):
+            node = Node(rule, kept, result if RESULT in reads else result._spec, params, links)
+            return self.wrap(result, node)
+        results = result if RESULT in reads else tuple(y._spec for y in result)
+        node = Node(rule, kept, results, params, links)
+        return [self.wrap(y, one_result(node, position)) for position, y in enumerate(result)]
+
+    # These two are _apply and attach, unrolled: they are most of the cost of a small op.
+
+    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
+        if x._owner is not self.trace:
+            return self.inner._unary(primitive, x, params)
+        rule = RULES.get(primitive)
+        if rule is None or (kept := rule.kept_by_unary) is None:
+            return self._apply(primitive, (x,), params, stretch=False)[0]
+        value, parent = x._data
+        y = self.inner._unary(primitive, value, params)
+        spec = y._spec
+        if spec[1] not in INEXACT:
+            return y
+        operands = (value if kept[0] else x._spec,)
+        result: Tensor = _new(TypedTensor)
+        result._data = y, Node(rule, operands, y if kept[1] else spec, params, (parent,))
+        result._spec = spec
+        result._owner = x._owner
+        return result
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
+        trace = self.trace
+        left, first = x._data if x._owner is trace else (x, None)
+        right, second = y._data if y._owner is trace else (y, None)
+        if first is None and second is None:
+            return self.inner._binary(primitive, x, y, params)
+        rule = RULES.get(primitive)
+        if (
+            rule is None
+            or (kept := rule.kept_by_binary[1 if first is None else 2 if second else 0]) is None
+            or (primitive.elementwise and not rule.broadcasts)
+        ):
+            stretch = primitive.elementwise and not params
+            return self._apply(primitive, (x, y), params, stretch=stretch)[0]
+        z = self.inner._binary(primitive, left, right, params)
+        spec = z._spec
+        if spec[1] not in INEXACT:
+            return z
+        operands = (left if kept[0] else x._spec, right if kept[1] else y._spec)
+        result: Tensor = _new(TypedTensor)
+        result._data = z, Node(rule, operands, z if kept[2] else spec, params, (first, second))
+        result._spec = spec
+        result._owner = trace
+        return result
