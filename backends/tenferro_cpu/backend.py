@@ -12,6 +12,7 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.spec import as_int, check_choice
 
 from .numpy_backend import NumpyBackend
+from .numpy_path import numpy_kernel
 from .pool import BufferPool
 from .thresholds import least_size
 
@@ -50,7 +51,7 @@ class CpuBackend(NumpyBackend):
 
             if (kernel := generated_kernel(self._machine, call)) is not None:
                 return kernel
-        return super().kernel(call)
+        return numpy_kernel(call, self._threads)
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in pooled buffers, which are the results of 128 KiB or more that generated

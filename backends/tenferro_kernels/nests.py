@@ -87,13 +87,15 @@ class Pass(NamedTuple):
     """The `reduced` and `running` nodes that this pass advances."""
     stores: tuple[Store, ...]
     fault: Expr | None
+    operands: tuple[int, ...]
+    """Those that the trip reads or writes at every element."""
 
 
 def _evaluated(stores: Iterable[Store]) -> list[Expr]:
     return [x for store in stores for x in store.expressions()]
 
 
-def passes(body: Body) -> list[Pass]:
+def passes(body: Body, *, reuse_output: bool = True) -> list[Pass]:
     """The trips along a row that a body needs, in order. `row_stores` come after them."""
     nodes = body.nodes()
     level: dict[Expr, int] = {}
@@ -120,7 +122,9 @@ def passes(body: Body) -> list[Pass]:
         used = within(roots if fault is None else [*roots, fault], kept)
         hoisted = tuple(x for x in used if x not in varying and x.op != "constant")
         scans = (x for x in used if x.op == "running")
-        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault)
+        read = (x.value.operand for x in used if x.op == "load" and x in varying)
+        operands = tuple(sorted({*read, *(store.operand for store in stores)}))
+        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, operands)
 
     depth = max(level.values(), default=0)
     reductions = [
@@ -129,7 +133,7 @@ def passes(body: Body) -> list[Pass]:
     ]
     keep: tuple[Store, ...] = ()
     kept: dict[Expr, Expr] = {}
-    if reductions and body.stores and len((output := body.stores[0]).parts) == 1:
+    if reuse_output and reductions and body.stores and len((output := body.stores[0]).parts) == 1:
         # The output is free until the last pass, so it can hold what that pass would recompute.
         earlier = set(within(fold.args[0] for fold in reductions[-1])) & varying
         shared = [x for x in within(output.parts) if x in earlier]

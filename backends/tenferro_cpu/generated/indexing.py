@@ -7,15 +7,16 @@ import math
 from tenferro_kernels.jobs import Job, Walk, indexed_walk
 from tenferro_kernels.layout import Axis, RowLayout, axes_of, merged
 from tenferro_kernels.movement import bounds_body, scatter_body, wrap_body
+from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import int64
+from tenferro_typed.dtypes import HALVES, int64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives.indexing import last_starts
 from tenferro_typed.values import Array
 
-from .copying import compactor, result_strides
+from .copying import compactor
 from .fused import job_kernel
-from .machine import Machine, per_layout
+from .machine import Machine
 from .schedule import launch_rows, map_elements
 
 
@@ -23,8 +24,10 @@ def scatter_kernel(machine: Machine, call: Call) -> Kernel | None:
     """A copy of the operand, then the updates in column-major order."""
     x, updates, *indices = call.operands
     domain, dims = updates.shape, call.params["dims"]
-    if not updates.size or min(last_starts(x.shape, domain, dims), default=0) < 0:
+    if min(last_starts(x.shape, domain, dims), default=0) < 0:
         return None
+    if x.dtype in HALVES and call.params["combine"] in ("add", "mul"):
+        return None  # These accumulate in float32, and so not in the result.
     body = scatter_body(x.dtype, tuple(index.dtype for index in indices), call.params["combine"])
     # Updates at different places along these axes never meet, so threads can share them out.
     apart = {dim for axis, dim in enumerate(dims) if axis not in call.params["axes"]}

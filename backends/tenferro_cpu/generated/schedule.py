@@ -9,9 +9,10 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, access_along, lane_cost, merged
-from tenferro_kernels.nests import Access, Body, Rows
+from tenferro_kernels.nests import Access, Body, Rows, passes
 
 from ..pool import ALIGNMENT
 from .machine import Launch, Machine
@@ -25,12 +26,22 @@ STREAMED_BYTES = 12 << 20
 _SERIAL_COST = 3
 
 
+class _Facts(NamedTuple):
+    work: float
+    """For one element."""
+    scans: bool
+    reloads: bool
+
+
 @functools.lru_cache(maxsize=4096)
-def _facts(body: Body) -> tuple[float, bool]:
-    """The work of one element, and whether the body scans."""
+def _facts(body: Body) -> _Facts:
     nodes = body.nodes()
     arithmetic = sum(x.dtype.itemsize for x in nodes if x.op not in ("constant", "load"))
-    return sum(body.itemsizes) + arithmetic / 4, any(x.op == "running" for x in nodes)
+    return _Facts(
+        sum(body.itemsizes) + arithmetic / 4,
+        any(x.op == "running" for x in nodes),
+        any(trip.reloaded for trip in passes(body)),
+    )
 
 
 def launch_rows(
@@ -47,7 +58,7 @@ def launch_rows(
     access = access_along(layout.beside or layout.row, body.itemsizes)
     nest = Rows(body, access, layout.beside is not None, serial, streaming)
     axes = (layout.row, *layout.outer, *filter(None, [layout.beside]))
-    work = math.prod(axis.extent for axis in axes) * _facts(body)[0]
+    work = math.prod(axis.extent for axis in axes) * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
     kernel = machine.compiled(nest)
     return machine.launcher(kernel, layout.words(arguments), layout.tasks, work, together)
@@ -71,23 +82,28 @@ def map_elements(
 ) -> Launch:
     """Run a body on every element, in any order. A `fresh` output is a whole new array."""
     row, outer = best_lanes(merged(axes), body.itemsizes)
-    size = math.prod(axis.extent for axis in axes) * body.itemsizes[-1]
-    streaming = (
-        fresh
-        and len(body.stores) == 1
-        and size >= STREAMED_BYTES
-        and row.strides[-1] == body.itemsizes[-1] >= 4
-        and all(axis.strides[-1] % ALIGNMENT == 0 for axis in outer)
-    )
     layout = RowLayout(row, outer, segment=SEGMENT if row.extent > SEGMENT else 0)
-    return launch_rows(machine, body, layout, arguments, streaming=streaming)
+    return launch_rows(machine, body, layout, arguments, streaming=fresh and _streams(body, layout))
+
+
+def _streams(body: Body, layout: RowLayout) -> bool:
+    """Whether the one output is large, and every whole vector of it is aligned."""
+    lanes, *others = filter(None, (layout.beside, layout.row, *layout.outer))
+    itemsize = body.itemsizes[-1]
+    return (
+        len(body.stores) == 1
+        and not body.row_stores
+        and math.prod(axis.extent for axis in (lanes, *others)) * itemsize >= STREAMED_BYTES
+        and lanes.strides[-1] == itemsize >= 4
+        and all(axis.strides[-1] % ALIGNMENT == 0 for axis in others)
+    )
 
 
 def row_layout(machine: Machine, body: Body, row: Axis, others: Sequence[Axis]) -> RowLayout:
     """Lanes along each row or across the rows, whichever reads memory better."""
     others = merged(others)
     beside, outer = best_lanes(others, body.itemsizes)
-    along = _SERIAL_COST if _facts(body)[1] else lane_cost(row, body.itemsizes)
+    along = _SERIAL_COST if _facts(body).scans else lane_cost(row, body.itemsizes)
     if along <= lane_cost(beside, body.itemsizes):
         return RowLayout(row, tuple(others))
     rounds = -(-machine.threads // math.prod(axis.extent for axis in outer))
@@ -100,5 +116,8 @@ def each_row(
 ) -> Launch:
     """Run a body on every whole row."""
     layout = row_layout(machine, body, row, others)
-    serial = _facts(body)[1] and layout.beside is None
-    return launch_rows(machine, body, layout, arguments, serial=serial)
+    serial = _facts(body).scans and layout.beside is None
+    # Along a row the output is in the cache, and can hold what the last pass would recompute.
+    reuses_output = layout.beside is None and _facts(body).reloads
+    streaming = not serial and not reuses_output and _streams(body, layout)
+    return launch_rows(machine, body, layout, arguments, serial=serial, streaming=streaming)

@@ -126,6 +126,10 @@ class Function:
         self.do(instruction)
         return ""
 
+    def prefetch(self, address: str) -> None:
+        """Ask for a cache line early. This is only a hint, and no address can make it fault."""
+        self.call("void", "llvm.prefetch.p0", ("ptr", address), ("i32", 0), ("i32", 3), ("i32", 1))
+
     def label(self) -> str:
         """A fresh name for a block."""
         return f"b{next(self._numbers)}"

@@ -89,6 +89,12 @@ class Group(Vectors):
         else:
             function.do(f"store {kind} {value}, ptr {address}, align 1")
 
+    def prefetch(self, operand: int, offset: Expr | None = None) -> None:
+        """Ask for the lines that a contiguous load or store of an operand would touch."""
+        address = self._place(operand, offset)[0]
+        for start in range(0, self.lanes * self.setting.nest.body.itemsizes[operand], 64):
+            self.function.prefetch(self.function.moved(address, start))
+
     def store_first(self, store: Store) -> None:
         """Print a store of the first lane alone."""
         for number, part in enumerate(store.parts):

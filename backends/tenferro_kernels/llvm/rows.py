@@ -26,12 +26,18 @@ from .vectors import element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
+_LONG_FORMULA = 40
+_ROWS_AHEAD, _ELEMENTS_AHEAD = 4, 48
 
 
 def lane_count(nest: Rows, vector_bytes: int) -> int:
-    """Two registers' worth of the widest value, so that two chains of work overlap."""
-    widest = max(4, *(node.dtype.itemsize for node in nest.body.nodes()))
-    return 1 if nest.serial else 2 * vector_bytes // widest
+    """Several registers' worth of the widest value, so that chains of dependent work overlap."""
+    nodes = nest.body.nodes()
+    widest = max(4, *(node.dtype.itemsize for node in nodes))
+    # Four chains pay in a long formula, and only AVX-512 has the registers for them.
+    long_formula = len(nodes) > _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
+    registers = 4 if long_formula and vector_bytes == 64 else 2
+    return 1 if nest.serial else registers * vector_bytes // widest
 
 
 def print_rows(nest: Rows, vector_bytes: int) -> str:
@@ -138,7 +144,7 @@ class _Row:
 
     def print(self) -> None:
         body = self.setting.nest.body
-        for trip in passes(body):
+        for trip in passes(body, reuse_output=not self.setting.nest.streaming):
             self._pass(trip)
         if body.row_stores and self.rows is None:
             group = self._group(None, None)
@@ -168,6 +174,7 @@ class _Row:
             return total, error
 
         def visit(group: Group) -> None:
+            self._look_ahead(trip, group)
             for x, again in trip.reloaded:
                 group.known[x] = group.value(again)
             for x, cell in partials.items():
@@ -205,6 +212,22 @@ class _Row:
                 )
                 cell.set(group, _over_lanes(group, _fold(x), value) if self.rows is None else value)
         self.saved.update(results)
+
+    def _look_ahead(self, trip: Pass, group: Group) -> None:
+        """Prefetch where the hardware cannot guess: across rows, and at scattered addresses."""
+        nest = self.setting.nest
+        if group.mask is not None:
+            return
+        if nest.across:
+            ahead = self._group(group.position - self.start + _ROWS_AHEAD, None)
+            for operand in trip.operands:
+                if nest.access[operand] is Access.NEXT and not (
+                    nest.streaming and operand == len(nest.access) - 1
+                ):
+                    ahead.prefetch(operand)
+        elif nest.serial and trip.stores and (store := trip.stores[0]).offset is not None:
+            index = (group.position - self.start + _ELEMENTS_AHEAD).at_most(self.length - 1)
+            self._group(index, None).prefetch(store.operand, store.offset)
 
     def _group(self, index: Word | None, count: Word | None) -> Group:
         """The elements at an index along the row, starting at row `self.lane` of the block."""

@@ -32,7 +32,14 @@ def print_tiles(nest: Tiles) -> str:
         with f.loop(0, source_runs) as run:
             start = f.moved(source, f.word_at(source_offsets, run))
             _read_run(f, nest, start, f.moved(buffer, run * run_bytes), run_bytes)
+        # The next tile is fetched a run at a time while this one is written.
+        following = _locate(f, axes, axis_count, task + 1)
         with f.loop(0, target_runs) as run:
+            with f.loop(run, source_runs, target_runs) as ahead:
+                _prefetch(f, f.moved(following[0], f.word_at(source_offsets, ahead)), run_bytes)
+            if not nest.streaming:
+                start = f.moved(following[1], f.word_at(target_offsets, run))
+                _prefetch(f, start, target_run * nest.itemsize)
             first = f.moved(buffer, f.word_at(buffer_offsets, run))
             start = f.moved(target, f.word_at(target_offsets, run))
             _write_run(f, nest, first, run_offsets, start, target_run)
@@ -54,6 +61,12 @@ def _locate(f: Function, axes: str, axis_count: Word, task: Word) -> list[str]:
         for offset, stride in zip(offsets, strides, strict=True):
             offset.set(offset.get() + start * stride)
     return [f.moved(f.pointer_at("%data", side), offsets[side].get()) for side in (0, 1)]
+
+
+def _prefetch(f: Function, start: str, size: Word) -> None:
+    with f.loop(0, size, _LINE) as offset:
+        f.prefetch(f.moved(start, offset))
+    f.prefetch(f.moved(start, size - 1))
 
 
 def _read_run(f: Function, nest: Tiles, source: str, buffer: str, size: Word) -> None:
