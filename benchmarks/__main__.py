@@ -15,6 +15,7 @@ SUITES = {
     "permutation": "permutation",
     "products": "products",
     "indexing": "indexing",
+    "gradients": "gradients",
     "models": "models",
     "import": "startup",
     "accuracy": "accuracy",

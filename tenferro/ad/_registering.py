@@ -136,7 +136,7 @@ class Registered(Rule):
 
         def linear(session: BackendSession, tangents: Tangents) -> Tangents:
             found: Any = self.push(session, operands, result, tangents, params)
-            return found if several else [found]  # type: ignore[no-any-return]
+            return found if several else [found]
 
         specs = [spec_of(x) if flag else None for x, flag in zip(operands, active, strict=True)]
         return transposed(linear, specs, cotangent if several else [cotangent], s)

@@ -219,6 +219,12 @@ def _value_and_grad(op: str, f: Callable[..., Any], has_aux: bool) -> Callable[.
     return evaluate
 
 
+def gradient_function(op: str, f: Callable[..., Any]) -> Callable[..., Any]:
+    """`grad(f)`, raising in the name of `op`."""
+    evaluate = _value_and_grad(op, f, has_aux=False)
+    return lambda *arguments, **options: evaluate(*arguments, **options)[1]
+
+
 def split_first(op: str, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], BackendSession]:
     """The arguments before the session, of which there must be one at least, and the session."""
     given, session = split_session(op, arguments)
@@ -238,8 +244,8 @@ def grad(f: Callable[Concatenate[_X, _P], TypedTensor[_F]]) -> Callable[Concaten
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
     complex tensor it points uphill: abs(z)² gives 2z.
     """
-    evaluate = _value_and_grad("grad", f, has_aux=False)
-    return like_f(f, lambda *arguments, **options: evaluate(*arguments, **options)[1])  # type: ignore[no-any-return]
+    gradient: Callable[Concatenate[_X, _P], _X] = like_f(f, gradient_function("grad", f))
+    return gradient
 
 
 @overload
@@ -263,6 +269,5 @@ def hvp(
     f: Callable[[_X, BackendSession], TypedTensor[_F]], x: _X, v: _X, session: BackendSession
 ) -> _X:
     """The Hessian of a real rank-0 `f(x, session)` times v, without forming the Hessian."""
-    evaluate = _value_and_grad("hvp", f, has_aux=False)
-    product: _X = _jvp("hvp", lambda x, s: evaluate(x, s)[1], x, v, session)[1]
+    product: _X = _jvp("hvp", gradient_function("hvp", f), x, v, session)[1]
     return product

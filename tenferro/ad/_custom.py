@@ -1,0 +1,213 @@
+"""Functions that say how they are differentiated: `custom_jvp`, `custom_vjp` and `checkpoint`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from tenferro_typed.errors import UnsupportedError
+from tenferro_typed.primitive import Params
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from ..tracing import trees
+from ..tracing.arguments import Argument
+from ..tracing.boundary import check_callable
+from ._forward import ForwardSession
+from ._opaque import Opaque, call, filled
+from ._registering import spec_of
+from ._rule import INEXACT, Active, Tangents
+from ._transforms import Recorded, like_f, matching, push_forward, specs_of, split_first
+from ._transposing import transposed
+
+_X = TypeVar("_X")
+_Y = TypeVar("_Y")
+_P = ParamSpec("_P")
+
+
+class _UserCall(Opaque):
+    """One call of `f(x, *more, session, **options)`, as a function of all the tensors in it."""
+
+    def __init__(
+        self, name: str, f: Callable[..., Any], given: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        super().__init__(name)
+        self._f, self._keywords = f, tuple(options)
+        self._arguments = [Argument(name, argument) for argument in (*given, *options.values())]
+        self._structure: trees.Structure = None
+
+    def __call__(self, s: BackendSession) -> Any:
+        operands = [x for argument in self._arguments for x in argument.tensors]
+        results = call(self, operands, s)
+        return trees.unflatten(self._structure, results)
+
+    def _rebuilt(self, operands: Sequence[Tensor]) -> tuple[list[Any], dict[str, Any]]:
+        tensors = iter(operands)
+        arguments = [argument.with_tensors(tensors) for argument in self._arguments]
+        count = len(arguments) - len(self._keywords)
+        return arguments[:count], dict(zip(self._keywords, arguments[count:], strict=True))
+
+    def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        given, options = self._rebuilt(operands)
+        returned = self._f(*given, s, **options)
+        results, self._structure = trees.flatten(f"{self} (the result of f)", returned)
+        return results
+
+
+class _Checkpoint(_UserCall):
+    def reads(self, active: Active) -> Collection[int]:
+        return range(len(active))
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        return push_forward(self.run, operands, tangents, s)[1]
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        recorded = Recorded(self.run, operands, active, s)
+        if specs_of(recorded.results) != list(map(spec_of, result)):
+            raise UnsupportedError(
+                f"checkpoint: f gave {list(map(spec_of, result))}, then "
+                f"{specs_of(recorded.results)} when run again; it must use only its arguments"
+            )
+        return recorded.pull(cotangent, s)
+
+
+class _Custom(_UserCall):
+    """A call with a linear map of the user's: its derivative, or else the transpose of that."""
+
+    def __init__(
+        self,
+        name: str,
+        f: Callable[..., Any],
+        rule: Callable[..., Any],
+        given: Sequence[Any],
+        options: Mapping[str, Any],
+    ) -> None:
+        super().__init__(name, f, given, options)
+        self._rule = rule
+        first, self._first = trees.flatten(name, given[0])
+        self._count = len(first)
+
+    def check(self, active: Active) -> None:
+        if any(active[self._count :]):
+            raise UnsupportedError(
+                f"{self}: the rule gives the derivative by the first argument only, but a later "
+                "one is being differentiated; move it into the first, or apply `stop_gradient`"
+            )
+
+    def _apply_rule(
+        self, s: BackendSession, operands: Sequence[Tensor], results: Sequence[Tensor], d: Tangents
+    ) -> Tangents:
+        """The rule on the tangents of one side, which gives those of the other."""
+        (x, *more), options = self._rebuilt(operands)
+        sides = [(operands[: self._count], self._first), (results, self._structure)]
+        (source, given_as), (target, wanted_as) = (
+            sides if self.name == "custom_jvp" else sides[::-1]
+        )
+        y = trees.unflatten(self._structure, results)
+        returned = self._rule(
+            x, y, trees.unflatten(given_as, filled(d, source, s)), *more, s, **options
+        )
+        found = matching(self.name, "what the rule returns", returned, specs_of(target), wanted_as)
+        return [tangent if tangent.dtype in INEXACT else None for tangent in found]
+
+    def _apply_transpose(
+        self, s: BackendSession, operands: Sequence[Tensor], results: Sequence[Tensor], d: Tangents
+    ) -> Tangents:
+        source = operands[: self._count] if self.name == "custom_jvp" else results
+        specs = [x.spec if x.dtype in INEXACT else None for x in source]
+        return transposed(
+            lambda t, moves: self._apply_rule(t, operands, results, moves), specs, d, s
+        )
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        apply = self._apply_rule if self.name == "custom_jvp" else self._apply_transpose
+        return apply(s, operands, result, tangents[: self._count])
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        apply = self._apply_transpose if self.name == "custom_jvp" else self._apply_rule
+        later = itertools.repeat(None, len(operands) - self._count)
+        return [*apply(s, operands, result, cotangent), *later]
+
+
+def _with_rule(name: str, f: Callable[..., Any], rule: Callable[..., Any]) -> Any:
+    check_callable(name, f)
+    check_callable(name, rule)
+
+    def custom(*arguments: Any, **options: Any) -> Any:
+        given, session = split_first(name, arguments)
+        return _Custom(name, f, rule, given, options)(session)
+
+    return like_f(f, custom)
+
+
+def custom_jvp(
+    f: Callable[Concatenate[_X, _P], _Y], rule: Callable[Concatenate[_X, _Y, _X, _P], _Y]
+) -> Callable[Concatenate[_X, _P], _Y]:
+    """`y = f(x, *more, s)` with the derivative `dy = rule(x, y, dx, *more, s)`.
+
+    The rule must be linear in `dx`, and reverse mode is its transpose. f itself is never
+    differentiated, and gets tensors that no derivative is attached to.
+    """
+    custom: Callable[Concatenate[_X, _P], _Y] = _with_rule("custom_jvp", f, rule)
+    return custom
+
+
+def custom_vjp(
+    f: Callable[Concatenate[_X, _P], _Y], rule: Callable[Concatenate[_X, _Y, _Y, _P], _X]
+) -> Callable[Concatenate[_X, _P], _Y]:
+    """`y = f(x, *more, s)` with the pullback `dx = rule(x, y, dy, *more, s)`.
+
+    The rule may do anything to `dy`, such as clip it. Forward mode works if it is linear in `dy`.
+    """
+    custom: Callable[Concatenate[_X, _P], _Y] = _with_rule("custom_vjp", f, rule)
+    return custom
+
+
+def checkpoint(f: Callable[_P, _Y]) -> Callable[_P, _Y]:
+    """`f`, of which reverse mode keeps only the arguments, to run it again on the way back.
+
+    f must take every tensor that is being differentiated as an argument, and do the same work
+    when called twice.
+    """
+    check_callable("checkpoint", f)
+
+    def recomputed(*arguments: Any, **options: Any) -> Any:
+        given, session = split_first("checkpoint", arguments)
+        # Forward mode keeps nothing anyway, and a rule would run f twice.
+        if isinstance(session, ForwardSession):
+            return f(*arguments, **options)
+        return _Checkpoint("checkpoint", f, given, options)(session)
+
+    checkpointed: Callable[_P, _Y] = like_f(f, recomputed)
+    return checkpointed

@@ -1,0 +1,228 @@
+"""`fixed_point`, differentiated through its defining equation and not through its iterations.
+
+From z = g(z, x), a tangent solves dz = A dz + B dx, where A and B are g's derivatives at the
+solution. A cotangent solves u = A^H u + ct, and then x gets B^H u. Both are fixed points again,
+which is what gives higher orders.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from tenferro_typed.dtypes import real_dtype
+from tenferro_typed.errors import InvalidArgumentError, NumericalError
+from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.primitive import Params
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import as_int
+from tenferro_typed.tensor import Tensor
+from tenferro_typed.values import as_finite
+
+from ..tracing import trees
+from ..tracing.batching import run_batched
+from ..tracing.boundary import check_callable
+from ..tracing.rules import Batch, repeated
+from ._opaque import Opaque, call, filled
+from ._rule import Active, Tangents
+from ._transforms import Flat, Recorded, differentiable, matching, push_forward, specs_of
+
+_X = TypeVar("_X")
+_Z = TypeVar("_Z")
+
+
+class _Limits(NamedTuple):
+    rtol: float
+    atol: float
+    max_steps: int
+
+
+def _usual_rtol(tensors: Sequence[Tensor]) -> float:
+    width = min((real_dtype(x.dtype).itemsize for x in tensors), default=8)
+    return {8: 1e-12, 4: 1e-5, 2: 1e-2}[width]
+
+
+class _FixedPoint(Opaque):
+    """Iterates `step(s, *z, *fixed) -> z`. Its operands are the first z, then the fixed tensors."""
+
+    def __init__(self, step: Flat, count: int, limits: _Limits, batch_rank: int = 0) -> None:
+        super().__init__("fixed_point")
+        self._step, self._count, self._limits, self._batch_rank = step, count, limits, batch_rank
+
+    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> Flat:
+        return lambda *z: self._step(s, *z, *fixed)
+
+    def _excess(self, old: Sequence[Tensor], new: Sequence[Tensor], s: BackendSession) -> float:
+        """How far the worst example's change lies above what is allowed."""
+
+        def size(tensors: Sequence[Tensor]) -> Tensor | None:
+            tops = [
+                x.abs(s).reduce_max(range(x.ndim - self._batch_rank), s) for x in tensors if x.size
+            ]
+            if not tops:
+                return None
+            widest = max((top.dtype for top in tops), key=lambda dtype: dtype.itemsize)
+            return functools.reduce(lambda a, b: a.maximum(b, s), (x.cast(widest, s) for x in tops))
+
+        change, scale = size([b.sub(a, s) for a, b in zip(old, new, strict=True)]), size(new)
+        if change is None or scale is None:
+            return 0.0
+        worst = change.sub(scale.mul(self._limits.rtol, s), s).reduce_max(None, s)
+        return float(s.item(worst)) - self._limits.atol
+
+    def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        z: Sequence[Tensor] = operands[: self._count]
+        step = self._stepper(s, operands[self._count :])
+        for _ in range(self._limits.max_steps):
+            before, z = z, step(*z)
+            excess = self._excess(before, z, s)
+            if excess <= 0:
+                return z
+            if not math.isfinite(excess):
+                raise NumericalError(
+                    "fixed_point: the iteration, or that of its derivative, reached inf or NaN; "
+                    "damp the step so that it contracts"
+                )
+        raise NumericalError(
+            f"fixed_point: after {self._limits.max_steps} steps the iteration, or that of its "
+            f"derivative, still changes by {excess:.3g} too much; raise max_steps, rtol or atol, "
+            "or damp the step so that it contracts"
+        )
+
+    def batched(self, batch: Batch) -> Opaque:
+        return _EachExample(self, batch)
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        count, fixed, moves = self._count, operands[self._count :], tangents[self._count :]
+        source = push_forward(self._step, (*result, *fixed), (*[None] * count, *moves), s)[1]
+        return self._solve(_Tangent, filled(source, result, s), (*result, *fixed), s)
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        count = self._count
+        point = (*result, *operands[count:])
+        solved = self._solve(_Cotangent, filled(cotangent, result, s), point, s)
+        return Recorded(self._step, point, (*[False] * count, *active[count:]), s).pull(solved, s)
+
+    def _solve(
+        self,
+        kind: type[_Tangent],
+        source: Sequence[Tensor],
+        point: Sequence[Tensor],
+        s: BackendSession,
+    ) -> Sequence[Tensor]:
+        # A linear problem has no scale of its own, so only the relative tolerance carries over.
+        limits = self._limits._replace(rtol=self._limits.rtol or _usual_rtol(source), atol=0.0)
+        return call(
+            kind(self._step, self._count, limits, self._batch_rank), (*source, *source, *point), s
+        )
+
+
+class _Tangent(_FixedPoint):
+    """Solves u = A u + source. Its fixed operands are the source, then those of g."""
+
+    def __init__(self, g: Flat, count: int, limits: _Limits, batch_rank: int) -> None:
+        super().__init__(self._linear_step, count, limits, batch_rank)
+        self._g = g
+
+    def _linear_step(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        return self._stepper(s, operands[self._count :])(*operands[: self._count])
+
+    def _derivative(self, s: BackendSession, point: Sequence[Tensor]) -> Callable[..., Tangents]:
+        rest = [None] * (len(point) - self._count)
+        return lambda u: push_forward(self._g, point, (*u, *rest), s)[1]
+
+    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> Flat:
+        source, derivative = fixed[: self._count], self._derivative(s, fixed[self._count :])
+        return lambda *u: [
+            term if moved is None else term.add(moved, s)
+            for term, moved in zip(source, derivative(u), strict=False)
+        ]
+
+
+class _Cotangent(_Tangent):
+    """Solves u = A^H u + source. One recording of g serves every iteration."""
+
+    def _derivative(self, s: BackendSession, point: Sequence[Tensor]) -> Callable[..., Tangents]:
+        recorded = Recorded(self._g, point, [at < self._count for at in range(len(point))], s)
+        return lambda u: recorded.pull(u, s, retain=True)
+
+
+class _EachExample(_FixedPoint):
+    """Iterates a batch until every example has converged."""
+
+    def __init__(self, one: _FixedPoint, batch: Batch) -> None:
+        count = one._count
+        mapped = (*[True] * count, *batch.mapped[count:])
+
+        def step(s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+            return run_batched(one._step, operands, mapped, batch.size, s)
+
+        super().__init__(step, count, one._limits, one._batch_rank + 1)
+        self._batch = batch
+
+    def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        first = zip(operands[: self._count], self._batch.mapped, strict=False)
+        z = [x if has_axis else repeated(x, self._batch.size, s) for x, has_axis in first]
+        return super().run(s, *z, *operands[self._count :])
+
+
+def fixed_point(
+    step: Callable[[_Z, _X, BackendSession], _Z],
+    start: _Z,
+    x: _X,
+    session: BackendSession,
+    *,
+    rtol: float | None = None,
+    atol: float = 0.0,
+    max_steps: int = 1000,
+) -> _Z:
+    """The z with `z = step(z, x, session)`, found by iterating from `start`.
+
+    It stops when no element changes by more than `atol` plus `rtol` times the largest element,
+    and raises `NumericalError` after `max_steps`. `rtol` is by default 1e-12 in double precision,
+    1e-5 in single and 1e-2 in half.
+
+    The derivative by x is implicit, so memory does not grow with the steps; that by `start` is
+    zero. `step` must contract near z, and take every tensor that is being differentiated in x.
+    """
+    op = "fixed_point"
+    check_session(op, session)
+    check_callable(op, step)
+    first, nesting = differentiable(op, start)
+    fixed, structure = trees.flatten(op, x)
+    count, specs = len(first), specs_of(first)
+    limits = _Limits(
+        _usual_rtol(first) if rtol is None else as_finite(op, "rtol", rtol, 0),
+        as_finite(op, "atol", atol, 0),
+        as_int(op, "max_steps", max_steps),
+    )
+    if limits.max_steps < 1:
+        raise InvalidArgumentError(f"{op}: max_steps must be 1 or more, got {max_steps}")
+
+    def flat(s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        z, rest = trees.unflatten(nesting, operands[:count]), operands[count:]
+        stepped = step(z, trees.unflatten(structure, rest), s)
+        return matching(op, "the result of step", stepped, specs, nesting)
+
+    first = [z.stop_gradient(session) for z in first]
+    solution: _Z = trees.unflatten(
+        nesting, call(_FixedPoint(flat, count, limits), (*first, *fixed), session)
+    )
+    return solution
