@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from tenferro_cpu import CpuBackend
+from tenferro_cuda import CudaBackend
 from tenferro_typed.backend import Backend, MemoryStats
 from tenferro_typed.dtypes import (
     Complex,
@@ -73,6 +74,7 @@ __all__ = [
     "CompareDir",
     "Complex",
     "CpuBackend",
+    "CudaBackend",
     "DTypeMismatchError",
     "DeviceMismatchError",
     "DotGeneralConfig",

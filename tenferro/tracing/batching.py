@@ -182,7 +182,7 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
                 for x, axis in inputs
             )
             traced = [argument.with_tensors(examples) for argument in parted]
-            returned = f(*traced, inner, **options)  # type: ignore[arg-type, call-arg]
+            returned = f(*traced, inner, **options)  # type: ignore[arg-type]
             results, structure = trees.flatten("vmap", returned)
             axes = trees.per_leaf("vmap", "out_axes", out_axes, returned)
             pairs = zip(results, axes, strict=True)

@@ -33,7 +33,7 @@ def listing(name: str, program: Program) -> str:
 
 
 def _shown(value: object) -> str:
-    # The field names of a DotGeneralConfig would fill the line, and a function's repr is an address.
+    # A DotGeneralConfig's field names would fill the line, and a function's repr is an address.
     if isinstance(value, tuple):
         return repr(tuple(value))
     return getattr(value, "__name__", None) or repr(value)

@@ -204,7 +204,7 @@ def make_program(
         traced = iter(tensors)
         given = {name: argument.with_tensors(traced) for name, argument in parted.items()}
         positional = [given.pop(str(position)) for position in range(len(example_args))]
-        returned = f(*positional, session, **given)  # type: ignore[arg-type, call-arg]
+        returned = f(*positional, session, **given)  # type: ignore[arg-type]
         results, program._structure = trees.flatten(op, returned)
         return results
 

@@ -51,7 +51,7 @@ def batches(primitive: Primitive) -> Callable[[BatchingRule], BatchingRule]:
 
 
 def trailing(primitive: Primitive) -> BatchingRule:
-    """The rule of a primitive that carries a further last axis through, with the same parameters."""
+    """The rule of a primitive that carries a further last axis through as it is."""
 
     def rule(s: BackendSession, batch: Batch, /, *operands: Tensor, **params: object) -> object:
         results = s.apply_many(primitive, *batch.spread(operands, s), **params)

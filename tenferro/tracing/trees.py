@@ -49,7 +49,7 @@ def flatten_any(tree: object) -> tuple[list[Any], Structure]:
 
     while True:
         leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
-        unopened = set(filter(dataclasses.is_dataclass, set(map(type, leaves))))
+        unopened = [kind for kind in set(map(type, leaves)) if dataclasses.is_dataclass(kind)]
         if not unopened:
             return leaves, structure
         for kind in unopened:
@@ -83,7 +83,7 @@ def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
 
     entries, outline = optree.tree_flatten(prefix, _is_none, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
     try:
-        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type, var-annotated]
+        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type]
     except ValueError:
         raise InvalidArgumentError(
             f"{op}: {what} {prefix!r} does not fit the nesting {describe(flatten_any(tree)[1])}"
@@ -138,5 +138,5 @@ def _register(kind: Any) -> None:
         return instance
 
     with _registering:
-        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:  # type: ignore[attr-defined]
+        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
             optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)

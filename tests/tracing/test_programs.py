@@ -19,11 +19,12 @@ def layer(inputs, gain, s, *, axis=0):
 
 
 def test_the_text():
+    product = "config=((1,), (0,), (), ()), conj=(False, False)"
     assert str(tn.make_program(layer, {"x": X}, 0.1)).splitlines() == [
         "program layer(x0: float32[2, 1]):",
         "    c0: float32[2, 2] = constant('w')",
-        "    v0: float32[2, 1] = dot_general(c0, x0, config=((1,), (0,), (), ()), conj=(False, False))",
-        "    v1: float32[2, 1] = dot_general(c0, v0, config=((1,), (0,), (), ()), conj=(False, False))",
+        f"    v0: float32[2, 1] = dot_general(c0, x0, {product})",
+        f"    v1: float32[2, 1] = dot_general(c0, v0, {product})",
         "    v2: float32[2, 1] = broadcast_in_dim(0.1, shape=(2, 1), dims=())",
         "    v3: float32[2, 1] = mul(v1, v2)",
         "    v4: float32[2, 1] = softmax(v3, axis=0)",

@@ -1,0 +1,1 @@
+"""`EagerTensor`: operators and `backward()`. `tenferro` exports the public names."""

@@ -1,0 +1,69 @@
+"""The backward pass of eager tensors: gradients that accumulate, and graphs that span devices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenferro_typed.holding import HOST
+from tenferro_typed.tensor import Tensor
+
+from ..ad._graph import Node
+from .recording import Recorder
+
+
+class Leaf(Node):
+    """Where the gradient of a tensor that the user made accumulates."""
+
+    __slots__ = ("grad", "recorder")
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(None, (), None, (), ())
+        self.recorder = recorder
+        self.grad: Any = None
+
+
+class _Crossing(Leaf):
+    """Where a tensor arrived from another device, on which the backward pass goes on."""
+
+    __slots__ = ("source",)
+
+    source: Node
+
+
+def moved(x: Tensor, source: Recorder, target: Recorder, *, record: bool) -> Tensor:
+    """A tensor of one recorder as a tensor of another, with its history if `record` is set."""
+    value, node = source.plain(x), source.node(x) if record else None
+    if source.device == target.device:
+        return target.linked(value, node)
+    value = target.parent.upload(value if source.device == HOST else source.parent.download(value))
+    if node is None:
+        return value
+    crossing = _Crossing(source)
+    crossing.source, source.has_sent = node, True
+    return target.linked(value, crossing)
+
+
+def new_totals(
+    root: Tensor, seed: Tensor, start: Recorder, *, retain: bool, create_graph: bool
+) -> dict[Leaf, Tensor]:
+    """For each leaf that `root` depends on, its gradient so far plus that of this pass."""
+    waiting = {start: [(root, seed)]}
+    totals: dict[Leaf, Tensor] = {}
+    while waiting:
+        recorder = next(iter(waiting))
+        tape = recorder.running()
+        # The pass may come back to a device that it has left, and needs its nodes again then.
+        keep = retain or recorder.has_sent
+        reached = tape.backward(waiting.pop(recorder), retain=keep, create_graph=create_graph)
+        for leaf, gradient in reached.items():
+            assert isinstance(leaf, Leaf)
+            home = leaf.recorder
+            if isinstance(leaf, _Crossing):
+                share = moved(gradient, recorder, home, record=True)
+                waiting.setdefault(home, []).append((home.linked(share, leaf.source), share))
+                continue
+            earlier = totals.get(leaf, None if leaf.grad is None else leaf.grad._current())
+            if earlier is not None:
+                gradient = moved(earlier, home, recorder, record=create_graph).add(gradient, tape)
+            totals[leaf] = moved(gradient, recorder, home, record=True)
+    return totals

@@ -1,0 +1,156 @@
+"""The base of `EagerTensor`: its fields, the facts about it, and the bounds that ops put on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
+
+from tenferro_typed.dtypes import (
+    Complex,
+    Floating,
+    Inexact,
+    Integer,
+    Number,
+    Real,
+    Scalar,
+    bool_,
+    int64,
+)
+from tenferro_typed.errors import SessionError
+from tenferro_typed.holding import HOST, Holding, T_co
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import Shape, TensorSpec
+from tenferro_typed.tensor import Tensor
+
+from .loans import Loan
+from .recording import Recorder
+
+if TYPE_CHECKING:
+    from .tensor import EagerTensor
+
+_Values = TypeVar("_Values")
+_new = object.__new__
+
+
+class Held(Generic[T_co]):
+    """An `EagerTensor` seen covariantly, as `Holding` is a `TypedTensor`."""
+
+    __slots__ = ("_leaf", "_recorder", "_tensor")
+
+    # A TypedTensor, which the recorder traces if it requires a gradient, or a Loan in its place.
+    _tensor: Any
+    _recorder: Recorder
+    # Set only on a tensor that has gathered, or may gather, a gradient.
+    _leaf: Any
+
+    @property
+    def session(self) -> BackendSession:
+        """The session that this tensor's ops run on."""
+        return self._recorder.parent
+
+    @property
+    def spec(self) -> TensorSpec:
+        """The shape and dtype together."""
+        spec: TensorSpec = self._tensor._spec
+        return spec
+
+    @property
+    def shape(self) -> Shape:
+        """The extent of each axis."""
+        return self.spec.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self.spec.ndim
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self.spec.size
+
+    @property
+    def dtype(self) -> type[T_co]:
+        """The element type."""
+        return cast("type[T_co]", self.spec.dtype)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that a compact copy takes."""
+        return self.size * self.spec.dtype.itemsize
+
+    @property
+    def device(self) -> str:
+        """Where the data is, such as `"cpu"`."""
+        return self._recorder.device
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether a gradient is recorded for this tensor, or flows through it."""
+        return self._recorder.node(self._current()) is not None
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded op made this tensor."""
+        node = self._recorder.node(self._current())
+        return node is None or node is getattr(self, "_leaf", None)
+
+    def _current(self) -> Tensor:
+        held = self._tensor
+        tensor: Tensor = held.current() if type(held) is Loan else held
+        return tensor
+
+    def _plain(self) -> Any:
+        return self._recorder.plain(self._current())
+
+    def _item(self) -> Any:
+        value = self._plain()
+        # A loss is often read after the block that opened its session has ended.
+        return value.item() if value._owner == HOST else self.session.item(value)
+
+    def _like(self, result: Tensor) -> Self:
+        made = _new(type(self))
+        made._recorder = recorder = self._recorder
+        # An op with nothing to do may give back its operand, history and all.
+        made._tensor = recorder.plain(result) if recorder.paused else result
+        return made
+
+    def _holding(self, result: Tensor) -> EagerTensor[Any]:
+        return self._like(result)  # type: ignore[return-value]
+
+    def _operand(self, op: str, value: object) -> Any:
+        """An argument as the op itself takes it, and judges it."""
+        if not isinstance(value, Held):
+            return value
+        if value._recorder is not self._recorder:
+            raise SessionError(
+                f"{op}: the tensors belong to different sessions; move one with x.to(session)"
+            )
+        held = value._tensor
+        return held.current() if type(held) is Loan else held
+
+    def _indices(self, op: str, value: object) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._operand(op, entry) for entry in value]
+        return self._operand(op, value)
+
+
+class EagerTopK(NamedTuple, Generic[_Values]):
+    """The result of `EagerTensor.topk`."""
+
+    values: _Values
+    indices: EagerTensor[int64]
+
+
+EagerStart: TypeAlias = int | Held[Integer] | Holding[Integer]
+EagerIndices: TypeAlias = EagerStart | Sequence["EagerIndices"]
+
+AnyEager = TypeVar("AnyEager", bound=Held[Scalar])
+NumberEager = TypeVar("NumberEager", bound=Held[Number])
+RealEager = TypeVar("RealEager", bound=Held[Real])
+InexactEager = TypeVar("InexactEager", bound=Held[Inexact])
+IntegerEager = TypeVar("IntegerEager", bound=Held[Integer])
+FloatEager = TypeVar("FloatEager", bound=Held[Floating])
+ComplexEager = TypeVar("ComplexEager", bound=Held[Complex])
+BitsEager = TypeVar("BitsEager", bound=Held[Integer | bool_])
+OrderedEager = TypeVar("OrderedEager", bound=Held[Real | bool_])

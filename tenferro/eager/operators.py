@@ -1,0 +1,239 @@
+"""Python's operators, conversions and subscripts on an `EagerTensor`."""
+
+# Overloads on dtypes overlap only where a dtype is `Any`.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
+
+import numpy as np
+
+from tenferro_typed.dtypes import Complex, Integer, MadeOf, Number, Real, bool_
+from tenferro_typed.errors import RankMismatchError, ShapeMismatchError, UnsupportedDTypeError
+from tenferro_typed.holding import Holding, T_co, U
+from tenferro_typed.ops.dispatch import operand
+
+from . import subscripts
+from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, OrderedEager, RealEager
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from .tensor import EagerTensor
+
+_Lists: TypeAlias = Sequence["int | _Lists"]
+_Entry: TypeAlias = (
+    "int | np.integer | slice | EllipsisType | _Lists | Held[Integer | bool_]"
+    " | Holding[Integer | bool_] | NDArray[np.integer | np.bool_] | None"
+)
+Key: TypeAlias = "_Entry | tuple[_Entry, ...]"
+
+
+def refuse_integers(op: str, x: Held[Any]) -> None:
+    """Python's `/` gives a float, and nothing here is promoted."""
+    if issubclass(x._tensor._spec[1], Integer):
+        raise UnsupportedDTypeError(
+            f"{op}: {x.dtype} tensors have no true division; "
+            "`cast` to a float dtype, or use // to round down or `div` to round toward zero"
+        )
+
+
+def key_of(op: str, x: Held[Any], key: object) -> tuple[Any, ...]:
+    """A subscript as a tuple, with no `EagerTensor` left in it."""
+    return tuple(x._indices(op, key if isinstance(key, tuple) else (key,)))
+
+
+class Operators(Held[T_co]):
+    """The operators of `EagerTensor`. A Python number may stand on either side."""
+
+    __slots__ = ()
+    # NumPy then leaves `np.float64(2) * x` to `__rmul__`, and does not drop the gradient.
+    __array_ufunc__ = None
+
+    def __add__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
+        return self._like(self._tensor.add(self._operand("add", rhs), self._recorder))
+
+    def __sub__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
+        return self._like(self._tensor.sub(self._operand("sub", rhs), self._recorder))
+
+    def __mul__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
+        return self._like(self._tensor.mul(self._operand("mul", rhs), self._recorder))
+
+    def __truediv__(self: InexactEager, rhs: InexactEager | complex) -> InexactEager:
+        refuse_integers("/", self)
+        return self._like(self._tensor.div(self._operand("div", rhs), self._recorder))
+
+    def __floordiv__(self: RealEager, rhs: RealEager | float) -> RealEager:
+        return self._like(self._tensor.floor_div(self._operand("floor_div", rhs), self._recorder))
+
+    def __mod__(self: RealEager, rhs: RealEager | float) -> RealEager:
+        return self._like(self._tensor.mod(self._operand("mod", rhs), self._recorder))
+
+    def __pow__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
+        return self._like(self._tensor.pow(self._operand("pow", rhs), self._recorder))
+
+    def __matmul__(self: NumberEager, rhs: NumberEager) -> NumberEager:
+        other = self._operand("batch_matmul", rhs)
+        return self._like(self._tensor.batch_matmul(other, self._recorder))
+
+    def __radd__(self: NumberEager, lhs: complex) -> NumberEager:
+        return self._like(self._tensor.add(lhs, self._recorder))
+
+    def __rsub__(self: NumberEager, lhs: complex) -> NumberEager:
+        return self._like(_left("sub", lhs, self).sub(self._current(), self._recorder))
+
+    def __rmul__(self: NumberEager, lhs: complex) -> NumberEager:
+        return self._like(self._tensor.mul(lhs, self._recorder))
+
+    def __rtruediv__(self: InexactEager, lhs: complex) -> InexactEager:
+        refuse_integers("/", self)
+        return self._like(_left("div", lhs, self).div(self._current(), self._recorder))
+
+    def __rfloordiv__(self: RealEager, lhs: float) -> RealEager:
+        return self._like(_left("floor_div", lhs, self).floor_div(self._current(), self._recorder))
+
+    def __rmod__(self: RealEager, lhs: float) -> RealEager:
+        return self._like(_left("mod", lhs, self).mod(self._current(), self._recorder))
+
+    def __rpow__(self: NumberEager, lhs: complex) -> NumberEager:
+        return self._like(_left("pow", lhs, self).pow(self._current(), self._recorder))
+
+    def __neg__(self: NumberEager) -> NumberEager:
+        return self._like(self._tensor.neg(self._recorder))
+
+    def __pos__(self: NumberEager) -> NumberEager:
+        return self._like(self._tensor.contiguous(self._recorder))
+
+    @overload
+    def __abs__(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    @overload
+    def __abs__(self: RealEager) -> RealEager: ...
+    @overload
+    def __abs__(self: Held[Number]) -> EagerTensor[Any]: ...
+    def __abs__(self: Any) -> Any:
+        return self._like(self._tensor.abs(self._recorder))
+
+    def __and__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        other = self._operand("bitwise_and", rhs)
+        return self._like(self._tensor.bitwise_and(other, self._recorder))
+
+    def __or__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        other = self._operand("bitwise_or", rhs)
+        return self._like(self._tensor.bitwise_or(other, self._recorder))
+
+    def __xor__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        other = self._operand("bitwise_xor", rhs)
+        return self._like(self._tensor.bitwise_xor(other, self._recorder))
+
+    def __rand__(self: BitsEager, lhs: int) -> BitsEager:
+        return self._like(self._tensor.bitwise_and(lhs, self._recorder))
+
+    def __ror__(self: BitsEager, lhs: int) -> BitsEager:
+        return self._like(self._tensor.bitwise_or(lhs, self._recorder))
+
+    def __rxor__(self: BitsEager, lhs: int) -> BitsEager:
+        return self._like(self._tensor.bitwise_xor(lhs, self._recorder))
+
+    def __invert__(self: BitsEager) -> BitsEager:
+        return self._like(self._tensor.bitwise_not(self._recorder))
+
+    def __lshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
+        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._recorder))
+
+    def __rshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
+        other = self._operand("shift_right", rhs)
+        return self._like(self._tensor.shift_right(other, self._recorder))
+
+    def __rlshift__(self: IntegerEager, lhs: int) -> IntegerEager:
+        return self._like(
+            _left("shift_left", lhs, self).shift_left(self._current(), self._recorder)
+        )
+
+    def __rrshift__(self: IntegerEager, lhs: int) -> IntegerEager:
+        return self._like(
+            _left("shift_right", lhs, self).shift_right(self._current(), self._recorder)
+        )
+
+    def __eq__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
+        if not _is_numeric(rhs):
+            return NotImplemented
+        return self._holding(self._tensor.eq(self._operand("eq", rhs), self._recorder))
+
+    def __ne__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
+        if not _is_numeric(rhs):
+            return NotImplemented
+        return self._holding(self._tensor.ne(self._operand("ne", rhs), self._recorder))
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __lt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        return self._holding(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+
+    def __le__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        return self._holding(self._tensor.le(self._operand("le", rhs), self._recorder))
+
+    def __gt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        return self._holding(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+
+    def __ge__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        return self._holding(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+
+    def __bool__(self) -> bool:
+        return bool(_number("bool", self))
+
+    def __int__(self: Held[Real | bool_]) -> int:
+        return int(_number("int", self))
+
+    def __float__(self: Held[Real | bool_]) -> float:
+        return float(_number("float", self))
+
+    def __complex__(self) -> complex:
+        return complex(_number("complex", self))
+
+    def __format__(self, style: str) -> str:
+        return format(_number("format", self), style) if style else str(self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise _NoLength(f"len: a {self.spec} tensor has no axis; read it with item()")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Key) -> Self:
+        places = key_of("x[...]", self, key)
+        return self._like(subscripts.read(self._current(), places, self._recorder))
+
+    @property
+    def T(self) -> Self:
+        """This tensor with its axes in reverse order."""
+        return self._like(self._tensor.transpose(range(self.ndim)[::-1], self._recorder))
+
+
+class _NoLength(RankMismatchError, TypeError):
+    """Python and NumPy take a `TypeError` from `len` to mean that an object is no sequence."""
+
+
+def _left(op: str, lhs: object, x: Held[Any]) -> Any:
+    """The left operand of a reflected operator, as a tensor."""
+    return operand(op, lhs, x.dtype, x._recorder)
+
+
+def _is_numeric(value: object) -> bool:
+    return isinstance(value, int | float | complex) or hasattr(value, "__array__")
+
+
+def _number(op: str, x: Held[Any]) -> Any:
+    if x.size != 1:
+        raise ShapeMismatchError(
+            f"{op}: needs exactly one element, got shape {x.shape}; "
+            "reduce first, as with reduce_all or reduce_any"
+        )
+    if op in ("int", "float") and issubclass(x.dtype, Complex):
+        raise UnsupportedDTypeError(f"{op}: the tensor holds {x.dtype}; take `real` or `abs` first")
+    return x._item()

@@ -1,0 +1,70 @@
+"""The methods of `ComplexOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+from tenferro_typed.dtypes import Inexact, MadeOf, Number
+from tenferro_typed.holding import T, U
+
+from ..held import FloatEager, Held, NumberEager, RealEager
+
+if TYPE_CHECKING:
+    from ..tensor import EagerTensor
+
+
+class EagerComplexOps(Held[T]):
+    """The methods of `ComplexOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def conj(self: NumberEager) -> NumberEager:
+        """The complex conjugate."""
+        return self._like(self._tensor.conj(self._recorder))
+
+    @overload
+    def abs(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    @overload
+    def abs(self: RealEager) -> RealEager: ...
+    @overload
+    def abs(self: Held[Number]) -> EagerTensor[Any]: ...
+    def abs(self: Any) -> Any:
+        """The magnitude, in the real dtype."""
+        result: Any = self._holding(self._tensor.abs(self._recorder))
+        return result
+
+    @overload
+    def real(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    @overload
+    def real(self: RealEager) -> RealEager: ...
+    @overload
+    def real(self: Held[Number]) -> EagerTensor[Any]: ...
+    def real(self: Any) -> Any:
+        """The real part."""
+        result: Any = self._holding(self._tensor.real(self._recorder))
+        return result
+
+    @overload
+    def imag(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    @overload
+    def imag(self: RealEager) -> RealEager: ...
+    @overload
+    def imag(self: Held[Number]) -> EagerTensor[Any]: ...
+    def imag(self: Any) -> Any:
+        """The imaginary part."""
+        result: Any = self._holding(self._tensor.imag(self._recorder))
+        return result
+
+    @overload
+    def angle(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    @overload
+    def angle(self: FloatEager) -> FloatEager: ...
+    @overload
+    def angle(self: Held[Inexact]) -> EagerTensor[Any]: ...
+    def angle(self: Any) -> Any:
+        """The phase in radians, from -π to π."""
+        result: Any = self._holding(self._tensor.angle(self._recorder))
+        return result

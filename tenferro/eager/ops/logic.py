@@ -1,0 +1,201 @@
+"""The methods of `LogicOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+from tenferro_typed.dtypes import bool_
+from tenferro_typed.holding import T, U
+from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
+
+from ..held import AnyEager, BitsEager, Held, IntegerEager, OrderedEager
+
+if TYPE_CHECKING:
+    from ..tensor import EagerTensor
+
+
+class EagerLogicOps(Held[T]):
+    """The methods of `LogicOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def compare(
+        self: AnyEager, rhs: AnyEager | complex, direction: CompareDir
+    ) -> EagerTensor[bool_]:
+        """Where x stands in the relation `direction` to rhs. Complex numbers have no order."""
+        result: EagerTensor[bool_] = self._holding(
+            self._tensor.compare(self._operand("compare", rhs), direction, self._recorder)
+        )
+        return result
+
+    def eq(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
+        """Where x equals rhs. NaN equals nothing."""
+        result: EagerTensor[bool_] = self._holding(
+            self._tensor.eq(self._operand("eq", rhs), self._recorder)
+        )
+        return result
+
+    def ne(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
+        """Where x differs from rhs."""
+        result: EagerTensor[bool_] = self._holding(
+            self._tensor.ne(self._operand("ne", rhs), self._recorder)
+        )
+        return result
+
+    def lt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        """Where x < rhs."""
+        return self._holding(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+
+    def le(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        """Where x ≤ rhs."""
+        return self._holding(self._tensor.le(self._operand("le", rhs), self._recorder))
+
+    def gt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        """Where x > rhs."""
+        return self._holding(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+
+    def ge(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
+        """Where x ≥ rhs."""
+        return self._holding(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+
+    @overload
+    def where_select(
+        self: Held[bool_], on_true: EagerTensor[U], on_false: EagerTensor[U] | complex
+    ) -> EagerTensor[U]: ...
+    @overload
+    def where_select(
+        self: Held[bool_], on_true: complex, on_false: EagerTensor[U]
+    ) -> EagerTensor[U]: ...
+    def where_select(
+        self: Held[bool_], on_true: EagerTensor[Any] | complex, on_false: EagerTensor[Any] | complex
+    ) -> EagerTensor[Any]:
+        """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
+        return self._holding(
+            self._tensor.where_select(
+                self._operand("where_select", on_true),
+                self._operand("where_select", on_false),
+                self._recorder,
+            )
+        )
+
+    def logical_and(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+        """Where both masks are true."""
+        return self._holding(
+            self._tensor.logical_and(self._operand("logical_and", rhs), self._recorder)
+        )
+
+    def logical_or(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+        """Where either mask is true."""
+        return self._holding(
+            self._tensor.logical_or(self._operand("logical_or", rhs), self._recorder)
+        )
+
+    def logical_xor(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+        """Where exactly one mask is true."""
+        return self._holding(
+            self._tensor.logical_xor(self._operand("logical_xor", rhs), self._recorder)
+        )
+
+    def logical_not(self: Held[bool_]) -> EagerTensor[bool_]:
+        """Where the mask is false."""
+        return self._holding(self._tensor.logical_not(self._recorder))
+
+    def bitwise_and(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        """x & rhs."""
+        return self._like(
+            self._tensor.bitwise_and(self._operand("bitwise_and", rhs), self._recorder)
+        )
+
+    def bitwise_or(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        """x | rhs."""
+        return self._like(self._tensor.bitwise_or(self._operand("bitwise_or", rhs), self._recorder))
+
+    def bitwise_xor(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
+        """x ^ rhs."""
+        return self._like(
+            self._tensor.bitwise_xor(self._operand("bitwise_xor", rhs), self._recorder)
+        )
+
+    def bitwise_not(self: BitsEager) -> BitsEager:
+        """x with every bit flipped."""
+        return self._like(self._tensor.bitwise_not(self._recorder))
+
+    def shift_left(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
+        """x << rhs. A count that is negative or past the width shifts every bit out."""
+        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._recorder))
+
+    def shift_right(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
+        """x >> rhs, which keeps the sign of a signed integer."""
+        return self._like(
+            self._tensor.shift_right(self._operand("shift_right", rhs), self._recorder)
+        )
+
+    def is_nan(self) -> EagerTensor[bool_]:
+        """Where x, or either part of a complex x, is NaN."""
+        return self._holding(self._tensor.is_nan(self._recorder))
+
+    def is_inf(self) -> EagerTensor[bool_]:
+        """Where x, or either part of a complex x, is infinite."""
+        return self._holding(self._tensor.is_inf(self._recorder))
+
+    def is_finite(self) -> EagerTensor[bool_]:
+        """Where x is neither NaN nor infinite."""
+        return self._holding(self._tensor.is_finite(self._recorder))
+
+    def nan_to_num(
+        self: AnyEager,
+        *,
+        nan: float = 0.0,
+        posinf: float | None = None,
+        neginf: float | None = None,
+    ) -> AnyEager:
+        """x with NaN and infinities replaced, the latter by default with the dtype's extremes."""
+        result: AnyEager = self._like(
+            self._tensor.nan_to_num(self._recorder, nan=nan, posinf=posinf, neginf=neginf)
+        )
+        return result
+
+    def isclose(
+        self: AnyEager,
+        rhs: AnyEager | complex,
+        *,
+        rtol: float = 1e-05,
+        atol: float = 1e-08,
+        equal_nan: bool = False,
+    ) -> EagerTensor[bool_]:
+        """Where abs(x - rhs) ≤ atol + rtol abs(rhs). An infinity is close only to itself."""
+        result: EagerTensor[bool_] = self._holding(
+            self._tensor.isclose(
+                self._operand("isclose", rhs),
+                self._recorder,
+                rtol=rtol,
+                atol=atol,
+                equal_nan=equal_nan,
+            )
+        )
+        return result
+
+    def allclose(
+        self: AnyEager,
+        rhs: AnyEager | complex,
+        *,
+        rtol: float = 1e-05,
+        atol: float = 1e-08,
+        equal_nan: bool = False,
+    ) -> bool:
+        """Whether `isclose` holds everywhere. It waits for the values, as `session.item` does."""
+        result: bool = self._tensor.allclose(
+            self._operand("allclose", rhs),
+            self._recorder,
+            rtol=rtol,
+            atol=atol,
+            equal_nan=equal_nan,
+        )
+        return result
+
+    def nonfinite_report(self) -> NonfiniteReport:
+        """The counts and places of NaN and infinite elements. It waits for the values."""
+        result: NonfiniteReport = self._tensor.nonfinite_report(self._recorder)
+        return result

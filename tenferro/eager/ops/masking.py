@@ -1,0 +1,63 @@
+"""The methods of `MaskOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+from tenferro_typed.dtypes import bool_, int64
+from tenferro_typed.holding import Holding, T
+from tenferro_typed.ops.shape import Order
+
+from ..held import Held
+
+if TYPE_CHECKING:
+    from ..tensor import EagerTensor
+
+
+class EagerMaskOps(Held[T]):
+    """The methods of `MaskOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def masked_fill(self, mask: Held[bool_] | Holding[bool_], value: Self | complex) -> Self:
+        """With `value` wherever `mask` is true."""
+        return self._like(
+            self._tensor.masked_fill(
+                self._operand("masked_fill", mask),
+                self._operand("masked_fill", value),
+                self._recorder,
+            )
+        )
+
+    def masked_select(self, mask: Held[bool_] | Holding[bool_], *, order: Order = "F") -> Self:
+        """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
+        return self._like(
+            self._tensor.masked_select(
+                self._operand("masked_select", mask), self._recorder, order=order
+            )
+        )
+
+    def masked_scatter(
+        self, mask: Held[bool_] | Holding[bool_], source: Self, *, order: Order = "F"
+    ) -> Self:
+        """With the first elements of `source`, one by one, where `mask` is true, both in `order`.
+
+        A source that runs out is an `IndexOutOfBoundsError`.
+        """
+        return self._like(
+            self._tensor.masked_scatter(
+                self._operand("masked_scatter", mask),
+                self._operand("masked_scatter", source),
+                self._recorder,
+                order=order,
+            )
+        )
+
+    def nonzero(self, *, order: Order = "F") -> EagerTensor[int64]:
+        """The index of each element that is not zero, as the rows of a `[count, ndim]` tensor.
+
+        The rows come in `order`. Their number depends on values.
+        """
+        return self._holding(self._tensor.nonzero(self._recorder, order=order))

@@ -1,0 +1,127 @@
+"""The methods of `MathOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from tenferro_typed.holding import T
+
+from ..held import FloatEager, Held, InexactEager, RealEager
+
+
+class EagerMathOps(Held[T]):
+    """The methods of `MathOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def exp(self: InexactEager) -> InexactEager:
+        """e to the power x."""
+        return self._like(self._tensor.exp(self._recorder))
+
+    def expm1(self: InexactEager) -> InexactEager:
+        """exp(x) - 1, accurate near 0."""
+        return self._like(self._tensor.expm1(self._recorder))
+
+    def log(self: InexactEager) -> InexactEager:
+        """The natural logarithm. A negative float gives NaN."""
+        return self._like(self._tensor.log(self._recorder))
+
+    def log1p(self: InexactEager) -> InexactEager:
+        """log(1 + x), accurate near 0."""
+        return self._like(self._tensor.log1p(self._recorder))
+
+    def log2(self: InexactEager) -> InexactEager:
+        """The logarithm to base 2."""
+        return self._like(self._tensor.log2(self._recorder))
+
+    def log10(self: InexactEager) -> InexactEager:
+        """The logarithm to base 10."""
+        return self._like(self._tensor.log10(self._recorder))
+
+    def sqrt(self: InexactEager) -> InexactEager:
+        """The square root. A negative float gives NaN."""
+        return self._like(self._tensor.sqrt(self._recorder))
+
+    def rsqrt(self: InexactEager) -> InexactEager:
+        """1 / sqrt(x)."""
+        return self._like(self._tensor.rsqrt(self._recorder))
+
+    def sin(self: InexactEager) -> InexactEager:
+        """The sine of x radians."""
+        return self._like(self._tensor.sin(self._recorder))
+
+    def cos(self: InexactEager) -> InexactEager:
+        """The cosine of x radians."""
+        return self._like(self._tensor.cos(self._recorder))
+
+    def tan(self: InexactEager) -> InexactEager:
+        """The tangent of x radians."""
+        return self._like(self._tensor.tan(self._recorder))
+
+    def asin(self: InexactEager) -> InexactEager:
+        """The inverse sine, in radians."""
+        return self._like(self._tensor.asin(self._recorder))
+
+    def acos(self: InexactEager) -> InexactEager:
+        """The inverse cosine, in radians."""
+        return self._like(self._tensor.acos(self._recorder))
+
+    def atan(self: InexactEager) -> InexactEager:
+        """The inverse tangent, in radians."""
+        return self._like(self._tensor.atan(self._recorder))
+
+    def sinh(self: InexactEager) -> InexactEager:
+        """The hyperbolic sine."""
+        return self._like(self._tensor.sinh(self._recorder))
+
+    def cosh(self: InexactEager) -> InexactEager:
+        """The hyperbolic cosine."""
+        return self._like(self._tensor.cosh(self._recorder))
+
+    def tanh(self: InexactEager) -> InexactEager:
+        """The hyperbolic tangent."""
+        return self._like(self._tensor.tanh(self._recorder))
+
+    def asinh(self: InexactEager) -> InexactEager:
+        """The inverse hyperbolic sine."""
+        return self._like(self._tensor.asinh(self._recorder))
+
+    def acosh(self: InexactEager) -> InexactEager:
+        """The inverse hyperbolic cosine."""
+        return self._like(self._tensor.acosh(self._recorder))
+
+    def atanh(self: InexactEager) -> InexactEager:
+        """The inverse hyperbolic tangent."""
+        return self._like(self._tensor.atanh(self._recorder))
+
+    def erf(self: FloatEager) -> FloatEager:
+        """The error function."""
+        return self._like(self._tensor.erf(self._recorder))
+
+    def erfc(self: FloatEager) -> FloatEager:
+        """1 - erf(x), accurate for large x."""
+        return self._like(self._tensor.erfc(self._recorder))
+
+    def atan2(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
+        """The angle of the point with ordinate x and abscissa rhs, from -π to π."""
+        return self._like(self._tensor.atan2(self._operand("atan2", rhs), self._recorder))
+
+    def logaddexp(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
+        """log(exp(x) + exp(rhs)), which never overflows."""
+        return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs), self._recorder))
+
+    def floor(self: RealEager) -> RealEager:
+        """Round down."""
+        return self._like(self._tensor.floor(self._recorder))
+
+    def ceil(self: RealEager) -> RealEager:
+        """Round up."""
+        return self._like(self._tensor.ceil(self._recorder))
+
+    def round(self: RealEager) -> RealEager:
+        """Round to the nearest whole number, and a half to the even one."""
+        return self._like(self._tensor.round(self._recorder))
+
+    def trunc(self: RealEager) -> RealEager:
+        """Round toward zero."""
+        return self._like(self._tensor.trunc(self._recorder))

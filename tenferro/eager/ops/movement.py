@@ -1,0 +1,80 @@
+"""The methods of `MovementOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from tenferro_typed.dtypes import Integer
+from tenferro_typed.holding import Holding, T
+from tenferro_typed.ops.shape import Order
+from tenferro_typed.spec import Axes
+
+from ..held import Held
+
+
+class EagerMovementOps(Held[T]):
+    """The methods of `MovementOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def slice(
+        self, starts: Sequence[int], limits: Sequence[int], *, strides: Sequence[int] | None = None
+    ) -> Self:
+        """The elements `starts[i]:limits[i]:strides[i]` of each axis `i`, all within the shape."""
+        return self._like(self._tensor.slice(starts, limits, self._recorder, strides=strides))
+
+    def pad(
+        self,
+        value: Self | complex,
+        low: Sequence[int],
+        high: Sequence[int],
+        *,
+        interior: Sequence[int] | None = None,
+    ) -> Self:
+        """With `value` put `low` times before, `high` after and `interior` between, per axis.
+
+        A negative `low` or `high` cuts instead.
+        """
+        return self._like(
+            self._tensor.pad(
+                self._operand("pad", value), low, high, self._recorder, interior=interior
+            )
+        )
+
+    def reverse(self, axes: Axes) -> Self:
+        """With the order of elements reversed along `axes`."""
+        return self._like(self._tensor.reverse(axes, self._recorder))
+
+    def tile(self, counts: int | Sequence[int]) -> Self:
+        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
+        return self._like(self._tensor.tile(counts, self._recorder))
+
+    def repeat(
+        self,
+        counts: int | Sequence[int] | Held[Integer] | Holding[Integer],
+        axis: int | None,
+        *,
+        order: Order = "F",
+    ) -> Self:
+        """Each element repeated in place along `axis`, or flat in `order` for `None`.
+
+        `counts` is one count for all, or one for each element of the axis.
+        """
+        return self._like(
+            self._tensor.repeat(self._operand("repeat", counts), axis, self._recorder, order=order)
+        )
+
+    def roll(self, shifts: int | Sequence[int], axes: Axes, *, order: Order = "F") -> Self:
+        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
+        return self._like(self._tensor.roll(shifts, axes, self._recorder, order=order))
+
+    def split(self, parts: int | Sequence[int], axis: int) -> tuple[Self, ...]:
+        """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes."""
+        return tuple(map(self._like, self._tensor.split(parts, axis, self._recorder)))
+
+    def unstack(self, axis: int) -> tuple[Self, ...]:
+        """The slices across `axis`, each without that axis: the inverse of `stack`."""
+        return tuple(map(self._like, self._tensor.unstack(axis, self._recorder)))

@@ -1,0 +1,138 @@
+"""The methods of `ReductionOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+from tenferro_typed.dtypes import Inexact, MadeOf, bool_
+from tenferro_typed.holding import T, U
+from tenferro_typed.spec import Axes
+
+from ..held import FloatEager, Held, InexactEager, NumberEager, RealEager
+
+if TYPE_CHECKING:
+    from ..tensor import EagerTensor
+
+
+class EagerReductionOps(Held[T]):
+    """The methods of `ReductionOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def reduce_sum(self: NumberEager, axes: Axes, *, keepdims: bool = False) -> NumberEager:
+        """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation."""
+        return self._like(self._tensor.reduce_sum(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_prod(self: NumberEager, axes: Axes, *, keepdims: bool = False) -> NumberEager:
+        """The product, which is 1 for no elements."""
+        return self._like(self._tensor.reduce_prod(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_max(self: RealEager, axes: Axes, *, keepdims: bool = False) -> RealEager:
+        """The greatest element, or NaN if there is one. No elements is an error."""
+        return self._like(self._tensor.reduce_max(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_min(self: RealEager, axes: Axes, *, keepdims: bool = False) -> RealEager:
+        """The least element, or NaN if there is one. No elements is an error."""
+        return self._like(self._tensor.reduce_min(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_mean(self: InexactEager, axes: Axes, *, keepdims: bool = False) -> InexactEager:
+        """The sum over the count, which is NaN for no elements."""
+        return self._like(self._tensor.reduce_mean(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_sum_squares(self: FloatEager, axes: Axes, *, keepdims: bool = False) -> FloatEager:
+        """The sum of x²."""
+        return self._like(self._tensor.reduce_sum_squares(axes, self._recorder, keepdims=keepdims))
+
+    def logsumexp(self: FloatEager, axes: Axes, *, keepdims: bool = False) -> FloatEager:
+        """log(sum(exp(x))), which never overflows."""
+        return self._like(self._tensor.logsumexp(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_all(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
+        """Whether every element is true."""
+        return self._holding(self._tensor.reduce_all(axes, self._recorder, keepdims=keepdims))
+
+    def reduce_any(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
+        """Whether any element is true."""
+        return self._holding(self._tensor.reduce_any(axes, self._recorder, keepdims=keepdims))
+
+    @overload
+    def reduce_var(
+        self: Held[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> EagerTensor[U]: ...
+    @overload
+    def reduce_var(
+        self: FloatEager, axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> FloatEager: ...
+    @overload
+    def reduce_var(
+        self: Held[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> EagerTensor[Any]: ...
+    def reduce_var(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
+        """sum(abs(x - mean)²) / (count - ddof), in the real dtype."""
+        result: Any = self._holding(
+            self._tensor.reduce_var(axes, self._recorder, ddof=ddof, keepdims=keepdims)
+        )
+        return result
+
+    @overload
+    def reduce_std(
+        self: Held[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> EagerTensor[U]: ...
+    @overload
+    def reduce_std(
+        self: FloatEager, axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> FloatEager: ...
+    @overload
+    def reduce_std(
+        self: Held[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+    ) -> EagerTensor[Any]: ...
+    def reduce_std(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
+        """The square root of `reduce_var`."""
+        result: Any = self._holding(
+            self._tensor.reduce_std(axes, self._recorder, ddof=ddof, keepdims=keepdims)
+        )
+        return result
+
+    @overload
+    def norm(
+        self: Held[MadeOf[U]], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
+    ) -> EagerTensor[U]: ...
+    @overload
+    def norm(
+        self: FloatEager, axes: Axes, *, ord: float = 2.0, keepdims: bool = False
+    ) -> FloatEager: ...
+    @overload
+    def norm(
+        self: Held[Inexact], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
+    ) -> EagerTensor[Any]: ...
+    def norm(self: Any, axes: Axes, *, ord: float = 2.0, keepdims: bool = False) -> Any:
+        """sum(abs(x)^ord)^(1/ord) over all of `axes` together, without overflow or underflow.
+
+        `ord=0` counts the nonzero elements, and ±inf gives the greatest or least magnitude.
+        """
+        result: Any = self._holding(
+            self._tensor.norm(axes, self._recorder, ord=ord, keepdims=keepdims)
+        )
+        return result
+
+    def cumsum(self: NumberEager, axis: int) -> NumberEager:
+        """The running sum along an axis."""
+        return self._like(self._tensor.cumsum(axis, self._recorder))
+
+    def cumprod(self: NumberEager, axis: int) -> NumberEager:
+        """The running product along an axis."""
+        return self._like(self._tensor.cumprod(axis, self._recorder))
+
+    def cov(self: InexactEager, *, ddof: int = 1) -> InexactEager:
+        """The covariance matrix, where each row is a variable and each column an observation.
+
+        A vector is one variable, and gives its variance at rank 0.
+        """
+        return self._like(self._tensor.cov(self._recorder, ddof=ddof))
+
+    def corrcoef(self: InexactEager) -> InexactEager:
+        """Pearson's correlation of the rows, laid out as by `cov`. A constant row gives NaN."""
+        return self._like(self._tensor.corrcoef(self._recorder))

@@ -1,0 +1,72 @@
+"""The methods of `ShapeOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from tenferro_typed.dtypes import Scalar
+from tenferro_typed.holding import Holding, T
+from tenferro_typed.ops.shape import Order
+from tenferro_typed.spec import Axes
+
+from ..held import Held
+
+
+class EagerShapeOps(Held[T]):
+    """The methods of `ShapeOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def reshape(self, shape: int | Sequence[int], *, order: Order = "F") -> Self:
+        """The same elements in a new shape, of which one extent may be -1.
+
+        Elements keep their column-major order. `order="C"` keeps NumPy's and PyTorch's instead.
+        """
+        return self._like(self._tensor.reshape(shape, self._recorder, order=order))
+
+    def transpose(self, perm: Sequence[int]) -> Self:
+        """The tensor whose axis `i` is this one's axis `perm[i]`."""
+        return self._like(self._tensor.transpose(perm, self._recorder))
+
+    def broadcast_in_dim(self, shape: Sequence[int], dims: Sequence[int]) -> Self:
+        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
+        return self._like(self._tensor.broadcast_in_dim(shape, dims, self._recorder))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Self:
+        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
+        return self._like(self._tensor.broadcast_to(shape, self._recorder))
+
+    def expand_as(self, other: Held[Scalar] | Holding[Scalar]) -> Self:
+        """`broadcast_to` the shape of `other`."""
+        return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._recorder))
+
+    def flatten(self, *, start: int = 0, end: int = -1, order: Order = "F") -> Self:
+        """The axes from `start` to `end`, both included, merged into one. By default, all."""
+        return self._like(self._tensor.flatten(self._recorder, start=start, end=end, order=order))
+
+    def unflatten(self, axis: int, sizes: Sequence[int], *, order: Order = "F") -> Self:
+        """One axis split into several of `sizes`, of which one may be -1. The first is fastest."""
+        return self._like(self._tensor.unflatten(axis, sizes, self._recorder, order=order))
+
+    def squeeze(self, axes: Axes) -> Self:
+        """Without `axes`, which must have extent 1. `None` drops every such axis."""
+        return self._like(self._tensor.squeeze(axes, self._recorder))
+
+    def unsqueeze(self, axes: int | Sequence[int]) -> Self:
+        """With a new axis of extent 1 at each of `axes`, which count in the result."""
+        return self._like(self._tensor.unsqueeze(axes, self._recorder))
+
+    def moveaxis(self, source: int | Sequence[int], destination: int | Sequence[int]) -> Self:
+        """With the axes `source` moved to `destination`. The others keep their order."""
+        return self._like(self._tensor.moveaxis(source, destination, self._recorder))
+
+    def swapaxes(self, first: int, second: int) -> Self:
+        """With two axes exchanged."""
+        return self._like(self._tensor.swapaxes(first, second, self._recorder))
+
+    def contiguous(self) -> Self:
+        """The same values in compact column-major storage. No result depends on this."""
+        return self._like(self._tensor.contiguous(self._recorder))

@@ -1,0 +1,67 @@
+"""The methods of `WindowOps`, for `EagerTensor`."""
+
+# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from tenferro_typed.dtypes import Integer
+from tenferro_typed.holding import Holding, T
+from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
+
+from ..held import EagerStart, Held
+
+
+class EagerWindowOps(Held[T]):
+    """The methods of `WindowOps`, for `EagerTensor`."""
+
+    __slots__ = ()
+
+    def dynamic_slice(self, starts: Sequence[EagerStart], sizes: Sequence[int]) -> Self:
+        """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        return self._like(
+            self._tensor.dynamic_slice(
+                self._indices("dynamic_slice", starts), sizes, self._recorder
+            )
+        )
+
+    def dynamic_update_slice(self, update: Self, starts: Sequence[EagerStart]) -> Self:
+        """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        return self._like(
+            self._tensor.dynamic_update_slice(
+                self._operand("dynamic_update_slice", update),
+                self._indices("dynamic_update_slice", starts),
+                self._recorder,
+            )
+        )
+
+    def gather(self, indices: Held[Integer] | Holding[Integer], config: GatherConfig) -> Self:
+        """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
+        return self._like(
+            self._tensor.gather(self._operand("gather", indices), config, self._recorder)
+        )
+
+    def scatter(
+        self,
+        indices: Held[Integer] | Holding[Integer],
+        updates: Self,
+        config: ScatterConfig,
+        *,
+        combine: Literal["set", "add", "mul", "min", "max"] = "add",
+    ) -> Self:
+        """With one window of `updates` combined in for each index vector, as StableHLO's scatter.
+
+        A window that is partly out of range is dropped whole. Where `set` writes one place twice,
+        the last update in column-major order wins.
+        """
+        return self._like(
+            self._tensor.scatter(
+                self._operand("scatter", indices),
+                self._operand("scatter", updates),
+                config,
+                self._recorder,
+                combine=combine,
+            )
+        )

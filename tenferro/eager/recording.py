@@ -1,0 +1,116 @@
+"""The tape that a session's eager tensors share, and `no_grad`, which pauses it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from tenferro_typed.dtypes import DType
+from tenferro_typed.holding import T
+from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+
+from ..ad._graph import Node
+from ..ad._session import new_trace
+from ..ad._tape import Tape
+
+
+class Recorder(Tape):
+    """The tape of one session, kept on that session."""
+
+    def __init__(self, parent: BackendSession) -> None:
+        super().__init__(parent)
+        self.parent = parent
+        self.paused = 0
+        # Whether a tensor with a history has gone from here to another device.
+        self.has_sent = False
+        self._own = self.trace
+
+    @staticmethod
+    def of(op: str, session: BackendSession) -> Recorder:
+        """The recorder of an open session."""
+        check_session(op, session)
+        state = vars(session)
+        recorder: Recorder = state.get("_eager") or state.setdefault("_eager", Recorder(session))
+        return recorder
+
+    def plain(self, x: Any) -> Tensor:
+        """A tensor without its history."""
+        value: Tensor = x._data[0] if getattr(x, "_owner", None) is self._own else x
+        return value
+
+    def node(self, x: Tensor) -> Node | None:
+        """The history of a tensor, if it requires a gradient."""
+        return x._data[1] if x._owner is self._own else None
+
+    def linked(self, value: Tensor, node: Node | None) -> Tensor:
+        """The inverse of `plain` and `node`, whether or not the tape is paused."""
+        return value if node is None else wrap_storage((value, node), value._spec, self._own)
+
+    def running(self) -> Tape:
+        """A tape with the same tensors, which records even while this one is paused."""
+        return Tape(self.parent, self._own)
+
+    @contextmanager
+    def pause(self) -> Iterator[None]:
+        """Record nothing for the length of a block. Blocks may nest or overlap."""
+        # Under another trace every tensor looks constant, so recorded ops need no test of a flag.
+        self.paused += 1
+        self.trace, self.inner = new_trace(self.device), _Forgetting(self)
+        try:
+            yield
+        finally:
+            self.paused -= 1
+            if not self.paused:
+                self.trace, self.inner = self._own, self.parent
+
+
+class _Forgetting(BackendSession):
+    """Takes the history off each operand on its way to a paused recorder's session."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._parent, self._plain = recorder.parent, recorder.plain
+
+    @property
+    def device(self) -> str:
+        return self._parent.device
+
+    def apply_many(
+        self, primitive: Primitive, /, *operands: Tensor, **params: object
+    ) -> tuple[Tensor, ...]:
+        return self._parent.apply_many(primitive, *map(self._plain, operands), **params)
+
+    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        return self._parent.upload(self._plain(x))
+
+    def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        return self._parent.download(self._plain(x))
+
+    def item(self, x: Any) -> Any:
+        return self._parent.item(self._plain(x))
+
+    def synchronize(self) -> None:
+        self._parent.synchronize()
+
+    def _check_open(self, op: str) -> None:
+        self._parent._check_open(op)
+
+    def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
+        return self._parent._scalar(op, value, dtype)
+
+    def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
+        return self._parent._broadcasting(primitive, *map(self._plain, operands))
+
+    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
+        return self._parent._unary(primitive, self._plain(x), params)
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
+        return self._parent._binary(primitive, self._plain(x), self._plain(y), params)
+
+
+def no_grad(session: BackendSession) -> AbstractContextManager[None]:
+    """A block in which the eager tensors of this session, and of no other, record nothing."""
+    return Recorder.of("no_grad", session).pause()

@@ -1,0 +1,166 @@
+"""NumPy's `x[key]`, as views where the key allows and otherwise as one gather or scatter."""
+
+from __future__ import annotations
+
+from operator import index as as_index
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tenferro_typed.dtypes import bool_, int64
+from tenferro_typed.errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
+from tenferro_typed.ops.walks import Walk, constant, index_tensor, positions
+from tenferro_typed.primitives.indexing import index_out_of_bounds
+from tenferro_typed.primitives.shape import iota
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import Shape, broadcast_shapes, checked_spec, replaced
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+
+class _Pick(NamedTuple):
+    """What a key asks of one axis of the tensor, or with no `axis`, of a new one."""
+
+    axis: int | None
+    places: int | range | Tensor
+
+
+_WHOLE = slice(None)
+
+
+def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
+    """`x[key]`."""
+    op = "x[...]"
+    picks, together = _picks(op, x, key, s)
+    if any(isinstance(pick.places, TypedTensor) for pick in picks):
+        return _walk(op, x, picks, together, s).read(x, s)
+    runs = [range(p, p + 1) if isinstance(p, int) else p for a, p in picks if a is not None]
+    ascending = [_ascending(run) for run in runs if isinstance(run, range)]
+    starts, limits, strides = ([run[part] for run in ascending] for part in range(3))
+    view = x.slice(starts, limits, s, strides=strides)
+    if backward := [a for a, p in picks if a is not None and isinstance(p, range) and p.step < 0]:
+        view = view.reverse(backward, s)
+    shape = tuple(len(places) for _, places in picks if isinstance(places, range))
+    return view if view.shape == shape else view.reshape(shape, s)
+
+
+def written(x: Tensor, key: tuple[Any, ...], values: object, s: BackendSession) -> Tensor:
+    """`x` as `x[key] = values` would leave it."""
+    op = "x[...] = values"
+    return _walk(op, x, *_picks(op, x, key, s), s).write(op, x, values, "set", s)
+
+
+def _ascending(run: range) -> tuple[int, int, int]:
+    """The start, limit and stride that cover a run."""
+    if len(run) < 2:
+        return (run[0], run[0] + 1, 1) if run else (0, 0, 1)
+    return min(run[0], run[-1]), max(run[0], run[-1]) + 1, abs(run.step)
+
+
+def _entry(op: str, x: Tensor, given: Any, s: BackendSession) -> Any:
+    """An entry of a key as `None`, `...`, a slice, an int, or a tensor of integers or bools."""
+    if given is None or given is ... or isinstance(given, slice):
+        return given
+    if isinstance(given, int | np.integer) and not isinstance(given, bool):
+        return as_index(given)
+    if isinstance(given, TypedTensor):
+        return given if given.dtype is bool_ else index_tensor(op, x, given, s)
+    if not isinstance(given, bool | np.bool_ | list | tuple | range | np.ndarray):
+        raise InvalidArgumentError(
+            f"{op}: an index must be an int, a slice, None, ..., or a tensor or list of integers "
+            f"or bools, got {type(given).__name__}"
+        )
+    first = given
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, bool) or getattr(first, "dtype", None) == np.bool_:
+        return s.upload(TypedTensor.from_list(given, bool_))
+    return index_tensor(op, x, given, s)
+
+
+def _is_mask(entry: object) -> bool:
+    return isinstance(entry, TypedTensor) and entry.dtype is bool_
+
+
+def _picks(op: str, x: Tensor, key: tuple[Any, ...], s: BackendSession) -> tuple[list[_Pick], bool]:
+    """The picks, and whether the key's ints and tensors stand side by side."""
+    entries = [_entry(op, x, given, s) for given in key]
+    pointwise = [n for n, entry in enumerate(entries) if isinstance(entry, int | TypedTensor)]
+    together = not pointwise or pointwise[-1] - pointwise[0] < len(pointwise)
+    used = sum(e.ndim if _is_mask(e) else e is not None and e is not ... for e in entries)
+    if used > x.ndim:
+        raise IndexOutOfBoundsError(f"{op}: got {used} indices for shape {x.shape}")
+    gaps = [n for n, entry in enumerate(entries) if entry is ...] or [len(entries)]
+    if len(gaps) > 1:
+        raise InvalidArgumentError(f"{op}: an index may hold only one `...`")
+    entries[gaps[0] : gaps[0] + 1] = [_WHOLE] * (x.ndim - used)
+    picks: list[_Pick] = []
+    axis = 0
+    for entry in entries:
+        if entry is None:
+            picks.append(_Pick(None, range(1)))
+        elif _is_mask(entry):
+            picks += _mask_picks(op, x, entry, axis, s)
+            axis += entry.ndim
+        else:
+            picks.append(_Pick(axis, _places(op, entry, x.shape[axis], s)))
+            axis += 1
+    return picks, together
+
+
+def _places(op: str, entry: Any, extent: int, s: BackendSession) -> int | range | Tensor:
+    if isinstance(entry, int):
+        if not -extent <= entry < extent:
+            raise index_out_of_bounds(op, entry, extent)
+        return entry % extent
+    if not isinstance(entry, slice):
+        return positions(op, entry, extent, s)
+    try:
+        return range(extent)[entry]
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(
+            f"{op}: a slice needs integer bounds and a step other than 0, got {entry}"
+        ) from None
+
+
+def _mask_picks(op: str, x: Tensor, mask: Tensor, axis: int, s: BackendSession) -> list[_Pick]:
+    covered = x.shape[axis : axis + mask.ndim]
+    if mask.shape != covered:
+        raise ShapeMismatchError(
+            f"{op}: a mask of shape {mask.shape} does not match {covered}, "
+            f"from axis {axis} of shape {x.shape}"
+        )
+    if mask.ndim == 0:
+        return [_Pick(None, s.apply(iota, length=int(s.item(mask))))]
+    columns = mask.nonzero(s, order="C").unstack(1, s)
+    return [_Pick(axis + offset, column) for offset, column in enumerate(columns)]
+
+
+def _walk(op: str, x: Tensor, picks: list[_Pick], together: bool, s: BackendSession) -> Walk:
+    """Index tensors broadcast together. Their axes go where they stood, or first if apart."""
+    points = broadcast_shapes(op, (), *(p.shape for _, p in picks if isinstance(p, TypedTensor)))
+    extents = [len(places) for _, places in picks if isinstance(places, range)]
+    first = next((n for n, pick in enumerate(picks) if not isinstance(pick.places, range)), 0)
+    first = first if together else 0
+    domain = checked_spec(op, (*extents[:first], *points, *extents[first:]), x.dtype).shape
+    unit: Shape = (1,) * len(domain)
+    after = first + len(points)
+    free = iter((*range(first), *range(after, len(domain))))
+    indices: dict[int, Tensor] = {}
+    dims: list[int | None] = [None] * x.ndim
+    for axis, places in picks:
+        dim = next(free) if isinstance(places, range) else 0
+        if axis is None:
+            continue
+        if isinstance(places, TypedTensor):
+            padded = (*unit[: after - places.ndim], *places.shape, *unit[after:])
+            indices[axis] = places.reshape(padded, s)
+        elif isinstance(places, int):
+            indices[axis] = constant(op, places, unit, int64, s)
+        elif places.step == 1 or len(places) < 2:
+            dims[axis] = dim
+            if places and places.start:
+                indices[axis] = constant(op, places.start, unit, int64, s)
+        else:
+            steps = s.apply(iota, length=len(places)).mul(places.step, s).add(places.start, s)
+            indices[axis] = steps.reshape(replaced(unit, dim, len(places)), s)
+    return Walk(domain, list(indices.values()), tuple(indices), tuple(dims))
