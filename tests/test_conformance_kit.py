@@ -106,13 +106,9 @@ def test_bad_command_line_says_why_and_exits_with_2(arguments, complaint, capsys
     assert complaint in capsys.readouterr().err
 
 
-def test_cuda_target_calls_the_cuda_backend_if_there_is_one(monkeypatch, capsys):
-    monkeypatch.setattr(tn, "CudaBackend", tiny_backend.TinyBackend, raising=False)
+def test_cuda_target_calls_the_cuda_backend(monkeypatch):
+    monkeypatch.setattr(tn, "CudaBackend", tiny_backend.TinyBackend)
     assert main(["cuda", "neg-float32-session"]) == 0
-    monkeypatch.delattr(tn, "CudaBackend")
-    with pytest.raises(SystemExit):
-        main(["cuda", "neg"])
-    assert "no CudaBackend" in capsys.readouterr().err
 
 
 AUTHORS_TEST = """

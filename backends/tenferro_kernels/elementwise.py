@@ -25,7 +25,10 @@ from tenferro_typed.primitives import elementwise, math
 
 from .expr import Expr, constant, select
 from .functions import FUNCTIONS
-from .values import NotLoweredError, Value, narrowed, signed_like, widened
+from .functions.complex_functions import COMPLEX_FUNCTIONS
+from .functions.powers import power
+from .functions.rounding import odd_float32, odd_fma
+from .values import Value, narrowed, signed_like, widened
 
 
 def _extreme(x: Expr, y: Expr, *, larger: bool) -> Expr:
@@ -60,16 +63,13 @@ def _divide(x: Expr, y: Expr, *, remainder: bool) -> Expr:
     return x % safe if remainder else select(negates, -x, x / safe)
 
 
-def _complex_product(x: Value, y: Value) -> Value:
-    return x[0] * y[0] - x[1] * y[1], x[0] * y[1] + x[1] * y[0]
-
-
 REAL: dict[Primitive, Callable[..., Expr]] = {
     elementwise.add: operator.add,
     elementwise.sub: operator.sub,
     elementwise.mul: operator.mul,
     elementwise.div: lambda x, y: _divide(x, y, remainder=False),
     elementwise.rem: lambda x, y: _divide(x, y, remainder=True),
+    elementwise.pow: power,
     elementwise.maximum: lambda x, y: _extreme(x, y, larger=True),
     elementwise.minimum: lambda x, y: _extreme(x, y, larger=False),
     elementwise.neg: operator.neg,
@@ -95,9 +95,9 @@ REAL: dict[Primitive, Callable[..., Expr]] = {
 }
 
 COMPLEX: dict[Primitive, Callable[..., Value]] = {
+    **COMPLEX_FUNCTIONS,
     elementwise.add: lambda x, y: (x[0] + y[0], x[1] + y[1]),
     elementwise.sub: lambda x, y: (x[0] - y[0], x[1] - y[1]),
-    elementwise.mul: _complex_product,
     elementwise.neg: lambda x: (-x[0], -x[1]),
     elementwise.conj: lambda x: (x[0], -x[1]),
     elementwise.real: lambda x: x[:1],
@@ -121,7 +121,7 @@ def cast(x: Value, source: DType, target: DType, faults: list[Expr]) -> Value:
     if source is target:
         return x
     if target in HALVES and source.itemsize > 2 and source is not float32:
-        raise NotLoweredError  # Going through float32 would round twice.
+        return (narrowed(odd_float32(x[0]), target),)
     wide = [widened(part, source) for part in x]
     if issubclass(source, Floating) and issubclass(target, Integer):
         return (_truncated(wide[0], target, faults),)
@@ -148,4 +148,8 @@ def lowered(
         return None
     if primitive in (elementwise.div, elementwise.rem) and issubclass(dtype, Integer):
         faults.append(operands[1][0].eq(0))
+    if primitive is elementwise.pow and dtype in SIGNED:
+        faults.append(operands[1][0] < 0)
+    if primitive is math.fma and dtype in HALVES:
+        function = odd_fma
     return (narrowed(function(*(widened(x, dtype) for (x,) in operands)), result),)

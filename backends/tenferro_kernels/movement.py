@@ -14,7 +14,7 @@ from .lowering import itemsizes
 from .nests import Body, Store
 from .values import loaded, raw_bits
 
-_COMBINERS = {
+COMBINERS = {
     "add": primitives.add,
     "mul": primitives.mul,
     "min": primitives.minimum,
@@ -33,7 +33,7 @@ def _index(operand: int, dtype: DType) -> Expr:
     return (index.at_most(2**63 - 1) if dtype is uint64 else index).convert(int64)
 
 
-def _displacement(indices: tuple[DType, ...]) -> tuple[Expr | None, list[Expr]]:
+def displacement(indices: tuple[DType, ...]) -> tuple[Expr | None, list[Expr]]:
     """The offset that the clamped indices give, and whether each needed no clamping.
 
     Indices are operands 1 and up. Each has two arguments: its last start, and its axis's stride.
@@ -50,19 +50,19 @@ def _displacement(indices: tuple[DType, ...]) -> tuple[Expr | None, list[Expr]]:
 @functools.lru_cache(maxsize=256)
 def gather_body(itemsize: int, indices: tuple[DType, ...]) -> Body:
     """Operands: source, indices, target."""
-    store = Store(len(indices) + 1, raw_bits(0, itemsize, _displacement(indices)[0]))
+    store = Store(len(indices) + 1, raw_bits(0, itemsize, displacement(indices)[0]))
     return Body((itemsize, *itemsizes(*indices), itemsize), (store,))
 
 
 @functools.lru_cache(maxsize=256)
 def scatter_body(dtype: DType, indices: tuple[DType, ...], combine: str) -> Body:
     """Operands: updates, indices, target. A dropped update writes back what was there."""
-    target, (offset, fits) = len(indices) + 1, _displacement(indices)
+    target, (offset, fits) = len(indices) + 1, displacement(indices)
     if combine == "set":
         old, new = raw_bits(target, dtype.itemsize, offset), raw_bits(0, dtype.itemsize)
     else:
         old = loaded(target, dtype, offset=offset)
-        new = lowered(_COMBINERS[combine], [old, loaded(0, dtype)], dtype, dtype, []) or ()
+        new = lowered(COMBINERS[combine], [old, loaded(0, dtype)], dtype, dtype, []) or ()
     if fits:
         inside = functools.reduce(operator.and_, fits)
         new = tuple(select(inside, *pair) for pair in zip(new, old, strict=True))

@@ -6,15 +6,13 @@ import pkgutil
 
 import tenferro
 from tenferro_typed.backend import Backend
-from tenferro_typed.errors import BackendError, InvalidArgumentError
+from tenferro_typed.errors import InvalidArgumentError
 
 
 def load_backend(target: str) -> Backend:
     """Make the backend named by `cpu`, `numpy`, `cuda` or `package.module:factory`."""
     if target in ("cpu", "numpy"):
         return tenferro.CpuBackend(kernels="auto" if target == "cpu" else "numpy")
-    if target == "cuda" and not hasattr(tenferro, "CudaBackend"):
-        raise BackendError("conformance: this version of tenferro has no CudaBackend")
     path = "tenferro:CudaBackend" if target == "cuda" else target
     if ":" not in path:
         raise InvalidArgumentError(

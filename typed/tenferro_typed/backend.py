@@ -103,10 +103,11 @@ def kernel_for(backend: Backend, call: Call) -> Kernel:
     if primitive.decomposition is None:
         dtypes = ", ".join(dict.fromkeys(str(x.dtype) for x in (*call.operands, *call.results)))
         raise UnsupportedError(f"{primitive}: {type(backend).__name__} has no kernel for {dtypes}")
-    return _replay(backend, decompose(call), primitive.multiple_results)
+    return replay(backend, decompose(call), primitive.multiple_results)
 
 
-def _replay(backend: Backend, program: Program, multiple_results: bool) -> Kernel:
+def replay(backend: Backend, program: Program, multiple_results: bool) -> Kernel:
+    """A kernel that runs a program on the backend's kernels, one equation at a time."""
     constants = {var: backend.to_device(x._data) for var, x in program.constants.items()}
     steps = [
         (kernel_for(backend, call), inputs, outputs, call.primitive.multiple_results, released)
@@ -224,7 +225,11 @@ class KernelSession(BackendSession):
         if reusable and (known := self._scalars.get((value, dtype))) is not None:
             return known
         self._check_open(op)
-        storage = self._backend.to_device(scalar_array(op, value, dtype))
+        array = scalar_array(op, value, dtype)
+        try:
+            storage = self._backend.to_device(array)
+        except Exception as error:
+            raise _failure(op, error)  # noqa: B904
         scalar = wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
         if reusable:
             if len(self._scalars) >= _MAX_SCALARS:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from tenferro_kernels.layout import axes_of, merged
 from tenferro_kernels.movement import copy_body
 from tenferro_kernels.nests import Tiles
+from tenferro_kernels.planning import result_strides
 from tenferro_kernels.tiling import tiling_of
-from tenferro_typed.spec import TensorSpec, compact_strides
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ..pool import ALIGNMENT
@@ -18,11 +19,6 @@ from .schedule import STREAMED_BYTES, map_elements
 
 # A shared run of this many bytes is long enough to copy directly, with no tiles.
 _DIRECT_BYTES = 128
-
-
-def result_strides(spec: TensorSpec) -> tuple[int, ...]:
-    """The strides of a new array, in bytes."""
-    return compact_strides(spec.shape, spec.dtype.itemsize)
 
 
 def copier(

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tenferro_kernels.jobs import Job, job_of
+from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives.indexing import gather
 from tenferro_typed.values import Array
 
 from ..numpy_backend import NumpyBackend
-from .copying import compactor, result_strides
-from .machine import Machine, per_layout
+from .copying import compactor
+from .machine import Machine
 from .schedule import each_row, map_elements
 
 # An operand smaller than this stays in the cache, whatever order it is read in.

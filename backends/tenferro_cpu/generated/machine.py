@@ -12,7 +12,6 @@ from tenferro_kernels.llvm.rows import print_rows
 from tenferro_kernels.llvm.tiles import print_tiles
 from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_WORKERS
 from tenferro_kernels.nests import Rows, Tiles
-from tenferro_typed.backend import Kernel
 from tenferro_typed.values import Array
 
 from ..native.compiler import load
@@ -25,7 +24,6 @@ Launch: TypeAlias = Callable[..., bool]
 # Work is counted in bytes moved, or their equal in arithmetic: about 30 to a nanosecond.
 _WORK_PER_THREAD = 150_000
 _WORK_PER_CLAIM = 100_000
-_MAX_LAYOUTS = 32
 
 
 @functools.lru_cache(maxsize=4096)
@@ -68,19 +66,3 @@ class Machine:
             return launch(*arrays)
 
         return with_workers
-
-
-def per_layout(plan: Callable[..., Kernel]) -> Kernel:
-    """A kernel that calls `plan` on the first operands of each set of strides, and reuses that."""
-    known: dict[object, Kernel] = {}
-
-    def run(*arrays: Array) -> object:
-        key = tuple([array.strides for array in arrays])
-        kernel = known.get(key)
-        if kernel is None:
-            if len(known) >= _MAX_LAYOUTS:
-                known.clear()
-            kernel = known[key] = plan(*arrays)
-        return kernel(*arrays)
-
-    return run

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, axes_of, merged
 from tenferro_kernels.lowering import stage_body
+from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import Complex, compute_dtype
 from tenferro_typed.primitive import Call
@@ -14,8 +15,7 @@ from tenferro_typed.primitives import reductions
 from tenferro_typed.spec import TensorSpec, compact_strides
 from tenferro_typed.values import Array
 
-from .copying import result_strides
-from .machine import Machine, per_layout
+from .machine import Machine
 from .schedule import SEGMENT, launch_rows, row_layout
 
 # With fewer tasks than this, long rows are cut so that threads have something to share.

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 
+from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
-from .copying import compactor, copier, result_strides
-from .machine import Machine, per_layout
+from .copying import compactor, copier
+from .machine import Machine
 
 
 def contiguous_kernel(machine: Machine, call: Call) -> Kernel:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+from tenferro_kernels.cache import cached
 from tenferro_typed.errors import InvalidArgumentError
-
-from .cache import cached
 
 # Held across a fork too, so that a child never inherits LLVM halfway through something.
 LOCK = threading.RLock()

@@ -6,12 +6,12 @@ import ctypes
 import functools
 from collections.abc import Callable, Sequence
 
-
 from tenferro_kernels.blocking import LEFT, RIGHT, Product, extent_of, summed_as
 from tenferro_kernels.expr import reduced
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, merged
 from tenferro_kernels.llvm.products import print_product
 from tenferro_kernels.nests import Body, Store
+from tenferro_kernels.planning import per_layout
 from tenferro_kernels.values import held_as, loaded, narrowed
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import SIGNED, UNSIGNED, DType, real_dtype
@@ -20,7 +20,7 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ...native.compiler import load
-from ..machine import Machine, per_layout
+from ..machine import Machine
 from ..schedule import launch_rows, map_elements
 from .methods import Groups, Target, by_stride, choose, work_of
 

@@ -1,0 +1,77 @@
+"""Reductions over any axes, one run of adjacent axes at a time, and complex running products."""
+
+from __future__ import annotations
+
+import math
+
+from tenferro_kernels.cuda.bodies import complex_product_body
+from tenferro_kernels.jobs import Job, Strides, Walk
+from tenferro_kernels.layout import Axis, axes_of, merged
+from tenferro_kernels.lowering import stage_body
+from tenferro_kernels.planning import per_layout, result_strides
+from tenferro_typed.backend import Kernel
+from tenferro_typed.dtypes import Complex, compute_dtype
+from tenferro_typed.primitive import Call
+from tenferro_typed.primitives import reductions
+from tenferro_typed.spec import TensorSpec
+
+from .copying import Arrange
+from .device import DeviceArray, Queue
+from .fused import fused_kernel, job_kernel
+from .launching import each_row
+
+
+def fold_kernel(queue: Queue, call: Call) -> Kernel:
+    """A kernel for a reduction that can be taken a piece at a time."""
+    (x,), axes = call.operands, call.params["axes"]
+    count = math.prod(x.shape[axis] for axis in axes)
+
+    def plan(array: DeviceArray) -> Kernel:
+        kept = iter(result_strides(call.result))
+        targets = [0 if axis in axes else next(kept) for axis in range(x.ndim)]
+        walked = axes_of(x.shape, (array.strides, targets))
+        if count == 0:
+            walked = [Axis(0, (0, 0)), *(axis for axis in walked if axis.strides[1])]
+        return _stage(queue, call, walked, count, first=True)
+
+    return per_layout(plan)
+
+
+def _stage(queue: Queue, call: Call, axes: list[Axis], count: int, *, first: bool) -> Arrange:
+    """Fold the longest of the axes along which the result does not move, and then the rest."""
+    dtype, spec = call.result.dtype, call.result
+    others = merged(sorted(axes, key=lambda axis: abs(axis.strides[0])))
+    folded = sorted((axis for axis in others if not axis.strides[1]), key=lambda a: a.extent)
+    row = others.pop(others.index(folded.pop())) if folded else Axis(1, (0, 0))
+    finish: Arrange | None = None
+    if folded:
+        spec = TensorSpec(tuple(axis.extent for axis in others), compute_dtype(dtype))
+        pairs = list(zip(others, result_strides(spec), strict=True))
+        others = [Axis(axis.extent, (axis.strides[0], step)) for axis, step in pairs]
+        rest = [Axis(axis.extent, (step, axis.strides[1])) for axis, step in pairs]
+        finish = _stage(queue, call, rest, count, first=False)
+    if call.primitive is reductions.reduce_prod and issubclass(dtype, Complex):
+        body = complex_product_body(dtype, running=False)
+    else:
+        body = stage_body(call.primitive, dtype, first=first, last=not folded)
+    allocate, launch = queue.allocator(spec), each_row(queue, body, row, others, [count])
+
+    def run(x: DeviceArray) -> DeviceArray:
+        result = allocate()
+        launch(x.pointer, result.pointer)
+        return result if finish is None else finish(result)
+
+    return run
+
+
+def cumprod_kernel(queue: Queue, call: Call) -> Kernel | None:
+    """Running products."""
+    (shape, dtype), axis = call.result, call.params["axis"]
+    if not issubclass(dtype, Complex):
+        return fused_kernel(queue, call)
+
+    def walk(strides: Strides) -> Walk:
+        axes = axes_of(shape, strides)
+        return Walk(axes, axes.pop(axis))
+
+    return job_kernel(queue, call, Job(complex_product_body(dtype, running=True), walk))

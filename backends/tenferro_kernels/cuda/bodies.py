@@ -1,0 +1,41 @@
+"""Bodies of work that the CPU leaves to NumPy."""
+
+from __future__ import annotations
+
+import functools
+
+from tenferro_typed.dtypes import Complex, DType, complex64, float64, real_dtype
+
+from ..expr import argument, reduced
+from ..functions.complex_arithmetic import product
+from ..lowering import itemsizes
+from ..nests import Body, Store
+from ..values import loaded, narrowed, widened
+from .folds import complex_products
+
+TWO_WORDS = Body((16,), (Store(0, (argument(0), argument(1))),))
+"""Writes its two arguments, which puts a scalar on the device with no copy to wait for."""
+
+
+@functools.cache
+def complex_product_body(dtype: DType, *, running: bool) -> Body:
+    """Operands: factors, products."""
+    factors = loaded(0, dtype)
+    if running and dtype is complex64:
+        factors = tuple(part.convert(float64) for part in factors)
+    products = complex_products(factors, running=running)
+    stores = (Store(1, tuple(part.convert(real_dtype(dtype)) for part in products)),)
+    sizes = itemsizes(dtype, dtype)
+    return Body(sizes, stores) if running else Body(sizes, row_stores=stores)
+
+
+@functools.cache
+def dot_body(dtype: DType, conj: tuple[bool, bool]) -> Body:
+    """Operands: two rows, and the sum of their products."""
+    x, y = (tuple(widened(part, dtype) for part in loaded(n, dtype)) for n in (0, 1))
+    if issubclass(dtype, Complex):
+        terms = product((x[0], -x[1]) if conj[0] else x, (y[0], -y[1]) if conj[1] else y)
+    else:
+        terms = (x[0] * y[0],)
+    store = Store(2, tuple(narrowed(reduced("add", term), dtype) for term in terms))
+    return Body(itemsizes(dtype, dtype, dtype), row_stores=(store,))

@@ -1,0 +1,32 @@
+"""What backends share in planning a call for the strides that its operands have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tenferro_typed.backend import Kernel
+from tenferro_typed.spec import TensorSpec, compact_strides
+
+_MAX_LAYOUTS = 32
+
+
+def result_strides(spec: TensorSpec) -> tuple[int, ...]:
+    """The strides of a new array, in bytes."""
+    return compact_strides(spec.shape, spec.dtype.itemsize)
+
+
+def per_layout(plan: Callable[..., Kernel]) -> Kernel:
+    """A kernel that calls `plan` on the first operands of each set of strides, and reuses that."""
+    known: dict[object, Kernel] = {}
+
+    def run(*arrays: Any) -> object:
+        key = tuple([array.strides for array in arrays])
+        kernel = known.get(key)
+        if kernel is None:
+            if len(known) >= _MAX_LAYOUTS:
+                known.clear()
+            kernel = known[key] = plan(*arrays)
+        return kernel(*arrays)
+
+    return run

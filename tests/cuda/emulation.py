@@ -1,0 +1,48 @@
+"""`CudaBackend` on the stand-ins."""
+
+import contextlib
+import functools
+from unittest import mock
+
+import pytest
+
+from tenferro import TenferroError
+from tenferro.conformance.catalog import samples_of
+from tenferro.conformance.layouts import Placement, map_arrays
+
+from . import stand_in, stand_in_blas
+
+
+@contextlib.contextmanager
+def emulated():
+    """While this lasts, `CudaBackend` gets the stand-ins in place of `cupy.cuda`."""
+    pytest.importorskip("cupy", reason="CuPy is not installed: pip install '.[nvrtc]'")
+    from tenferro_cuda import blas, compiler, device
+
+    patches = [
+        *(mock.patch.object(module, "cuda", stand_in) for module in (blas, compiler, device)),
+        mock.patch.object(stand_in, "cublas", stand_in_blas, create=True),
+        mock.patch.object(compiler, "cached", lambda key, build: build()),
+        mock.patch.object(device, "open_device", functools.cache(device.open_device.__wrapped__)),
+    ]
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        yield
+
+
+@contextlib.contextmanager
+def collecting():
+    """Gives the source of each kernel that is launched meanwhile. None of them runs."""
+    with mock.patch.object(stand_in.State, "collected", {}) as texts:
+        yield texts
+
+
+def kernels_of(cases, backend):
+    """The kernels that conformance cases launch, as far as that does not depend on values."""
+    with collecting() as texts, backend.session() as s:
+        for case in cases:
+            for sample in samples_of(case):
+                with contextlib.suppress(TenferroError):
+                    case._record.call(map_arrays(Placement(case.layout, s), sample), s)
+    return list(texts)
