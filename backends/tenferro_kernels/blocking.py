@@ -27,8 +27,8 @@ PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES = 1 << 20, 1 << 19
 class Product(NamedTuple):
     """A loop nest for `result[i, j, b] = Σₚ left[i, p, b] right[p, j, b]`."""
 
-    method: Literal["panels", "dots", "scalars"]
-    """Whether lanes hold neighbouring rows, hold neighbouring terms of a sum, or are not used."""
+    method: Literal["panels", "dots", "elements"]
+    """Whether lanes hold neighbouring rows, terms of a sum, or elements of the result."""
     dtype: DType
 
 
@@ -79,7 +79,7 @@ def extent_of(axes: Sequence[Axis]) -> int:
 
 
 class Options(NamedTuple):
-    """The choices that a plan makes for the `panels` method. Zero turns each off."""
+    """The choices that a plan makes within a method. Zero turns each off."""
 
     left_run: int = 0
     """Pack the left operand, this many terms of each row at a time."""

@@ -20,15 +20,17 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ...native.compiler import load
+from ..copying import compactor
 from ..machine import Machine
 from ..schedule import launch_rows, map_elements
-from .methods import Groups, Target, by_stride, choose, work_of
+from .methods import Groups, Target, by_stride, choose, scattered, work_of
 
 _SAME_BITS = dict(zip(UNSIGNED, SIGNED, strict=True))
 # A small result with long sums is computed in parts, which threads can share.
 _PART_WORK, _MAX_PARTS, _SMALL_RESULT_BYTES = 1 << 19, 16, 1 << 14
 
 _Multiply = Callable[[Array, Array], Array]
+_Rearrange = Callable[[Array], Array]
 
 
 @functools.cache
@@ -49,11 +51,21 @@ def dot_general_kernel(machine: Machine, call: Call) -> Kernel:
     """A kernel that reads both operands where they lie, whatever their strides."""
     spec = call.result
     wide = TensorSpec(spec.shape, summed_as(spec.dtype))
+    target = Target(_SAME_BITS.get(spec.dtype, spec.dtype), machine.vector_bytes, machine.threads)
 
     def plan(lhs: Array, rhs: Array) -> Kernel:
         groups = _groups(call, lhs.strides, rhs.strides, wide.dtype.itemsize)
-        multiply = _multiplier(machine, groups, spec.dtype, call.params["conj"], wide)
-        return multiply if wide == spec else _narrowing(machine, multiply, spec)
+        conj = call.params["conj"]
+        if swap := bool(groups.columns) and not groups.rows:
+            groups, conj = _swapped(groups), conj[::-1]
+        copies = {}
+        for operand in scattered(groups, target):
+            groups, copies[operand] = _copied(machine, groups, operand, spec.dtype)
+        multiply = _multiplier(machine, groups, target, conj, wide)
+        if wide != spec:
+            multiply = _narrowing(machine, multiply, spec)
+        direct = _preparing(multiply, copies) if copies else multiply
+        return (lambda x, y: direct(y, x)) if swap else direct
 
     return per_layout(plan)
 
@@ -89,18 +101,35 @@ def _swapped(groups: Groups) -> Groups:
     return Groups(columns, rows, batch, terms)
 
 
+def _copied(
+    machine: Machine, groups: Groups, operand: int, dtype: DType
+) -> tuple[Groups, _Rearrange]:
+    """The groups once an operand lies in the order in which it is read, and the copy to that."""
+    extents, source, step = [], [], dtype.itemsize
+    rows, columns, batch, terms = moved = [list(axes) for axes in groups]
+    for axes in (rows, terms, columns, batch):
+        for place, (extent, strides) in enumerate(axes):
+            if strides[operand]:
+                extents.append(extent)
+                source.append(strides[operand])
+                axes[place] = Axis(extent, (*strides[:operand], step, *strides[operand + 1 :]))
+                step *= extent
+    spec = TensorSpec(tuple(extents), dtype)
+    return Groups(*map(merged, moved)), compactor(machine, spec, source)
+
+
+def _preparing(multiply: _Multiply, copies: dict[int, _Rearrange]) -> _Multiply:
+    left, right = (copies.get(operand, lambda x: x) for operand in (LEFT, RIGHT))
+    return lambda x, y: multiply(left(x), right(y))
+
+
 def _multiplier(
-    machine: Machine, groups: Groups, dtype: DType, conj: Sequence[bool], result: TensorSpec
+    machine: Machine, groups: Groups, target: Target, conj: Sequence[bool], result: TensorSpec
 ) -> _Multiply:
-    if groups.columns and not groups.rows:
-        swapped = _multiplier(machine, _swapped(groups), dtype, conj[::-1], result)
-        return lambda x, y: swapped(y, x)
-    dtype = _SAME_BITS.get(dtype, dtype)
     m, n, count, k = map(extent_of, groups)
-    work, size = count * work_of(dtype, m, n, k), result.size * result.dtype.itemsize
+    work, size = count * work_of(target.dtype, m, n, k), result.size * result.dtype.itemsize
     parts = min(work // _PART_WORK, _MAX_PARTS, k // 64) if size <= _SMALL_RESULT_BYTES else 1
     parts = 1 << max(parts, 1).bit_length() - 1
-    target = Target(dtype, machine.vector_bytes, machine.threads)
     nest, layout = choose(groups, target._replace(threads=-(-machine.threads // parts)))
     if parts > layout.terms.number:
         nest, layout = choose(groups, target)
@@ -127,7 +156,7 @@ def _multiplier(
     return lambda x, y: add_parts(multiply(x, y))
 
 
-def _adding_parts(machine: Machine, spec: TensorSpec, parts: int) -> Callable[[Array], Array]:
+def _adding_parts(machine: Machine, spec: TensorSpec, parts: int) -> _Rearrange:
     """A function that adds the columns of a compact array, in order, into one of `spec`."""
     itemsize, allocate = spec.dtype.itemsize, machine.allocator(spec)
     real = real_dtype(spec.dtype)

@@ -6,6 +6,7 @@ alone. Only the other blocks depend on the threads, so results have the same bit
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,7 +37,12 @@ _BLOCK_BYTES = 1 << 19
 _TERMS = 256
 # Runs through memory that the hardware prefetches at once.
 _STREAMS = 8
+_SHORT_ROWS = 256
 _TASK_WORK = 1 << 17
+_PAGE_BYTES = 4096
+_FAR = 1 << 63
+# Axes with steps below this make up the runs in which memory is best read.
+_RUN_BYTES = 2048
 
 
 class Groups(NamedTuple):
@@ -46,6 +52,10 @@ class Groups(NamedTuple):
     columns: list[Axis]
     batch: list[Axis]
     terms: list[Axis]
+
+    def axes(self) -> list[Axis]:
+        """Those of every group."""
+        return [*self.rows, *self.columns, *self.batch, *self.terms]
 
 
 class Target(NamedTuple):
@@ -60,7 +70,7 @@ def by_stride(axes: Sequence[Axis], operand: int) -> list[Axis]:
     """Axes in the order in which they lie in an operand, with those it repeats along last."""
     if len(axes) < 2:
         return list(axes)
-    return merged(sorted(axes, key=lambda axis: abs(axis.strides[operand]) or 1 << 63))
+    return merged(sorted(axes, key=lambda axis: abs(axis.strides[operand]) or _FAR))
 
 
 def work_of(dtype: DType, m: int, n: int, k: int) -> int:
@@ -76,19 +86,56 @@ def choose(groups: Groups, target: Target) -> tuple[Product, ProductLayout]:
     run = first.extent * itemsize if first is not None and along else 0
     if run >= (128 if min(m, n) == 1 else 64 * min(m, n)) and min(m, n) <= 4 and n <= 4 * m:
         return Product("dots", target.dtype), _dots(groups, target, m, n, k)
-    if m < 2 or (m * n * k <= 48 and m * n <= 16):
-        return Product("scalars", target.dtype), _scalars(groups, k)
+    if m < 2 or m * n * k <= 32 or (n * k <= 2 and not _long_runs(groups.rows[0], itemsize)):
+        return Product("elements", target.dtype), _elements(groups, target)
     return Product("panels", target.dtype), _panels(groups, target, m, n, k)
 
 
+def scattered(groups: Groups, target: Target) -> list[int]:
+    """The large operands that suit the walk so ill that a tiled copy first is quicker.
+
+    A block of one spans many pages, and uses little of each cache line or of each vector. A
+    transposed matrix is not among them, since its innermost axis lies within the block.
+    """
+    axes, found = groups.axes(), []
+    large = [operand for operand in (LEFT, RIGHT) if _reach(axes, operand) > _BLOCK_BYTES]
+    if not large:
+        return []
+    # A copy can change the order of additions, so the threads have no say in it.
+    nest, layout = choose(groups, target._replace(threads=1))
+    for operand in large if nest.method != "dots" else ():
+        own = layout.columns if nest.method == "panels" and operand == RIGHT else layout.rows
+        inner = [*own.inner, *layout.terms.inner]
+        pages = extent_of([axis for axis in inner if abs(axis.strides[operand]) >= _PAGE_BYTES])
+        wasteful = _per_line(inner, operand) <= min(2, _per_line(axes, operand) // 4)
+        if pages > _STREAMS and (wasteful or layout.rows.length == 1):
+            found.append(operand)
+    return found
+
+
+def _per_line(axes: Sequence[Axis], operand: int) -> int:
+    """Roughly how many elements of one cache line some axes reach."""
+    steps = [(extent, abs(strides[operand])) for extent, strides in axes]
+    return math.prod([min(n, ALIGNMENT // step) for n, step in steps if 0 < step < ALIGNMENT])
+
+
+def _long_runs(axis: Axis, itemsize: int) -> bool:
+    return axis.strides[LEFT] == itemsize and axis.extent * itemsize >= _RUN_BYTES // 2
+
+
 def _shared_out(
-    groups: Groups, target: Target, limits: tuple[int, int], units: tuple[int, int], work: int
+    groups: Groups,
+    target: Target,
+    limits: Sequence[int],
+    units: tuple[int, int],
+    work: int,
+    together: int = 1,
 ) -> tuple[Blocks, Blocks, Blocks]:
     """Blocks of rows, columns and batch, small enough to keep every thread busy to the end."""
     axes, threads = (groups.rows, groups.columns), target.threads
     blocks = [blocks_of(*arguments) for arguments in zip(axes, limits, units, strict=True)]
     count = extent_of(groups.batch)
-    batch = blocks_of(groups.batch, min(max(_TASK_WORK // work, 1), -(-count // threads)))
+    batch = blocks_of(groups.batch, max(min(_TASK_WORK // work, -(-count // threads)), together))
     while work * count > _TASK_WORK:
         tasks = blocks[0].number * blocks[1].number * batch.number
         if -tasks % threads * 12 <= tasks:
@@ -112,23 +159,66 @@ def _dots(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLayo
     return ProductLayout(*_shared_out(groups, target, limits, (4, 4), work), terms)
 
 
-def _scalars(groups: Groups, k: int) -> ProductLayout:
-    """Each block holds the innermost axes of the result and of both operands."""
-    rest = [*groups.rows, *groups.columns, *groups.batch]
-    found = []
-    for operand, limit in ((RESULT, 256), (LEFT, 32), (RIGHT, 16)):
-        rest, size, taken = by_stride(rest, operand), 1, 0
-        while taken < len(rest) and (2 * size <= limit or operand == RIGHT):
-            size *= rest[taken].extent
+def _elements(groups: Groups, target: Target) -> ProductLayout:
+    """Each task holds the innermost axes of the result and of both operands."""
+    axes = merged([*groups.rows, *groups.columns, *groups.batch])
+    far = [n for n in (LEFT, RIGHT) if _reach([*axes, *groups.terms], n) > _NEAR_BYTES]
+
+    def nearest(axis: Axis) -> int:
+        return min([abs(axis.strides[n]) or _FAR for n in far], default=_FAR)
+
+    def split(axes: list[Axis], size: int) -> tuple[list[Axis], list[Axis], bool]:
+        """The axes that reach `size`, the rest, and whether any of those lies within a run."""
+        taken = 0
+        while taken < len(axes) and size > 1:
+            size //= axes[taken].extent
             taken += 1
-        found.append(blocks_of(rest[:taken], limit))
-        rest = rest[taken:]
-    return ProductLayout(found[0], found[1], found[2], blocks_of(groups.terms, _TERMS))
+        rest = sorted(axes[taken:], key=nearest)
+        return axes[:taken], rest, bool(rest) and nearest(rest[0]) < _RUN_BYTES // 4
+
+    limit = _SHORT_ROWS if split(axes, _SHORT_ROWS)[2] else MAX_LENGTH // 2
+    leading, rest, _ = split(axes, limit)
+    rows = blocks_of(leading, limit, ALIGNMENT // 4)
+    room = 2 * MAX_LENGTH // rows.length
+    following, rest, shared = split(rest, room)
+    columns = blocks_of(following, room)
+    batch = blocks_of(rest, 8 if shared else 1)
+    steps = [abs(stride) for axis in groups.terms[:1] for stride in axis.strides]
+    streamed = rows.length >= _SHORT_ROWS // 2 and max(steps, default=0) >= _PAGE_BYTES
+    terms = blocks_of(groups.terms, _STREAMS // 2 if streamed else _TERMS)
+    return ProductLayout(
+        rows, columns, batch, terms, Options(streaming=_streams(groups, target, rows, terms))
+    )
+
+
+def _streams(groups: Groups, target: Target, rows: Blocks, terms: Blocks) -> bool:
+    """Whether the result is large, written only once, and aligned at each block of rows."""
+    itemsize = summed_as(target.dtype).itemsize
+    size = extent_of([*groups.rows, *groups.columns, *groups.batch]) * itemsize
+    starts = (rows.length | (rows.span if rows.span * itemsize < size else 0)) * itemsize
+    return size >= STREAMED_BYTES and terms.number == 1 and starts % ALIGNMENT == 0
 
 
 def _reach(axes: Sequence[Axis], operand: int) -> int:
     """The bytes between an operand's furthest elements along some axes."""
     return sum([(axis.extent - 1) * abs(axis.strides[operand]) for axis in axes])
+
+
+def _interleaved(groups: Groups, operand: int, row_limit: int) -> tuple[Groups, int]:
+    """Groups whose batch opens with the axes that lie within an operand's runs, and their size.
+
+    Rows keep the result's order, so those that a block of rows would miss join the batch.
+    """
+    rows: list[Axis] = []
+    batch, size = list(groups.batch), 1
+    for axis in groups.rows:
+        missed = operand == LEFT and size >= row_limit and 0 < abs(axis.strides[LEFT]) < _RUN_BYTES
+        (batch if missed else rows).append(axis)
+        size *= axis.extent
+    near = [axis for axis in batch if 0 < abs(axis.strides[operand]) < _RUN_BYTES]
+    together = math.prod(min(x.extent, -(-_RUN_BYTES // abs(x.strides[operand]))) for x in near)
+    batch = [*by_stride(near, operand), *(axis for axis in batch if axis not in near)]
+    return groups._replace(rows=rows, batch=batch), min(together, 32)
 
 
 def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLayout:
@@ -142,9 +232,7 @@ def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLa
     in_place = in_runs and not widens and (len(rows) == 1 or rows[0].extent >= 4 * tile_rows)
     few_columns = n <= 2 * tile_columns
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
-    terms = blocks_of(
-        groups.terms, 2 * _STREAMS if streamed else _TERMS * (1 + (itemsize < 8)), side
-    )
+    terms = blocks_of(groups.terms, _STREAMS if streamed else _TERMS * (1 + (itemsize < 8)), side)
     depth = -(-terms.length // side) * side
     if in_place and not few_columns and m > tile_rows:
         in_place = _reach(terms.inner, LEFT) <= _NEAR_BYTES or terms.length <= _STREAMS
@@ -152,24 +240,30 @@ def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLa
     row_limit = max(budget // (depth * itemsize) // tile_rows, 1) * tile_rows
     if in_place and len(rows) > 1:
         row_limit = min(row_limit, rows[0].extent)
-    if m * itemsize >= ALIGNMENT:
+    if m * itemsize >= ALIGNMENT // 2:
         groups = groups._replace(columns=by_stride(groups.columns, RIGHT))
-    work = work_of(dtype, m, n, k)
-    blocks = _shared_out(groups, target, (row_limit, 1536), (tile_rows, tile_columns), work)
+    limits, together = [row_limit, 1536], 1
+    larger = LEFT if m >= n else RIGHT
+    if max(m, n) * k * extent_of(groups.batch) * itemsize > _BLOCK_BYTES and min(m, n) <= 8 * k:
+        groups, together = _interleaved(groups, larger, row_limit)
+    if together > 1 and min(m, n) <= _TERMS // 2:
+        unit = (tile_rows, 8 * tile_columns)[larger]
+        fitting = _BLOCK_BYTES // (together * depth * itemsize) // unit
+        limits[larger] = min(limits[larger], max(fitting, 2) * unit)
+    work = work_of(dtype, extent_of(groups.rows), n, k)
+    blocks = _shared_out(groups, target, limits, (tile_rows, tile_columns), work, together)
 
     across = bool(groups.columns) and groups.columns[0].strides[RIGHT] == dtype.itemsize
-    scattered = terms.length > 2 * _STREAMS and (
+    spread = terms.length > 2 * _STREAMS and (
         min([abs(axis.strides[RIGHT]) for axis in terms.inner]) >= ALIGNMENT
         and _reach(terms.inner, RIGHT) > _NEAR_BYTES
     )
-    pack_right = widens or (scattered and n > tile_columns)
+    pack_right = widens or (spread and n > tile_columns)
     packed_columns = min(max(PACKED_RIGHT_BYTES // 4 // (depth * itemsize) // 48, 1), 8) * 48
-    size = m * n * extent_of(groups.batch) * itemsize
-    aligned = (m * itemsize | blocks[0].length * itemsize | blocks[0].span * itemsize) % ALIGNMENT
     options = Options(
         left_run=0 if in_place else max(side, _STREAMS) if in_runs else depth,
         right_run=0 if not pack_right else max(side, _STREAMS) if across else depth,
         packed_columns=packed_columns,
-        streaming=size >= STREAMED_BYTES and terms.number == 1 and aligned == 0,
+        streaming=_streams(groups, target, blocks[0], terms),
     )
     return ProductLayout(*blocks, terms, options)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ...blocking import Product
 from .dots import print_dots
+from .elements import print_elements
 from .panels import print_panels
-from .scalars import print_scalars
 
-_PRINTERS = {"panels": print_panels, "dots": print_dots, "scalars": print_scalars}
+_PRINTERS = {"panels": print_panels, "dots": print_dots, "elements": print_elements}
 
 
 def print_product(nest: Product, vector_bytes: int) -> str:

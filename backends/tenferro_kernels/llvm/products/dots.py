@@ -7,10 +7,10 @@ from tenferro_typed.dtypes import DType
 from ...blocking import LEFT, RESULT, RIGHT
 from ..builder import Word, module
 from .frame import Frame, entry
-from .numbers import Numbers, Sum, prefetch, write_element
+from .numbers import Numbers, Sum, prefetch, write
 
 _ROWS = 4
-_AHEAD_BYTES = 1024
+_AHEAD_BYTES = 256
 
 
 def print_dots(dtype: DType, vector_bytes: int) -> str:
@@ -22,7 +22,8 @@ def print_dots(dtype: DType, vector_bytes: int) -> str:
     left_rows, result_rows = (frame.table(frame.rows, n) for n in (LEFT, RESULT))
     right_columns, result_columns = (frame.table(frame.columns, n) for n in (RIGHT, RESULT))
 
-    def tile(rows: list[Word], first: Word, width: int) -> None:
+    def tile(wanted: list[Word], first: Word, width: int) -> None:
+        rows = [row.at_most(block.rows - 1) for row in wanted]
         lefts = [entry(f, block.left, left_rows, row) for row in rows]
         rights = [entry(f, block.right, right_columns, first + j) for j in range(width)]
         sums = [[Sum(numbers) for _ in lefts] for _ in rights]
@@ -30,8 +31,8 @@ def print_dots(dtype: DType, vector_bytes: int) -> str:
         def add_terms(term: Word, mask: str | None) -> None:
             offset = term * dtype.itemsize
             xs = [numbers.load(f.moved(left, offset), mask) for left in lefts]
-            for left in lefts:
-                prefetch(f, left, offset + _AHEAD_BYTES)
+            for start in (*lefts, *rights[: width == 1]):
+                prefetch(f, start, offset + _AHEAD_BYTES)
             for right, column in zip(rights, sums, strict=True):
                 factors = numbers.factors(numbers.load(f.moved(right, offset), mask))
                 for part, factor in enumerate(factors):
@@ -50,21 +51,24 @@ def print_dots(dtype: DType, vector_bytes: int) -> str:
                 start = entry(f, block.result, result_rows, row)
                 for j, values in enumerate(totals):
                     address = entry(f, start, result_columns, first + j)
-                    write_element(one, values[i], address, block.adding)
+                    write(one, [(values[i], address, None)], block.adding)
 
-    widest = vector_bytes // 16 // numbers.parts
+    def tiles(wanted: list[Word]) -> None:
+        widest = vector_bytes // 16 // numbers.parts
+        wide = block.columns - block.columns % widest
+        with f.loop(0, wide, widest) as column:
+            tile(wanted, column, widest)
+        with f.loop(wide, block.columns) as column:
+            tile(wanted, column, 1)
+
     with frame.blocks() as block:
-        # Rows far apart are read together, so that each is part of a long run through memory.
-        apart = (block.rows + (_ROWS - 1)) // _ROWS
-        with f.loop(0, apart) as index:
-            wanted = [index + apart * i for i in range(_ROWS)]
-            rows = [row.at_most(block.rows - 1) for row in wanted]
-            wide = block.columns - block.columns % widest
-            with f.loop(0, wide, widest) as column:
-                tile(rows, column, widest)
-            with f.loop(wide, block.columns) as column:
-                tile(rows, column, 1)
-    f.do("ret i64 0")
+        with f.when(block.rows > 2):
+            # Rows far apart are read together, so that each is part of a long run through memory.
+            apart = (block.rows + (_ROWS - 1)) // _ROWS
+            with f.loop(0, apart) as row:
+                tiles([row + apart * i for i in range(_ROWS)])
+        with f.when(block.rows < 3), f.loop(0, block.rows) as row:
+            tiles([row])
     return module(f)
 
 

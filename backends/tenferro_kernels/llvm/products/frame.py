@@ -83,6 +83,7 @@ class Frame:
         header = [f.word_at("%plan", word) for word in range(5 + len(Options._fields))]
         key, self.left_conj, self.right_conj, self._per_part, self._part_stride = header[:5]
         self.options = dict(zip(Options._fields, header[5:], strict=True))
+        self.streaming = self.options["streaming"] > 0
         self.rows = Group(f, f.moved("%plan", len(header), "i64"))
         self.columns = Group(f, self.rows.end)
         self._batch = Group(f, self.columns.end)
@@ -103,7 +104,9 @@ class Frame:
             group.list_offsets(operand, table)
         return table
 
-    def table_of(self, length: Integer, offset: Callable[[Word], Word], needed: str) -> str:
+    def table_of(
+        self, length: Integer, offset: Callable[[Word], Word], needed: str = "true"
+    ) -> str:
         """A table of offsets given by a formula."""
         f, table = self.f, self._reserve(_TABLE_BYTES)
         with f.when(needed), f.loop(0, length) as index:
@@ -112,7 +115,7 @@ class Frame:
 
     @contextmanager
     def blocks(self) -> Iterator[Block]:
-        """Run the body for each block of each task."""
+        """Run the body for each block of each task, and end the kernel."""
         f = self.f
         tables = [self.table(self._batch, operand) for operand in _OPERANDS]
         with f.loop(self._begin, self._end) as task:
@@ -131,6 +134,9 @@ class Frame:
                         for start, table in zip(starts, tables, strict=True)
                     )
                     yield Block(left, right, result, lengths[0], lengths[1], terms, number > first)
+        with f.when(self.streaming):
+            f.call("void", "llvm.x86.sse.sfence")
+        f.do("ret i64 0")
 
 
 def entry(f: Function, base: str, table: str, index: Integer) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenferro_typed.dtypes import DType, Floating
+from tenferro_typed.dtypes import DType, Floating, int64
 
 from ...blocking import summed_as
 from ...expr import constant, named
 from ...values import held_as, widened
-from ..builder import Function, Integer, Word
+from ..builder import NONTEMPORAL, Function, Integer, Word
 from ..vectors import Vectors, element, mangled
 
 
@@ -55,15 +55,26 @@ class Numbers(Vectors):
         return self._widened(self._load(self.held, address, mask))
 
     def gather(self, addresses: Sequence[str]) -> str:
-        """An operand's element from each address."""
-        f, scalar, vector = self.function, element(self.held), "poison"
-        for lane in range(self.lanes):
+        """An operand's element from each address, or from the only one in every place."""
+        f, scalar, kind = self.function, element(self.held), self.kind(self.held)
+        vector, filled = "poison", len(addresses) * self.parts
+        for lane in range(filled):
             address = f.moved(addresses[lane // self.parts], lane % self.parts, scalar)
             part = f.value(f"load {scalar}, ptr {address}, align 1")
-            vector = f.value(
-                f"insertelement {self.kind(self.held)} {vector}, {scalar} {part}, i32 {lane}"
-            )
-        return self._widened(vector)
+            vector = f.value(f"insertelement {kind} {vector}, {scalar} {part}, i32 {lane}")
+        picks = [lane % filled for lane in range(self.lanes)]
+        return self._widened(self.shuffle(kind, vector, "poison", picks))
+
+    def evenly_spaced(self, table: str, first: Word, count: Word, step: int) -> str:
+        """Whether up to a vector of a table's offsets, from `first`, are `step` bytes apart."""
+        f, words = self.function, Vectors(self.function, self.count)
+        found = f.value(f"load {words.kind(int64)}, ptr {f.moved(table, first, 'i64')}, align 8")
+        places = named(words.numbers(int64), int64)
+        start, limit = (
+            named(words.splat(x, int64), int64) for x in (f.word_at(table, first), count)
+        )
+        strays = words.any((places < limit) & ~named(found, int64).eq(start + places * step))
+        return f.value(f"xor i1 {strays}, true")
 
     def broadcast(self, address: str, part: int) -> str:
         """One part of an element that is already widened, in every lane."""
@@ -165,12 +176,31 @@ class Sum:
         return n.multiply_add(second, signs[1], signed)
 
 
-def write_element(one: Numbers, value: str, address: str, adding: str) -> None:
-    """Set an element of the result, or add to it if the condition `adding` holds."""
-    cell = Cell(one, value)
-    with one.function.when(adding):
-        cell.set(one.add(value, one.reload(address)))
-    one.store(cell.get(), address)
+def write(
+    numbers: Numbers,
+    outputs: Sequence[tuple[str, str, str | None]],
+    adding: str,
+    streaming: str = "false",
+) -> None:
+    """Store each (value, address, mask), or add it to what is there if `adding` holds.
+
+    If `streaming` holds and nothing is masked, the aligned stores go past the cache.
+    """
+    f, size = numbers.function, numbers.count * numbers.itemsize
+    cells = [(Cell(numbers, value), address, mask) for value, address, mask in outputs]
+    with f.when(adding):
+        for cell, address, mask in cells:
+            cell.set(numbers.add(cell.get(), numbers.reload(address, mask)))
+    done = f.label()
+    if all(mask is None for _, _, mask in cells):
+        with f.when(streaming):
+            for cell, address, _ in cells:
+                stored = f"{numbers.vector} {cell.get()}"
+                f.do(f"store {stored}, ptr {address}, align {size}{NONTEMPORAL}")
+            f.jump_if("true", done)
+    for cell, address, mask in cells:
+        numbers.store(cell.get(), address, mask)
+    f.enter(done)
 
 
 def prefetch(f: Function, address: str, offset: Integer = 0) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from tenferro_typed.dtypes import DType, int64
+from tenferro_typed.dtypes import DType
 
 from ..builder import Function, Word
-from ..vectors import Vectors
 from .frame import entry
 from .numbers import Numbers
 
@@ -45,7 +44,7 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
         def put(term: Word, vector: str) -> None:
             numbers.store(vector, f.moved(target, term * term_bytes))
 
-        with f.when(_consecutive(numbers, "%row_table", row, height)):
+        with f.when(numbers.evenly_spaced("%row_table", row, height, dtype.itemsize)):
             start, mask = entry(f, "%source", "%row_table", row), numbers.mask(height)
             for condition, chosen in ((height > side - 1, None), (height < side, mask)):
                 with f.when(condition), f.loop(first, stop) as term:
@@ -60,7 +59,7 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
             width, onward = stop - term, f.label()
             with (
                 f.when(width > side // 2),
-                f.when(_consecutive(numbers, "%term_table", term, width)),
+                f.when(numbers.evenly_spaced("%term_table", term, width, dtype.itemsize)),
             ):
                 offset, mask = f.word_at("%term_table", term), numbers.mask(width)
                 for condition, chosen in ((width > side - 1, None), (width < side, mask)):
@@ -76,20 +75,6 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
         f.enter(done)
     f.do("ret void")
     return f
-
-
-def _consecutive(numbers: Numbers, table: str, first: Word, count: Word) -> str:
-    """Whether up to a vector of a table's entries, from `first`, are neighbouring elements."""
-    f, side = numbers.function, numbers.count
-    words = Vectors(f, side)
-    kind, flags = words.kind(int64), f"<{side} x i1>"
-    found = f.value(f"load {kind}, ptr {f.moved(table, first, 'i64')}, align 8")
-    steps = ", ".join(f"i64 {lane * numbers.dtype.itemsize}" for lane in range(side))
-    expected = f.value(f"add {kind} {words.splat(f.word_at(table, first), int64)}, <{steps}>")
-    differs = f.value(f"icmp ne {kind} {found}, {expected}")
-    used = f.value(f"icmp sgt {kind} {words.splat(count, int64)}, {words.numbers(int64)}")
-    bits = f.value(f"bitcast {flags} {f.value(f'and {flags} {differs}, {used}')} to i{side}")
-    return f.value(f"icmp eq i{side} {bits}, 0")
 
 
 def _transposed(numbers: Numbers, square: list[str]) -> list[str]:

@@ -9,9 +9,9 @@ from __future__ import annotations
 from tenferro_typed.dtypes import Complex, DType
 
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
-from ..builder import NONTEMPORAL, Function, Variable, Word, module
+from ..builder import Function, Variable, Word, module
 from .frame import Frame, entry
-from .numbers import Cell, Numbers, Sum, prefetch
+from .numbers import Numbers, Sum, prefetch, write
 from .packing import PARAMETERS, print_packing
 
 _MULTIPLY = {
@@ -116,13 +116,10 @@ def print_panels(dtype: DType, vector_bytes: int) -> str:
                 columns=columns,
                 terms=block.terms,
                 adding=block.adding,
-                streaming=options["streaming"] > 0,
+                streaming=frame.streaming,
                 left_conj=frame.left_conj,
                 right_conj=frame.right_conj,
             )
-    with f.when(options["streaming"] > 0):
-        f.call("void", "llvm.x86.sse.sfence")
-    f.do("ret i64 0")
     multiply = _print_multiply(summed_as(dtype), vector_bytes)
     return module(f, print_packing(dtype, vector_bytes), multiply)
 
@@ -170,6 +167,10 @@ def _tile(
     with f.loop(0, terms) as term:
         here, offset = entry(f, left, "%left_terms", term), f.word_at("%right_terms", term)
         xs = [numbers.load(f.moved(here, i * size), lanes) for i, lanes in enumerate(masks)]
+        # With so few columns the left operand comes straight from memory.
+        if len(rights) * numbers.parts <= 2 and mask is None:
+            for line in range(0, count * size, 64):
+                prefetch(f, here, line + count * size)
         for right, column in zip(rights, sums, strict=True):
             for part in range(numbers.parts):
                 factor = numbers.broadcast(f.moved(right, offset), part)
@@ -177,21 +178,8 @@ def _tile(
                     total.add(x, factor, part)
     signs = numbers.signs(Word(f, "%left_conj"), Word(f, "%right_conj"))
     outputs = [
-        (Cell(numbers, total.total(signs)), f.moved(start, i * size), masks[i])
+        (total.total(signs), f.moved(start, i * size), masks[i])
         for start, column in zip(starts, sums, strict=True)
         for i, total in enumerate(column)
     ]
-    with f.when("%adding"):
-        for cell, address, lanes in outputs:
-            cell.set(numbers.add(cell.get(), numbers.reload(address, lanes)))
-    done = f.label()
-    if mask is None:
-        with f.when("%streaming"):
-            for cell, address, _ in outputs:
-                f.do(
-                    f"store {numbers.vector} {cell.get()}, ptr {address}, align {size}{NONTEMPORAL}"
-                )
-            f.jump_if("true", done)
-    for cell, address, lanes in outputs:
-        numbers.store(cell.get(), address, lanes)
-    f.enter(done)
+    write(numbers, outputs, "%adding", "%streaming")
