@@ -1,8 +1,10 @@
 # Each target makes .venv and installs what it needs. PYTHON must be 3.11 or newer.
 PYTHON ?= python3
 BIN := .venv/bin
+# The extra that gpu-check installs: cuda12 or cuda13.
+CUDA ?= cuda12
 
-.PHONY: demo test lint bench peers
+.PHONY: demo test lint bench peers nvrtc gpu-check
 
 demo: .venv/has-base
 	$(BIN)/python examples/tour.py
@@ -22,6 +24,18 @@ bench: peers .venv/has-examples
 
 # PyTorch, JAX and transformers. Without them, the tests that compare against them are skipped.
 peers: .venv/has-bench
+
+# CuPy and NVRTC, which need no GPU. Without them, the tests of the CUDA backend are skipped.
+nvrtc: .venv/has-nvrtc
+
+# Needs an NVIDIA GPU and its driver.
+gpu-check: peers .venv/has-dev .venv/has-examples .venv/has-$(CUDA)
+	$(BIN)/python -m tenferro.conformance cuda
+	$(BIN)/python -m pytest -q tests/cuda -m gpu
+	$(BIN)/python examples/tour.py --device cuda
+	$(BIN)/python examples/gpt2.py --device cuda --tokens 16 "The capital of France is"
+	$(BIN)/python examples/llama.py --device cuda --tokens 16 "What is the capital of France?"
+	$(BIN)/python -m benchmarks gpu --backend cuda --quick
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,6 +19,7 @@ SUITES = {
     "models": "models",
     "import": "startup",
     "accuracy": "accuracy",
+    "gpu": "gpu",
 }
 
 
@@ -27,14 +28,16 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--only", default="", metavar="SUBSTRING", help="rows whose name holds it")
     parser.add_argument("--quick", action="store_true", help="fewer samples, so noisier")
-    parser.add_argument("--backend", default="cpu", help="cpu, numpy or package.module:factory")
+    parser.add_argument(
+        "--backend", default="cpu", help="cpu, numpy, cuda or package.module:factory"
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
     effort = QUICK if arguments.quick else FULL
     options = Options(load_backend(arguments.backend), arguments.only, effort)
     print(describe_machine())
-    for name in arguments.suites or SUITES:
+    for name in arguments.suites or [name for name in SUITES if name != "gpu"]:
         importlib.import_module(f"benchmarks.{SUITES[name]}").run(options)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from .rows import Row, normals, run_rows
 
 
-def _row(name, shape, perm):
+def row_of(name, shape, perm):
     mirrored = tuple(len(perm) - 1 - axis for axis in reversed(perm))
     return Row(
         name,
@@ -18,11 +18,11 @@ def _row(name, shape, perm):
 
 
 ROWS = [
-    _row("2048x2048 transposed", (2048, 2048), (1, 0)),
-    _row("256x256x256 by (2, 0, 1)", (256,) * 3, (2, 0, 1)),
-    _row("256x256x256 by (1, 0, 2)", (256,) * 3, (1, 0, 2)),
-    _row("22 axes of 2 reversed", (2,) * 22, tuple(range(22))[::-1]),
-    _row("15 axes of 3 reversed", (3,) * 15, tuple(range(15))[::-1]),
+    row_of("2048x2048 transposed", (2048, 2048), (1, 0)),
+    row_of("256x256x256 by (2, 0, 1)", (256,) * 3, (2, 0, 1)),
+    row_of("256x256x256 by (1, 0, 2)", (256,) * 3, (1, 0, 2)),
+    row_of("22 axes of 2 reversed", (2,) * 22, tuple(range(22))[::-1]),
+    row_of("15 axes of 3 reversed", (3,) * 15, tuple(range(15))[::-1]),
 ]
 
 

@@ -4,7 +4,6 @@ Activations are `[feature, token]`, so each token's features are contiguous. A r
 matrix is then already what BLAS wants, and no weight is rearranged.
 """
 
-import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,7 @@ from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import BackendSession, DotGeneralConfig, TypedTensor, bool_, float32, int64
 
 Floats: TypeAlias = TypedTensor[float32]
@@ -131,7 +131,7 @@ def run(
     repository: str, build: Callable[[Checkpoint, BackendSession], Model], template: str = "{}"
 ) -> None:
     """The command line: stream the model's continuation of a prompt put into `template`."""
-    parser = argparse.ArgumentParser(description=f"Generate text with {repository}.")
+    parser = parser_with_device(f"Generate text with {repository}.")
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=64, help="the most to generate (default 64)")
     arguments = parser.parse_args()
@@ -146,7 +146,7 @@ def run(
     prompt = checkpoint.tokenizer.encode(template.format(arguments.prompt)).ids
     # A character can span several tokens; the stream holds back the incomplete ones.
     stream = DecodeStream(skip_special_tokens=True)
-    with tn.CpuBackend().session() as s:
+    with arguments.backend.session() as s:
         try:
             for token in generate(build(checkpoint, s), prompt, arguments.tokens, s):
                 print(stream.step(checkpoint.tokenizer, token) or "", end="", flush=True)

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import BackendSession, TypedTensor, float64
 
 SITES = 10
@@ -30,18 +31,19 @@ def ground_state(s: BackendSession) -> State:
 
 def main() -> None:
     """Find the state, pass it through a file, and measure it."""
-    with tn.CpuBackend().session() as s, tempfile.TemporaryDirectory() as folder:
+    backend = parser_with_device(__doc__).parse_args().backend
+    with backend.session() as s, tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "chain.safetensors")
         tn.io.save(path, {"ground": s.download(ground_state(s))})
         with tn.io.load(path) as file:
             state = s.upload(file["ground"]).as_typed(float64)
-        print(f"The state:\n{state.summary()}\n")
+        print(f"The state:\n{s.download(state).summary()}\n")
 
         bonds = tn.stack([state.vdot(bond(state, site, s), s) for site in range(SITES - 1)], 0, s)
-        print(f"The energy of each bond:\n{bonds.with_name('bonds')}\n")
+        print(f"The energy of each bond:\n{s.download(bonds).with_name('bonds')}\n")
 
         print("The likeliest settings:")
-        chances, settings = state.square(s).flatten(s).topk(2, 0, s)
+        chances, settings = map(s.download, state.square(s).flatten(s).topk(2, 0, s))
         for place in range(2):
             # Flat order is column-major, so site 0 is the lowest bit.
             spins = " ".join("+-"[settings.get(place) >> site & 1] for site in range(SITES))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from tenferro_kernels.cuda.tiles import print_tiles, tile_plan
+from tenferro_kernels.cuda.tiles import tile_plan
 from tenferro_kernels.layout import axes_of, merged
 from tenferro_kernels.movement import copy_body
 from tenferro_kernels.planning import result_strides
@@ -31,7 +31,7 @@ def copier(queue: Queue, spec: TensorSpec, source: Sequence[int], target: Sequen
         run = axes[0].extent * itemsize if abs(axes[0].strides[0]) <= itemsize else 0
         if run < _DIRECT_BYTES and (plan := tile_plan(axes, itemsize)) is not None:
             tables = Table(queue, plan.tables)
-            launch = launcher(queue, print_tiles(itemsize), plan.words, plan.blocks)
+            launch = launcher(queue, plan.code, plan.words, plan.blocks)
             return lambda source, target: launch(source, target, tables.pointer)
     return map_elements(queue, copy_body(itemsize), axes)
 

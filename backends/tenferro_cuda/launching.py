@@ -83,8 +83,7 @@ def map_elements(
     queue: Queue, body: Body, axes: Sequence[Axis], arguments: Sequence[int] = ()
 ) -> Launch:
     """Run a body on every element, in any order."""
-    grid = map_grid(axes, len(body.itemsizes), print_rows(body).items)
-    return _on_grid(queue, body, grid, arguments)
+    return _on_grid(queue, body, map_grid(axes, len(body.itemsizes)), arguments)
 
 
 def each_row(

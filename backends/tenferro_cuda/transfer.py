@@ -20,7 +20,7 @@ from .device import DeviceArray, Queue
 from .launching import launcher
 
 _WORDS = struct.Struct("qq")
-_ONE_ELEMENT = map_grid([], 1, 1).words(ONE_LAUNCH, 1)[0]
+_ONE_ELEMENT = map_grid([], 1).words(ONE_LAUNCH, 1)[0]
 
 
 def uploaded(queue: Queue, array: Array) -> DeviceArray:

@@ -16,7 +16,7 @@ from . import stand_in, stand_in_blas
 @contextlib.contextmanager
 def emulated():
     """While this lasts, `CudaBackend` gets the stand-ins in place of `cupy.cuda`."""
-    pytest.importorskip("cupy", reason="CuPy is not installed: pip install '.[nvrtc]'")
+    pytest.importorskip("cupy", reason="CuPy is not installed: run make nvrtc")
     from tenferro_cuda import blas, compiler, device
 
     patches = [

@@ -98,12 +98,15 @@ void* host_touch(const char* at, unsigned long size, unsigned long alignment, bo
 }
 
 const char* host_launch(void (*entry)(void**), void** given, unsigned blocks, unsigned threads,
-                        Allocation* reachable, unsigned count) {
+                        Allocation* reachable, unsigned count, bool cooperates) {
   static bool backward;
   kernel = entry, arguments = given, allocations = reachable, allocation_count = count;
   fault = nullptr;
   while (fibers_made < threads) make_fiber();
-  for (blockIdx.x = blocks; !fault && blockIdx.x--;) run_block(threads, backward = !backward);
+  for (blockIdx.x = blocks; !fault && blockIdx.x--;) {
+    if (cooperates) run_block(threads, backward = !backward);
+    else for (threadIdx.x = threads; threadIdx.x--;) kernel(arguments);
+  }
   // A fault leaves fibers in the middle of a kernel.
   if (fault) fibers_made = 0;
   return fault;

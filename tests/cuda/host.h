@@ -2,7 +2,7 @@
 // HARDWARE part. It includes nothing, which keeps compiling quick.
 #define __global__
 #define __device__ static
-#define __forceinline__ inline
+#define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(threads)
 #define __shared__ static
 #define memcpy __builtin_memcpy
@@ -34,10 +34,10 @@ static unsigned long long __umul64hi(unsigned long long x, unsigned long long y)
 }
 static long long min(long long x, long long y) { return x < y ? x : y; }
 
-template <class T> static T load(const char* at) {
+template <class T> __device__ __forceinline__ T load(const char* at) {
   return *(T*)host_touch(at, sizeof(T), alignof(T), false);
 }
-template <class T> static void store(char* at, T value) {
+template <class T> __device__ __forceinline__ void store(char* at, T value) {
   *(T*)host_touch(at, sizeof(T), alignof(T), true) = value;
 }
 static float from_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }

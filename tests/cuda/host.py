@@ -37,12 +37,16 @@ def _library(source, optimization):
 def _scheduler():
     launch = _library((HERE / "host.cpp").read_text(), "-O1").host_launch
     address, count = ctypes.c_void_p, ctypes.c_uint
-    launch.argtypes = address, address, count, count, address, count
+    launch.argtypes = address, address, count, count, address, count, ctypes.c_bool
     launch.restype = ctypes.c_char_p
     return launch
 
 
 _compiled = {}
+
+
+def name_of(text):
+    return _SIGNATURE.search(text)[2]
 
 
 def compile_kernels(texts):
@@ -77,7 +81,13 @@ def run_kernel(text, blocks, threads, plan, pointers, allocations):
     arguments = np.array([plan.ctypes.data, addresses.ctypes.data])
     table = np.array([(*allocation, 0, 0) for allocation in allocations], np.int64).reshape(-1, 4)
     fault = _scheduler()(
-        kernel.entry, arguments.ctypes.data, blocks, threads, table.ctypes.data, len(table)
+        kernel.entry,
+        arguments.ctypes.data,
+        blocks,
+        threads,
+        table.ctypes.data,
+        len(table),
+        "__shared__" in text,
     )
     assert fault is None, f"{fault.decode()} in\n{text}"
     return table[:, 2:].tolist()

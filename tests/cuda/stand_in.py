@@ -35,7 +35,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-_host_knows = collections.Counter()
+_host_knows, _taken = collections.Counter(), collections.Counter()
 _blocks, _starts, _streams = {}, [], {}
 
 
@@ -161,8 +161,6 @@ class MemoryPointer:
 
 
 class MemoryPool:
-    _taken = collections.Counter()
-
     def __init__(self):
         self._free, self._used = collections.defaultdict(list), collections.Counter()
 
@@ -172,11 +170,11 @@ class MemoryPool:
             return MemoryPointer()
         device, capacity = _thread.devices[-1], -(-size // 512) * 512
         if not self._free[device, capacity]:
-            if self._taken[device] + capacity > State.limit:
+            if _taken[device] + capacity > State.limit:
                 self.free_all_blocks()
-            if self._taken[device] + capacity > State.limit:
+            if _taken[device] + capacity > State.limit:
                 raise MemoryError(f"Out of memory allocating {capacity:,} bytes")
-            self._taken[device] += capacity
+            _taken[device] += capacity
             self._free[device, capacity].append(_Block(capacity))
         block = self._free[device, capacity].pop()
         block.size, block.bytes[:] = size, 0xA5 if State.collected is None else 0
@@ -196,7 +194,7 @@ class MemoryPool:
         for blocks in self._cached():
             while blocks:
                 block = blocks.pop()
-                self._taken[block._device] -= block.capacity
+                _taken[block._device] -= block.capacity
                 _starts.remove(block.start)
                 del _blocks[block.start]
 

@@ -18,7 +18,7 @@ FULL_GRID = 1024
 
 # Memory is read in sectors of this many bytes, so any longer stride costs the same.
 _SECTOR = 32
-# The elements that make a thread's share of a fold worth the cost of merging it.
+# The elements that repay a thread's cost of finding its row, and of merging its folds.
 _SHARE = 16
 
 
@@ -70,15 +70,17 @@ def _lanes_across(rows: int) -> int:
     return max(THREADS // power_of_two(rows), 1)
 
 
-def map_grid(axes: Sequence[Axis], operands: int, items: int) -> Grid:
+def map_grid(axes: Sequence[Axis], operands: int) -> Grid:
     """The grid of a body with no folds, for axes listed with the result's fastest first."""
     first, *rest = merged(axes) or [Axis(1, (0,) * operands)]
-    if not rest or first.extent >= WARP * items:
-        lanes = min(power_of_two(first.extent / items), THREADS) if rest else THREADS
-        return Grid(first, rest, lanes, False, lanes * items)
+    size = math.prod(axis.extent for axis in axes)
+    share = min(power_of_two(size / (FULL_GRID * THREADS)), _SHARE)
+    if not rest or first.extent >= WARP * min(share, 4):
+        lanes = min(max(power_of_two(first.extent / share), WARP), THREADS) if rest else THREADS
+        return Grid(first, rest, lanes, False, lanes * share)
     *others, last = first, *rest
-    lanes = _lanes_across(math.prod(axis.extent for axis in others))
-    return Grid(last, others, lanes, True, lanes * items)
+    lanes = _lanes_across(size // last.extent)
+    return Grid(last, others, lanes, True, lanes * share)
 
 
 def row_grid(row: Axis, others: Sequence[Axis]) -> Grid:

@@ -28,7 +28,7 @@ ONE_LAUNCH = -1
 """The `level` of a launch whose rows are not cut."""
 
 # Past this many nodes, arithmetic hides the wait for memory with no unrolling.
-_LONG_BODY = 120
+_LONG_BODY = 300
 
 _PLAN = (
     "i64 level, length, segment, segments, rows, lanes, lane_shift, slots, slot_shift;"
@@ -52,8 +52,6 @@ class RowKernel(NamedTuple):
     """A printed body. Its pointers are the operands, far axes, partial results and fault flag."""
 
     code: Printed
-    items: int
-    """The elements that a thread loads before it uses any."""
     levels: int
     """The launches that come before the last, when rows are cut."""
     partial_words: int
@@ -70,6 +68,7 @@ class _Printer(Scalars):
     def __init__(self, items: int) -> None:
         super().__init__()
         self.items = items
+        """The elements that a thread loads before it uses any."""
         self.partial_words = 0
         self._fetched: dict[tuple[int, str], str] = {}
         self._imaginary: dict[Expr, Expr] = {}
@@ -258,4 +257,4 @@ def print_rows(body: Body) -> RowKernel:
         [*pointers, "const char* far", "char* partials", "char* fault"],
         shared + _OPENING.format(operands) + printer.text(),
     )
-    return RowKernel(code, printer.items, levels, printer.partial_words, arguments)
+    return RowKernel(code, levels, printer.partial_words, arguments)

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout import Axis
-from ..tiling import tiling_of
+from ..tiling import Tiling, tiling_of
 from .grids import FULL_GRID, WARP
 from .source import THREADS, Printed, printed
 
 # Enough for 48 by 48, the most that cutting two axes into runs of about 32 can give.
-_ITEMS = 9
-_CAPACITY = _ITEMS * THREADS
+_CAPACITY = 9 * THREADS
+# A tile of 32 by 32 or less has a kernel of its own, which needs fewer registers.
+_USUAL = 4 * THREADS
 # A block copies several tiles with one reading of the tables.
 _MOST_TILES = 16
 
@@ -68,35 +69,36 @@ _STATEMENTS = """\
 
 
 class TilePlan(NamedTuple):
-    """What a launch of `print_tiles` needs."""
+    """A launch whose pointers are the source, the target and the tables."""
 
+    code: Printed
     words: list[int]
     tables: NDArray[np.int64]
     blocks: int
 
 
 @functools.cache
-def print_tiles(itemsize: int) -> Printed:
-    """Pointers: source, target, tables."""
+def _print_tiles(itemsize: int, capacity: int) -> Printed:
     statements = _STATEMENTS.format(
         kind="Pair<u64>" if itemsize == 16 else f"u{8 * itemsize}",
-        padded=_CAPACITY * 33 // 32,
+        padded=capacity * 33 // 32,
         most=_MOST_TILES,
-        items=_ITEMS,
+        items=capacity // THREADS,
         threads=THREADS,
     )
     pointers = ["const char* source", "char* target", "const char* tables"]
     return printed("i64 size, tiles, share, rank;", pointers, statements)
 
 
+def _size(tiling: Tiling) -> int:
+    return tiling.source_run * len(tiling.source_offsets)
+
+
 def tile_plan(axes: Sequence[Axis], itemsize: int) -> TilePlan | None:
     """The plan for merged axes of a source and a target, or `None` if no tile is worth a block."""
-    for run_length in (WARP, 24, 16, 8):
-        if (tiling := tiling_of(axes, itemsize, run_length)) is None:
-            return None
-        if (size := tiling.source_run * len(tiling.source_offsets)) <= _CAPACITY:
-            break
-    if not THREADS // 2 <= size <= _CAPACITY:
+    tilings = filter(None, (tiling_of(axes, itemsize, length) for length in (WARP, 24, 16, 8)))
+    tiling = next((tiling for tiling in tilings if _size(tiling) <= _CAPACITY), None)
+    if tiling is None or _size(tiling) < THREADS // 2:
         return None
     runs = (np.arange(count) * itemsize for count in (tiling.source_run, len(tiling.run_offsets)))
     tables = [
@@ -106,9 +108,10 @@ def tile_plan(axes: Sequence[Axis], itemsize: int) -> TilePlan | None:
     ]
     # The last tile along an axis overlaps the one before, and writes the same values again.
     steps = [(-(-a.extent // step), step, a.extent - step, *a.strides) for a, step in tiling.steps]
-    share = min(max(tiling.tasks // (4 * FULL_GRID), 1), _MOST_TILES)
+    share = min(max(tiling.tasks // (2 * FULL_GRID), 1), _MOST_TILES)
     return TilePlan(
-        [size, tiling.tasks, share, len(steps)],
+        _print_tiles(itemsize, _USUAL if _size(tiling) <= _USUAL else _CAPACITY),
+        [_size(tiling), tiling.tasks, share, len(steps)],
         np.concatenate([*tables, np.array(steps, np.int64)], axis=None),
         -(-tiling.tasks // share),
     )
