@@ -2,11 +2,12 @@
 
 import argparse
 import importlib
+from pathlib import Path
 
 from tenferro.conformance.targets import load_backend
 
 from .report import describe_machine
-from .timing import FULL, QUICK, Options
+from .timing import EINSUM_DATA, FULL, QUICK, Options
 
 # Each is a module with `run(options)`. Only those chosen are imported, along with their peers.
 SUITES = {
@@ -14,6 +15,7 @@ SUITES = {
     "streaming": "streaming",
     "permutation": "permutation",
     "products": "products",
+    "einsum": "einsum",
     "indexing": "indexing",
     "gradients": "gradients",
     "models": "models",
@@ -31,11 +33,12 @@ def main():
     parser.add_argument(
         "--backend", default="cpu", help="cpu, numpy, cuda or package.module:factory"
     )
+    parser.add_argument("--data", type=Path, default=EINSUM_DATA, help="folder of einsum instances")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
     effort = QUICK if arguments.quick else FULL
-    options = Options(load_backend(arguments.backend), arguments.only, effort)
+    options = Options(load_backend(arguments.backend), arguments.only, effort, arguments.data)
     print(describe_machine())
     for name in arguments.suites or [name for name in SUITES if name != "gpu"]:
         importlib.import_module(f"benchmarks.{SUITES[name]}").run(options)

@@ -19,6 +19,7 @@ class Result(NamedTuple):
     """By library, ours included."""
     first_call: float | None = None
     """Ours, which includes making the kernel or loading it from the cache."""
+    peer_first_calls: dict[str, float] | None = None
 
 
 def describe_machine():
@@ -57,7 +58,7 @@ def print_header(title, name, *columns):
 def print_table(title, results, peers, baseline):
     """The ratio is our time over that of the fastest library in `baseline`."""
     ratios = {}
-    for name, seconds, first_call in results:
+    for name, seconds, first_call, _ in results:
         if not ratios:
             print_header(title, "Case", OURS, *peers, "Ratio", "First call")
         ratios[name] = seconds[OURS] / min(seconds[peer] for peer in baseline if peer in seconds)

@@ -88,12 +88,14 @@ def _several(result):
 
 
 def _first_calls(row, contenders, s):
-    """Run every library once, check that they agree, and give the time that we took."""
-    seconds, result = timed(contenders[OURS])
+    """Run every library once, check that they agree, and give the time that each took."""
+    seconds = {}
+    seconds[OURS], result = timed(contenders[OURS])
     assert all(x.is_contiguous for x in _several(result)), f"{row.name}: our result is only a view"
     ours = [s.download(x).to_numpy().T for x in _several(result)]
     for peer in contenders.keys() - {OURS}:
-        for mine, theirs in zip(ours, _several(contenders[peer].call()), strict=True):
+        seconds[peer], result = timed(contenders[peer])
+        for mine, theirs in zip(ours, _several(result), strict=True):
             try:
                 row.check(mine, np.asarray(theirs))
             except AssertionError as error:
@@ -102,12 +104,16 @@ def _first_calls(row, contenders, s):
 
 
 def run_rows(title, rows, options, baseline=PEERS):
-    """Measure the chosen rows and print their table."""
+    """Measure the chosen rows, print their table, and give the results."""
+    results = []
 
     def measure(row):
         with options.backend.session() as s, torch.inference_mode():
             contenders = _contenders(row, s)
-            first_call = _first_calls(row, contenders, s)
-            return Result(row.name, medians(contenders, options.effort, baseline), first_call)
+            first_calls = _first_calls(row, contenders, s)
+            seconds = medians(contenders, options.effort, baseline)
+            results.append(Result(row.name, seconds, first_calls.pop(OURS), first_calls))
+            return results[-1]
 
     print_table(title, (measure(row) for row in rows if options.only in row.name), PEERS, baseline)
+    return results

@@ -4,6 +4,8 @@ import jax
 import numpy as np
 import torch
 
+import tenferro as tn
+
 from .rows import Row, normals, run_rows
 from .streaming import numpy_softmax
 from .timing import Effort
@@ -28,6 +30,14 @@ ROWS = [
         lambda x: numpy_softmax(x, 1),
         lambda x: torch.softmax(x, 1),
         jax.nn.softmax,
+    ),
+    Row(
+        "einsum, two of 4x4 float64",
+        normals(np.float64, (4, 4), (4, 4)),
+        lambda x, y, s: tn.einsum("ji,kj->ki", [x, y], s),
+        lambda x, y: np.einsum("ij,jk->ik", x, y),
+        lambda x, y: torch.einsum("ij,jk->ik", x, y),
+        lambda x, y: jax.numpy.einsum("ij,jk->ik", x, y),
     ),
 ]
 

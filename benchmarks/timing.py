@@ -4,11 +4,13 @@ import gc
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from tenferro import Backend
 
 OURS = "tenferro"
+EINSUM_DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "einsum"
 
 
 class Effort(NamedTuple):
@@ -23,6 +25,7 @@ class Options(NamedTuple):
     backend: Backend
     only: str
     effort: Effort
+    data: Path = EINSUM_DATA
 
 
 class Contender(NamedTuple):

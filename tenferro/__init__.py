@@ -72,6 +72,7 @@ __all__ = [
     "Batch",
     "Call",
     "CompareDir",
+    "Compiled",
     "Complex",
     "CpuBackend",
     "CudaBackend",
@@ -80,6 +81,7 @@ __all__ = [
     "DotGeneralConfig",
     "DuplicateAxisError",
     "EagerTensor",
+    "EinsumPlan",
     "FileFormatError",
     "Floating",
     "GatherConfig",
@@ -115,10 +117,13 @@ __all__ = [
     "arange",
     "bfloat16",
     "bool_",
+    "compile",
     "complex",
     "complex64",
     "complex128",
     "concatenate",
+    "einsum",
+    "einsum_plan",
     "eye",
     "float16",
     "float32",
@@ -132,6 +137,7 @@ __all__ = [
     "iota",
     "linspace",
     "make_program",
+    "ncon",
     "no_grad",
     "ones",
     "polar",
@@ -151,6 +157,9 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from . import ad, io, primitives, random
+    from .compiling.function import Compiled, compile
+    from .contraction.functions import einsum, einsum_plan, ncon
+    from .contraction.plan import EinsumPlan
     from .eager.recording import no_grad
     from .eager.tensor import EagerTensor
     from .tracing.batching import vmap
@@ -159,9 +168,15 @@ if _typing.TYPE_CHECKING:
 else:
     _HOMES = {
         "Batch": "tracing.rules",
+        "Compiled": "compiling.function",
         "EagerTensor": "eager.tensor",
+        "EinsumPlan": "contraction.plan",
         "Program": "tracing.programs",
+        "compile": "compiling.function",
+        "einsum": "contraction.functions",
+        "einsum_plan": "contraction.functions",
         "make_program": "tracing.programs",
+        "ncon": "contraction.functions",
         "no_grad": "eager.recording",
         "register_batching": "tracing.rules",
         "vmap": "tracing.batching",

@@ -94,7 +94,7 @@ from tenferro_typed.primitives.normalization import (
     softmax,
 )
 from tenferro_typed.primitives.ordering import argmax, argmin, argsort, argtopk, sort
-from tenferro_typed.primitives.products import dot_general
+from tenferro_typed.primitives.products import dot_general, paired_product
 from tenferro_typed.primitives.random import random_integers, random_normal, random_uniform
 from tenferro_typed.primitives.reductions import (
     cumprod,
@@ -199,6 +199,7 @@ __all__ = [
     "neg",
     "norm",
     "pad",
+    "paired_product",
     "pow",
     "prelu",
     "random_integers",

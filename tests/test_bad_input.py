@@ -48,6 +48,8 @@ VALID = {
     "dot_general": (X, X, DOT),
     "dot_general_with_conj": (Z, Z, DOT, True, False),
     "tensordot": (X, X, 1),
+    "einsum": ("ij,jk", [X, X]),
+    "ncon": ([X, X], ((-1, 1), (1, -2))),
     "reshape broadcast_to tile": (X, (2, 2)),
     "transpose": (X, (1, 0)),
     "squeeze": (tensor((1, 2)), 0),

@@ -4,6 +4,7 @@ from . import (
     activations,
     arithmetic,
     complex_parts,
+    contraction,
     conversion,
     creation,
     diagonals,
@@ -24,6 +25,6 @@ from . import (
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
     *(reductions, ordering, normalization, products, shape, movement, diagonals),
-    *(windows, indexing, masking),
+    *(windows, indexing, masking, contraction),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

@@ -25,7 +25,7 @@ from .elementwise import other_dtype
 from .reductions import serial_scale
 
 
-def _extents(d: Draw) -> tuple[int, int, int]:
+def matrix_extents(d: Draw) -> tuple[int, int, int]:
     """m, k and n."""
     m, k, n = (*(extent for extent in d.shape if extent != 1), 1, 1, 1)[:3]
     return m, k, n
@@ -44,7 +44,7 @@ def _dot_general(
 
 
 def _contractions(d: Draw) -> Iterator[Sample]:
-    m, k, n = _extents(d)
+    m, k, n = matrix_extents(d)
     batched = DotGeneralConfig((2,), (0,), (0,), (1,))
     yield given(d.tensor((n, m, k)), d.tensor((k, n, 6)), batched)
     yield given(d.tensor((m, k, n)), d.tensor((n, 2, k)), DotGeneralConfig((1, -1), (2, 0)))
@@ -70,7 +70,7 @@ def _contraction_errors(*rest: bool) -> Samples:
 
 
 def _matrices(d: Draw) -> Iterator[Sample]:
-    m, k, n = _extents(d)
+    m, k, n = matrix_extents(d)
     yield given(d.tensor((m, k)), d.tensor((k, n)))
     # Matrix-vector and skinny products tend to have kernels of their own.
     yield given(d.tensor((m * n, k)), d.tensor((k, 1)))
@@ -78,7 +78,7 @@ def _matrices(d: Draw) -> Iterator[Sample]:
 
 
 def _matrix_edges(d: Draw) -> Iterator[Sample]:
-    m, k, n = _extents(d)
+    m, k, n = matrix_extents(d)
     if d.holds(Floating):
         # Skipping a zero factor would lose the NaN that it makes with an infinity.
         x = d.sprinkled(math.inf, math.nan, into=d.tensor((m, k)), count=2)
@@ -87,7 +87,7 @@ def _matrix_edges(d: Draw) -> Iterator[Sample]:
 
 
 def _stacks(d: Draw) -> Iterator[Sample]:
-    m, k, n = _extents(d)
+    m, k, n = matrix_extents(d)
     yield given(d.tensor((m, k, n)), d.tensor((k, 4, n)))
     yield given(d.tensor((2, 3, m, k, 1)), d.tensor((3, 2, 1, n)))
     yield given(d.tensor((m, k, n)), d.tensor((k,)))
@@ -100,7 +100,7 @@ def _batch_matmul(x: Array, y: Array) -> Any:
 
 
 def _tensordots(d: Draw) -> Iterator[Sample]:
-    m, k, n = _extents(d)
+    m, k, n = matrix_extents(d)
     yield given(d.tensor((m, k, n)), d.tensor((k, n, 3)), 2)
     yield given(d.tensor((m, k, n)), d.tensor((n, 2, m)), ((0, 2), (2, 0)))
 
@@ -152,13 +152,13 @@ RECORDS = [
     _product(
         "outer",
         np.outer,
-        lambda d: [given(d.tensor((math.prod(d.shape[1:]),)), d.tensor((_extents(d)[0],)))],
+        lambda d: [given(d.tensor((math.prod(d.shape[1:]),)), d.tensor((matrix_extents(d)[0],)))],
         lambda d: [refused(RankMismatchError, d.tensor(), d.tensor())],
     ),
     _product(
         "kron",
         np.kron,
-        lambda d: [given(d.tensor(_extents(d)[:2]), d.tensor((2, 3, _extents(d)[2])))],
+        lambda d: [given(d.tensor(matrix_extents(d)[:2]), d.tensor((2, 3, matrix_extents(d)[2])))],
         lambda d: [refused(DTypeMismatchError, d.tensor(), other_dtype(d))],
     ),
     _product("batch_matmul", _batch_matmul, _stacks, _mismatched((2, 2, 3), (2, 2, 4))),

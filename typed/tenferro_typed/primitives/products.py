@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..dtypes import Number, require_kind
 from ..errors import RankMismatchError, ShapeMismatchError
 from ..primitive import Primitive
-from ..spec import TensorSpec, check_axes, check_same_dtype, checked_spec, other_axes
+from ..spec import Shape, TensorSpec, check_axes, check_same_dtype, checked_spec, other_axes
+from .elementwise import mul
+from .shape import broadcast_in_dim, transpose
+
+if TYPE_CHECKING:
+    from ..session import BackendSession
+    from ..tensor import Tensor
 
 
 class DotGeneralConfig(NamedTuple):
@@ -63,3 +69,60 @@ def _dot_general_rule(
 
 
 dot_general = Primitive("dot_general", _dot_general_rule)
+
+
+PairLabels: TypeAlias = tuple[Shape, Shape, Shape]
+"""A label for each axis of two operands and their product. Each is on two or three of them."""
+
+
+def _paired_rule(lhs: TensorSpec, rhs: TensorSpec, *, labels: PairLabels) -> TensorSpec:
+    op, (left, right, result) = "paired_product", labels
+    check_same_dtype(op, lhs.dtype, rhs.dtype)
+    require_kind(op, lhs.dtype, Number)
+    distinct = [set(term) for term in labels]
+    if (
+        list(map(len, distinct)) != [lhs.ndim, rhs.ndim, len(result)]
+        or (len(left), len(right)) != (lhs.ndim, rhs.ndim)
+        or not distinct[0] ^ distinct[1] <= distinct[2] <= distinct[0] | distinct[1]
+    ):
+        raise RankMismatchError(f"{op}: labels {labels} do not fit {lhs.shape} and {rhs.shape}")
+    extents = dict(zip(left, lhs.shape, strict=True))
+    if tuple(map(extents.setdefault, right, rhs.shape)) != rhs.shape:
+        raise ShapeMismatchError(f"{op}: {lhs.shape} and {rhs.shape} disagree on labels {labels}")
+    return checked_spec(op, tuple([extents[label] for label in result]), lhs.dtype)
+
+
+def _arranged(s: BackendSession, x: Tensor, labels: Shape, wanted: Shape) -> Tensor:
+    if labels == wanted:
+        return x
+    return s._unary(transpose, x, (("perm", tuple(map(labels.index, wanted))),))
+
+
+def _paired(s: BackendSession, lhs: Tensor, rhs: Tensor, *, labels: PairLabels) -> Tensor:
+    left, right, result = labels
+    if len({*left, *right}) == len(result):
+        extents = dict(zip((*left, *right), (*lhs.shape, *rhs.shape), strict=True))
+        shape = tuple([extents[label] for label in result])
+        lhs, rhs = (
+            x
+            if term == result
+            else s.apply(broadcast_in_dim, x, shape=shape, dims=tuple(map(result.index, term)))
+            for x, term in ((lhs, left), (rhs, right))
+        )
+        return s.apply(mul, lhs, rhs)
+    if result and result[0] not in left:
+        lhs, rhs, left, right = rhs, lhs, right, left
+    summed = [label for label in left if label not in result]
+    batch = [label for label in result if label in left and label in right]
+    config = DotGeneralConfig(
+        *(tuple(map(term.index, group)) for group in (summed, batch) for term in (left, right))
+    )
+    product = s._binary(dot_general, lhs, rhs, (("config", config), ("conj", (False, False))))
+    free = [x for x in left if x not in right] + [x for x in right if x not in left]
+    return _arranged(s, product, (*free, *batch), result)
+
+
+paired_product = Primitive("paired_product", _paired_rule, decomposition=_paired)
+"""One step of an einsum: a product whose axes are in any order. A backend that has a kernel for it
+writes that order directly; the decomposition may give a transposed view.
+"""

@@ -1,0 +1,1 @@
+"""Einsum: notation, then order, slicing and layout, then primitives. `tenferro` exports it."""

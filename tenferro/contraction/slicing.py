@@ -1,0 +1,127 @@
+"""What a contraction costs, and which labels to cut so that it fits in memory.
+
+A label that is cut has a width below its extent. One slice takes a stretch of that width along
+each such label. Nodes that no cut reaches are the same in every slice, and are computed once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tenferro_typed.spec import Shape
+
+from .tree import Tree, size_of
+
+MAX_SLICES = 1 << 32
+# Starting a step takes as long as about this many multiplications, and moving an element this many.
+_STEP_COST, _ELEMENT_COST = 10**5, 16
+
+
+class Slicing(NamedTuple):
+    """Widths for a tree's labels, and what they lead to."""
+
+    widths: Shape
+    pieces: dict[int, int]
+    """How many stretches each label that is cut has."""
+    varying: Sequence[bool]
+    """For each node, whether it differs between slices."""
+    peak: int
+    """The most elements held at once, the result's included and the operands' not."""
+
+    @property
+    def slices(self) -> int:
+        """The number of slices."""
+        return math.prod(self.pieces.values())
+
+
+def _sizes(tree: Tree, widths: Shape) -> list[int]:
+    """The elements of each node. An operand's are counted before anything is summed out."""
+    terms = [{x for x in term if x is not None} for term in tree.network.inputs]
+    return [size_of(labels, widths) for labels in (*terms, *tree.labels[len(terms) :])]
+
+
+def slicing_of(tree: Tree, widths: Shape) -> Slicing:
+    """The slices that these widths give."""
+    pairs = enumerate(zip(tree.network.extents, widths, strict=True))
+    pieces = {label: -(-extent // width) for label, (extent, width) in pairs if width < extent}
+    varying = [not pieces.keys().isdisjoint(term) for term in tree.network.inputs]
+    for a, b in tree.steps:
+        varying.append(varying[a] or varying[b])
+    return Slicing(widths, pieces, varying, _peak(tree, widths, pieces, varying))
+
+
+def _peak(tree: Tree, widths: Shape, pieces: dict[int, int], varying: Sequence[bool]) -> int:
+    """Each step has room for a rearranged copy of its operands and result, as BLAS may need."""
+    network, sizes = tree.network, _sizes(tree, widths)
+    count, result = len(network.inputs), size_of(network.kept, network.extents)
+    # An operand is read in place, unless it has a diagonal to take or labels to sum out.
+    extra = [
+        size * (len(term) - term.count(None) > len(labels))
+        for term, labels, size in zip(network.inputs, tree.labels, sizes, strict=False)
+    ]
+    live = peak = 0
+    for repeated in (False, True):
+        if repeated and pieces:
+            # Two partial sums, and the blocks of the result that are finished.
+            live += 2 * sizes[-1] * (not pieces.keys() <= {*network.kept})
+            live += result * (not pieces.keys().isdisjoint(network.kept))
+        for node, pair in tree.numbered_steps():
+            if varying[node] == repeated:
+                copies = sum([sizes[x] + (extra[x] if x < count else 0) for x in pair])
+                peak = max(peak, live + copies + 2 * sizes[node])
+                live += sizes[node]
+                live -= sum([sizes[x] for x in pair if x >= count and varying[x] == repeated])
+    if not tree.steps:
+        peak = live + sizes[0] + extra[0]
+    whole = size_of(network.output, network.extents)
+    return max(peak, 2 * result + whole * (whole > result))
+
+
+def multiplications(tree: Tree, slicing: Slicing) -> list[int]:
+    """Those of each step, over all slices."""
+    extents, found = tree.network.extents, []
+    for node, (a, b) in tree.numbered_steps():
+        labels = tree.labels[a] | tree.labels[b]
+        repeats = [
+            n for x, n in slicing.pieces.items() if x not in labels and slicing.varying[node]
+        ]
+        found.append(size_of(labels, extents) * math.prod(repeats))
+    return found
+
+
+def finer_slicings(tree: Tree) -> Iterator[Slicing]:
+    """No slicing at all, and then one more label halved each time."""
+    widths = tree.network.extents
+    while (slicing := slicing_of(tree, widths)).slices <= MAX_SLICES:
+        yield slicing
+        label = None if 0 in widths else _best_cut(tree, widths)
+        if label is None:
+            return
+        widths = (*widths[:label], -(-widths[label] // 2), *widths[label + 1 :])
+
+
+def _best_cut(tree: Tree, widths: Shape) -> int | None:
+    """The label that shrinks the largest tensors most, for the least work done twice."""
+    sizes, count = _sizes(tree, widths), len(tree.network.inputs)
+    relief, saved, total = defaultdict[int, int](int), defaultdict[int, int](int), 1
+    for labels, size in zip((*tree.network.inputs, *tree.labels[count:]), sizes, strict=True):
+        for label in labels:
+            if label is not None and widths[label] > 1:
+                relief[label] += size * size
+    for node, (a, b) in tree.numbered_steps():
+        labels = tree.labels[a] | tree.labels[b]
+        work = size_of(labels, widths)
+        total += work + _STEP_COST
+        for label in labels:
+            saved[label] += work
+        for x in (a, b, node):
+            total += _ELEMENT_COST * sizes[x]
+            for label in tree.labels[x]:
+                saved[label] += _ELEMENT_COST * sizes[x]
+    most = max(relief.values(), default=0)
+    return max(
+        sorted(relief), key=lambda x: relief[x] / most / (1.1 - saved[x] / total), default=None
+    )
