@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.primitive import Call
+from tenferro_typed.program import Routine
 from tenferro_typed.spec import as_int, check_choice
 
 from .numpy_backend import NumpyBackend
@@ -44,6 +45,10 @@ class CpuBackend(NumpyBackend):
 
     def kernel(self, call: Call) -> Kernel | None:
         """The function that runs a validated call. The choice depends on specs alone."""
+        if self._kernels == "auto" and isinstance(call.primitive, Routine) and self._machine:
+            from .generated.routines import routine_kernel
+
+            return routine_kernel(self._machine, self, call.primitive.program)
         sizes = [spec.size for spec in (*call.operands, *call.results)]
         wanted = self._kernels == "auto" and min(sizes) > 0 and max(sizes) >= least_size(call)
         if wanted and self._machine is not None:
@@ -70,7 +75,9 @@ class CpuBackend(NumpyBackend):
         from .native.compiler import target
 
         cpu = target()
-        return None if cpu is None else Machine(self._threads, cpu.vector_bytes, self._pool)
+        return (
+            None if cpu is None else Machine(self._threads, cpu.vector_bytes, self._pool.allocator)
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return functools.partial(type(self), threads=self._threads, kernels=self._kernels), ()

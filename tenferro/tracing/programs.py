@@ -30,17 +30,19 @@ _R = TypeVar("_R")
 _R_co = TypeVar("_R_co", covariant=True)
 
 
-class _Tracing(ir.Recorder):
+class Tracing(ir.Recorder):
     """A recorder for a user's function, which may break any rule."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, op: str, device: str = HOST) -> None:
         super().__init__()
+        self._op = op
         self.trace.device = device
         self._ended = False
         # The constants keep these tensors alive, so no id is used twice.
         self._captured: dict[int, ir.Var] = {}
 
     def var(self, x: Tensor) -> ir.Var:
+        """The variable behind a tensor. A captured one is a single constant, however often used."""
         if x._owner is self.trace:
             return super().var(x)
         if id(x) not in self._captured:
@@ -50,33 +52,38 @@ class _Tracing(ir.Recorder):
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
+        """Validate a call, note it, and give traced results."""
         check_operands(self, primitive, operands)
         return super().apply_many(primitive, *operands, **params)
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """The tensor itself. Constants are uploaded when the program runs."""
         self._check_open("upload")
         return tensor_argument("upload", x)
 
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A captured host tensor. Any other has no value yet."""
         return self._known("download", x)
 
     def item(self, x: Any) -> Any:
+        """The value of a captured host tensor. Any other has none yet."""
         return self._known("item", x).item()
 
     def close(self) -> None:
+        """Refuse further ops."""
         self._ended = True
 
     def _check_open(self, op: str) -> None:
         if self._ended:
-            raise finished(op, "make_program")
+            raise finished(op, self._op)
 
     def _known(self, op: str, x: Tensor) -> Tensor:
         self._check_open(op)
         if tensor_argument(op, x)._owner != HOST:
             raise SessionError(
-                f"{op}: {users_line()} needs a value, for a branch or a shape, but make_program "
-                "computes none; choose with where_select or masked_fill, or read the value "
-                "beforehand and pass it as a Python number"
+                f"{op}: {users_line()} needs a value, for a branch or a shape, but {self._op} "
+                "computes none; use tn.cond, tn.while_loop, where_select or masked_fill, or read "
+                "the value beforehand and pass it as a Python number"
             )
         return x
 
@@ -130,7 +137,7 @@ class Program(Generic[_P, _R_co]):
 
     _name: str
     _body: ir.Program
-    _released: list[list[ir.Var]]
+    _routine: ir.Routine
     _patterns: dict[str, _Pattern]
     _structure: trees.Structure
 
@@ -164,21 +171,10 @@ class Program(Generic[_P, _R_co]):
             )
         for name, pattern in self._patterns.items():
             pattern.check(op, name, _Pattern.of(parted[name]))
-        result: _R_co = trees.unflatten(self._structure, self._run(_tensors(parted), session))
+        result: _R_co = trees.unflatten(
+            self._structure, self._routine.run(session, *_tensors(parted))
+        )
         return result
-
-    def _run(self, tensors: Sequence[Tensor], session: BackendSession) -> list[Tensor]:
-        body = self._body
-        values = {var: session.upload(x) for var, x in body.constants.items()}
-        values.update(zip(body.inputs, tensors, strict=True))
-        for (call, inputs, outputs), released in zip(body.equations, self._released, strict=True):
-            results = session.apply_many(
-                call.primitive, *[values[v] for v in inputs], **call.params
-            )
-            values.update(zip(outputs, results, strict=True))
-            for var in released:
-                del values[var]
-        return [values[var] for var in body.outputs]
 
     def __repr__(self) -> str:
         return listing(self._name, self._body)
@@ -197,20 +193,32 @@ def make_program(
     if example_args and isinstance(example_args[-1], BackendSession):
         example_args, session = split_session(op, example_args)
         device = session.device
-    parted = _parted(op, example_args, options)
     program: Program[_P, _R] = object.__new__(Program)
+    program._body, program._structure = trace_call(op, f, example_args, options, device)
+    program._name = getattr(f, "__name__", type(f).__name__)
+    program._routine = ir.Routine(program._name, program._body)
+    parted = _parted(op, example_args, options)
+    program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
+    return program
+
+
+def trace_call(
+    op: str,
+    f: Callable[..., object],
+    arguments: Sequence[object],
+    options: Mapping[str, object],
+    device: str,
+) -> tuple[ir.Program, trees.Structure]:
+    """The program from the arguments' tensors to the results of `f`, and how those are nested."""
+    parted, structures = _parted(op, arguments, options), []
 
     def flat(session: BackendSession, *tensors: Tensor) -> list[Tensor]:
         traced = iter(tensors)
         given = {name: argument.with_tensors(traced) for name, argument in parted.items()}
-        positional = [given.pop(str(position)) for position in range(len(example_args))]
-        returned = f(*positional, session, **given)  # type: ignore[arg-type]
-        results, program._structure = trees.flatten(op, returned)
+        positional = [given.pop(str(position)) for position in range(len(arguments))]
+        results, structure = trees.flatten(op, f(*positional, session, **given))
+        structures.append(structure)
         return results
 
-    with _Tracing(device) as tracing:
-        program._body = tracing.record(flat, [x.spec for x in _tensors(parted)])
-    program._name = getattr(f, "__name__", type(f).__name__)
-    program._released = program._body.last_uses()
-    program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
-    return program
+    with Tracing(op, device) as tracing:
+        return tracing.record(flat, [x.spec for x in _tensors(parted)]), structures[0]

@@ -18,7 +18,7 @@ from .errors import (
 from .holding import HOST, T, misplaced
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
-from .program import Program, decompose
+from .program import Program, Routine, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
 from .tensor import Tensor, TypedTensor, wrap_storage
@@ -106,7 +106,7 @@ def kernel_for(backend: Backend, call: Call) -> Kernel:
     return replay(backend, decompose(call), primitive.multiple_results)
 
 
-def replay(backend: Backend, program: Program, multiple_results: bool) -> Kernel:
+def replay(backend: Backend, program: Program, multiple_results: bool = True) -> Kernel:
     """A kernel that runs a program on the backend's kernels, one equation at a time."""
     constants = {var: backend.to_device(x._data) for var, x in program.constants.items()}
     steps = [
@@ -203,6 +203,30 @@ class KernelSession(BackendSession):
     def __repr__(self) -> str:
         state = "closed" if self._closed else "open"
         return f"<{state} session of {type(self._backend).__name__} on {self._device}>"
+
+    def _prepared(self, routine: Routine) -> Callable[..., list[Tensor]]:
+        """A routine as a function of tensors with the right specs, for any session of this backend.
+
+        The caller keeps it, so that its constants are freed with the caller.
+        """
+        device, name = self._device, routine.name
+        call = call_of(routine, *(var.spec for var in routine.program.inputs))
+        try:
+            kernel = kernel_for(self._backend, call)
+        except Exception as error:
+            raise _failure(name, error)  # noqa: B904
+
+        def run(*operands: Tensor) -> list[Tensor]:
+            for x in operands:
+                if x._owner != device:
+                    raise misplaced(name, x, device)
+            try:
+                results = quiet().run(kernel, *[x._data for x in operands])
+            except Exception as error:
+                raise _failure(name, error)  # noqa: B904
+            return [wrap_storage(*pair, device) for pair in zip(results, call.results, strict=True)]
+
+        return run
 
     def _check_open(self, op: str) -> None:
         if self._closed:

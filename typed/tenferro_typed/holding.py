@@ -97,7 +97,7 @@ class Holding(Generic[T_co]):
             raise not_a_tensor("shares_storage", other)
         if self._owner == other._owner == HOST and np.may_share_memory(self._data, other._data):
             return True
-        return _buffer(self._data) is _buffer(other._data)
+        return root_buffer(self._data) is root_buffer(other._data)
 
     def is_broadcastable_with(self, other: Holding[Scalar]) -> bool:
         """Whether an elementwise op accepts the two shapes."""
@@ -110,7 +110,8 @@ class Holding(Generic[T_co]):
         return True
 
 
-def _buffer(storage: object) -> object:
+def root_buffer(storage: object) -> object:
+    """What owns the memory that an array views."""
     while (base := getattr(storage, "base", None)) is not None:
         storage = base
     return storage
@@ -119,6 +120,8 @@ def _buffer(storage: object) -> object:
 def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
     """The error for an argument that should be a tensor."""
     fix = "TypedTensor.from_numpy" if hasattr(given, "__array__") else "TypedTensor.from_list"
+    if hasattr(given, "session") and hasattr(given, "value"):
+        fix = "its .value, or EagerTensor.call to keep the gradient"
     return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 

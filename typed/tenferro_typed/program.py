@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from .errors import SessionError
+from .errors import SessionError, ShapeMismatchError
 from .holding import HOST, T, Trace
 from .primitive import Call, Primitive, call_of
 from .session import BackendSession
@@ -47,6 +47,53 @@ class Program(NamedTuple):
             released.append([var for var in touched if var not in seen])
             seen.update(touched)
         return released[::-1]
+
+    def pruned(self) -> Program:
+        """The same program without the equations and constants that no output needs."""
+        needed, kept = set(self.outputs), []
+        for equation in reversed(self.equations):
+            if not needed.isdisjoint(equation.outputs):
+                needed.update(equation.inputs)
+                kept.append(equation)
+        constants = {var: x for var, x in self.constants.items() if var in needed}
+        return Program(self.inputs, constants, tuple(reversed(kept)), self.outputs)
+
+
+class Routine(Primitive):
+    """A composite that runs a program.
+
+    A backend may prepare it as a whole, at some cost on first use: the CPU backend generates a
+    kernel for every step, however small, and runs them with no Python in between. For that the
+    program's constants must be host tensors.
+    """
+
+    __slots__ = ("_released", "program")
+
+    def __init__(self, name: str, program: Program) -> None:
+        super().__init__(name, self._rule, decomposition=self.run, multiple_results=True)
+        self.program = program
+        self._released = program.last_uses()
+
+    def _rule(self, *operands: TensorSpec) -> tuple[TensorSpec, ...]:
+        if operands != (wanted := tuple(var.spec for var in self.program.inputs)):
+            raise ShapeMismatchError(f"{self}: was made for {wanted}, got {operands}")
+        return tuple(var.spec for var in self.program.outputs)
+
+    def run(self, session: BackendSession, *operands: Tensor) -> list[Tensor]:
+        """Apply the program's primitives one by one."""
+        program = self.program
+        values = {var: session.upload(x) for var, x in program.constants.items()}
+        values.update(zip(program.inputs, operands, strict=True))
+        for (call, inputs, outputs), released in zip(
+            program.equations, self._released, strict=True
+        ):
+            results = session.apply_many(
+                call.primitive, *[values[v] for v in inputs], **call.params
+            )
+            values.update(zip(outputs, results, strict=True))
+            for var in released:
+                del values[var]
+        return [values[var] for var in program.outputs]
 
 
 class Recorder(BackendSession):
@@ -110,6 +157,29 @@ def record(
 
 def decompose(call: Call) -> Program:
     """One level of a composite's decomposition."""
+    if isinstance(call.primitive, Routine):
+        return call.primitive.program
     decomposition = call.primitive.decomposition
     assert decomposition is not None
     return record(lambda *arguments: decomposition(*arguments, **call.params), call.operands)
+
+
+def inlined(program: Program, body_of: Callable[[Call], Program | None]) -> Program:
+    """The program with each call replaced by the body that `body_of` gives for it, if any."""
+    constants, equations = dict(program.constants), []
+
+    def add(body: Program, inputs: Sequence[Var]) -> list[Var]:
+        constants.update(body.constants)
+        names = dict(zip(body.inputs, inputs, strict=True))
+        for call, reads, writes in body.equations:
+            operands = tuple([names.get(var, var) for var in reads])
+            if (inner := body_of(call)) is not None:
+                results = add(inner, operands)
+            else:
+                results = [Var(spec) for spec in call.results]
+                equations.append(Equation(call, operands, tuple(results)))
+            names.update(zip(writes, results, strict=True))
+        return [names.get(var, var) for var in body.outputs]
+
+    outputs = add(program, program.inputs)
+    return Program(program.inputs, constants, tuple(equations), tuple(outputs))

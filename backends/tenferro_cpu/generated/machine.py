@@ -12,14 +12,16 @@ from tenferro_kernels.llvm.rows import print_rows
 from tenferro_kernels.llvm.tiles import print_tiles
 from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_WORKERS
 from tenferro_kernels.nests import Rows, Tiles
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ..native.compiler import load
 from ..native.workers import shared_workers
-from ..pool import BufferPool
 
 Launch: TypeAlias = Callable[..., bool]
 """Takes a kernel's arrays, outputs last, and gives whether there was a fault."""
+
+Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
 
 # Work is counted in bytes moved, or their equal in arithmetic: about 30 to a nanosecond.
 _WORK_PER_THREAD = 150_000
@@ -35,10 +37,10 @@ def _address(nest: Rows | Tiles, vector_bytes: int) -> int:
 class Machine:
     """The threads, vector width and memory that one backend's generated kernels use."""
 
-    def __init__(self, threads: int, vector_bytes: int, pool: BufferPool) -> None:
+    def __init__(self, threads: int, vector_bytes: int, allocator: Allocator) -> None:
         self.threads = min(threads, MAX_WORKERS + 1)
         self.vector_bytes = vector_bytes
-        self.allocator = pool.allocator
+        self.allocator = allocator
 
     def compiled(self, nest: Rows | Tiles) -> int:
         """The address of a nest's kernel."""
@@ -53,8 +55,11 @@ class Machine:
         claims = int(max(threads, min(8 * threads, work // _WORK_PER_CLAIM)))
         grain = -(-tasks // together // claims) * together
         helpers = threads - 1 if work > _WORK_PER_THREAD else KEEP_GIL
-        plan = np.concatenate([(kernel, tasks, grain, helpers), words], dtype=np.int64)
-        workers = shared_workers()
+        return self.bound(np.concatenate([(kernel, tasks, grain, helpers), words], dtype=np.int64))
+
+    def bound(self, plan: Array, hired: int = 0) -> Launch:
+        """The launch of a whole plan, header and all, with at least `hired` workers there."""
+        workers, helpers = shared_workers(), max(int(plan[3]), hired)
         launch = functools.partial(workers.launch, plan)
         if helpers < 1:
             return launch

@@ -16,6 +16,8 @@ from .products import dot_general_kernel
 from .reductions import fold_kernel
 from .shape import concatenate_kernel, contiguous_kernel, pad_kernel, reshape_kernel
 
+# Routines rehearse these kernels on arrays that hold no data, so each may only allocate through
+# the machine, take views and launch.
 _PLANNERS: dict[Primitive, Callable[[Machine, Call], Kernel | None]] = {
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_kernel),
     products.dot_general: dot_general_kernel,

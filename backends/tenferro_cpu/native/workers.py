@@ -34,11 +34,13 @@ class Workers:
 
     launch: Callable[..., bool]
     """`launch(plan, *arrays)`, where nothing but NumPy arrays may be passed."""
+    sequence: int
+    """The address of the kernel that runs other plans in order."""
 
     def __init__(self) -> None:
         # NumPy's C API puts the data pointer straight after the object's header.
         text = workers.print_workers(data_offset=object.__basicsize__)
-        launch, self._work, state = load(text, "launch", "work", "state")
+        launch, self.sequence, self._work, state = load(text, "launch", "sequence", "work", "state")
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
         definition = _MethodDef(b"launch", launch, _METH_FASTCALL, None)
         # The function points into its definition, and may outlive this object at exit.

@@ -26,7 +26,7 @@ from .vectors import element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
-_LONG_FORMULA = 40
+_LONG_FORMULA = range(40, 160)
 _ROWS_AHEAD, _ELEMENTS_AHEAD = 4, 48
 
 
@@ -34,8 +34,8 @@ def lane_count(nest: Rows, vector_bytes: int) -> int:
     """Several registers' worth of the widest value, so that chains of dependent work overlap."""
     nodes = nest.body.nodes()
     widest = max(4, *(node.dtype.itemsize for node in nodes))
-    # Four chains pay in a long formula, and only AVX-512 has the registers for them.
-    long_formula = len(nodes) > _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
+    # Four chains pay in one long formula, and only AVX-512 has the registers for them.
+    long_formula = len(nodes) in _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
     registers = 4 if long_formula and vector_bytes == 64 else 2
     return 1 if nest.serial else registers * vector_bytes // widest
 

@@ -83,8 +83,15 @@ class Vectors:
 
     def value(self, x: Expr) -> str:
         """The name or constant that holds an expression."""
-        if x not in self.known:
-            self.known[x] = self.compute(x)
+        # Arguments first, without recursion, since a fused chain can be thousands of nodes deep.
+        pending = [x]
+        while pending:
+            node = pending[-1]
+            needed = () if node in self.known else node.args[:: 2 if node.op == "rarely" else 1]
+            if missing := [arg for arg in needed if arg not in self.known]:
+                pending += reversed(missing)
+            elif pending.pop() not in self.known:
+                self.known[node] = self.compute(node)
         return self.known[x]
 
     def splat(self, scalar: object, dtype: DType) -> str:

@@ -109,6 +109,45 @@ def _share(f: Function, plan: str, data: str, wanted: Word) -> Word:
     return _read(f, _state(f, _FAULT))
 
 
+def _dispatcher() -> Function:
+    """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
+    f = Function("internal i64 @dispatch(ptr %plan, ptr %data)")
+    wanted, fault, shared = f.word_at("%plan", 3), Variable(f, 0), Variable(f, 0)
+    with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
+        fault.set(_share(f, "%plan", "%data", wanted))
+        _update(f, "xchg", _state(f, _OWNED), 0)
+        shared.set(1)
+    with f.when(shared.get().eq(0)):
+        fault.set(_run(f, "%plan", "%data", 0, f.word_at("%plan", 1)))
+    f.do(f"ret i64 {fault.get()}")
+    return f
+
+
+def _sequence() -> Function:
+    """A kernel whose tasks are other plans, all run by one call, in order, until one faults.
+
+    Its first word is the most operands that any has. The rest give, for each, the plan's address,
+    the number of operands, and for each operand which of `%data` it lies in and at what offset.
+    An operand in none, -1, has a fixed address.
+    """
+    f = Function("i64 @sequence(ptr %plan, ptr %data, i64 %begin, i64 %end)")
+    addresses = f.value(f"alloca i64, i64 {f.word_at('%plan', 0)}")
+    cursor, fault = Variable(f, 1), Variable(f, 0)
+    with f.loop(0, Word(f, "%end")), f.when(fault.get().eq(0)):
+        step = f.moved("%plan", cursor.get(), "i64")
+        count = f.word_at(step, 1)
+        with f.loop(0, count) as number:
+            base = f.word_at(step, number * 2 + 2)
+            address = Variable(f, f.word_at(step, number * 2 + 3))
+            with f.when(base > -1):
+                address.set(address.get() + f.word_at("%data", base))
+            f.do(f"store i64 {address.get()}, ptr {f.moved(addresses, number, 'i64')}")
+        fault.set(f.word(f"call i64 @dispatch(ptr {f.pointer_at(step, 0)}, ptr {addresses})"))
+        cursor.set(cursor.get() + count * 2 + 2)
+    f.do(f"ret i64 {fault.get()}")
+    return f
+
+
 def _launcher(data_offset: int) -> Function:
     f = Function("ptr @launch(ptr %self, ptr %arrays, i64 %count)")
     addresses = f.value("alloca ptr, i64 %count")
@@ -116,24 +155,20 @@ def _launcher(data_offset: int) -> Function:
         address = f.pointer_at(f.moved(f.pointer_at("%arrays", number), data_offset), 0)
         f.do(f"store ptr {address}, ptr {f.moved(addresses, number, 'ptr')}")
     plan, data = f.pointer_at(addresses, 0), f.moved(addresses, 1, "ptr")
-    tasks, wanted = f.word_at(plan, 1), f.word_at(plan, 3)
-    fault, shared = Variable(f, 0), Variable(f, 0)
-    with f.when(wanted.eq(KEEP_GIL)):
-        fault.set(_run(f, plan, data, 0, tasks))
-    with f.when(wanted > KEEP_GIL):
-        thread = f.call("ptr", "PyEval_SaveThread")
-        with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
-            fault.set(_share(f, plan, data, wanted))
-            _update(f, "xchg", _state(f, _OWNED), 0)
-            shared.set(1)
-        with f.when(shared.get().eq(0)):
-            fault.set(_run(f, plan, data, 0, tasks))
-        f.call("void", "PyEval_RestoreThread", ("ptr", thread))
-    f.do(f"ret ptr {f.call('ptr', 'PyBool_FromLong', ('i64', fault.get()))}")
+    releases, thread = f.word_at(plan, 3) > KEEP_GIL, f.stack("ptr")
+    with f.when(releases):
+        f.do(f"store ptr {f.call('ptr', 'PyEval_SaveThread')}, ptr {thread}")
+    fault = f.word(f"call i64 @dispatch(ptr {plan}, ptr {data})")
+    with f.when(releases):
+        f.call("void", "PyEval_RestoreThread", ("ptr", f.pointer_at(thread, 0)))
+    f.do(f"ret ptr {f.call('ptr', 'PyBool_FromLong', ('i64', fault))}")
     return f
 
 
 def print_workers(data_offset: int) -> str:
-    """The module of `launch`, `work` and `state`. An array's data pointer is at `data_offset`."""
+    """The module of `launch`, `sequence`, `work` and `state`.
+
+    An array's data pointer is at `data_offset` in its object.
+    """
     state = f"@state = global [{STATE_WORDS} x i64] zeroinitializer, align 64\n"
-    return state + module(_launcher(data_offset), _worker())
+    return state + module(_launcher(data_offset), _dispatcher(), _sequence(), _worker())

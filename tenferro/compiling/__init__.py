@@ -1,0 +1,1 @@
+"""`compile`: tracing, simplifying and fusing a function."""
