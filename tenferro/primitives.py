@@ -15,6 +15,7 @@ from tenferro_typed.primitives.activations import (
     silu,
     softplus,
 )
+from tenferro_typed.primitives.control import cond, scan, while_loop
 from tenferro_typed.primitives.elementwise import (
     abs,
     acos,
@@ -151,6 +152,7 @@ __all__ = [
     "clamp",
     "complex",
     "concatenate",
+    "cond",
     "conj",
     "contiguous",
     "cos",
@@ -223,6 +225,7 @@ __all__ = [
     "round",
     "rsqrt",
     "scale_real",
+    "scan",
     "scatter",
     "shift_left",
     "shift_right",
@@ -244,5 +247,6 @@ __all__ = [
     "true_positions",
     "trunc",
     "where_select",
+    "while_loop",
     "wrap_indices",
 ]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
+from .control_kernels import CONTROL_KERNELS
 from .dtypes import DTYPES, DType
 from .errors import (
     BackendError,
@@ -18,6 +20,7 @@ from .errors import (
 from .holding import HOST, T, misplaced
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
+from .primitives.control import Body
 from .program import Program, Routine, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
@@ -66,8 +69,8 @@ class Backend(ABC):
     def kernel(self, call: Call) -> Kernel | None:
         """The function that runs a validated call, or `None` if this backend has none.
 
-        The answer is cached. A composite with no kernel runs as its decomposition; any other
-        primitive with none is an `UnsupportedError`.
+        The answer is cached. A composite with no kernel runs as its decomposition, and control
+        flow on the kernels of its bodies; any other primitive with none is an `UnsupportedError`.
         """
 
     def to_device(self, array: Array) -> object:
@@ -100,10 +103,20 @@ def kernel_for(backend: Backend, call: Call) -> Kernel:
     if kernel is not None:
         return kernel
     primitive = call.primitive
+    if primitive in CONTROL_KERNELS:
+        return CONTROL_KERNELS[primitive](backend, call, functools.partial(_part_kernel, backend))
     if primitive.decomposition is None:
         dtypes = ", ".join(dict.fromkeys(str(x.dtype) for x in (*call.operands, *call.results)))
         raise UnsupportedError(f"{primitive}: {type(backend).__name__} has no kernel for {dtypes}")
     return replay(backend, decompose(call), primitive.multiple_results)
+
+
+def _part_kernel(backend: Backend, part: Call | Routine) -> Kernel:
+    if isinstance(part, Body):
+        return replay(backend, part.program)
+    if isinstance(part, Routine):
+        part = call_of(part, *(var.spec for var in part.program.inputs))
+    return kernel_for(backend, part)
 
 
 def replay(backend: Backend, program: Program, multiple_results: bool = True) -> Kernel:
@@ -327,7 +340,8 @@ class KernelSession(BackendSession):
                 plan = self._plan(primitive, [x._spec for x in operands], params)
                 if len(self._plans) >= _MAX_PLANS:
                     self._plans.clear()
-                self._plans[tuple(key)] = plan
+                if all(value.reusable for _, value in params or () if isinstance(value, Body)):
+                    self._plans[tuple(key)] = plan
             return plan[0], quiet().run(plan[1], *storages)
         except Exception as error:
             raise _failure(primitive, error)  # noqa: B904
