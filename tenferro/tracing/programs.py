@@ -176,6 +176,17 @@ class Program(Generic[_P, _R_co]):
         )
         return result
 
+    def to_stablehlo(self) -> str:
+        """The text of a StableHLO module, for XLA and other compilers.
+
+        Its `main` takes tensors of `input_specs` and returns those of `output_specs`, indexed as
+        ours are. Captured tensors become constants. Checks of values, such as for an index out of
+        range, are left out. An op that StableHLO lacks is an `UnsupportedError`.
+        """
+        from ..stablehlo.export import module_text
+
+        return module_text(self._name, self._body)
+
     def __repr__(self) -> str:
         return listing(self._name, self._body)
 

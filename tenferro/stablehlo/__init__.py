@@ -1,0 +1,1 @@
+"""Programs as StableHLO text, in families named like those of the primitives."""
