@@ -85,7 +85,7 @@ def measure(row, options, peers):
 
 def print_tables(tables, options, peers, bandwidth):
     for title, rows, baseline, streams in tables:
-        if rows := [row for row in rows if options.only in row.name]:
+        if rows := [row for row in rows if options.only in row.name and row.numpy and row.torch]:
             print_header(title, "Case", OURS, *peers, f"/ {baseline}", *["Of a copy"] * streams)
         for row in rows:
             seconds, nbytes = measure(row, options, peers)

@@ -1,10 +1,11 @@
-"""Scatter, and the check of indices that comes before it or a gather."""
+"""Scatter, the check of indices that comes before it or a gather, and the indices of a mask."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
+from tenferro_kernels.cuda.bodies import true_positions_body
 from tenferro_kernels.cuda.scattering import print_combining, routing_body
 from tenferro_kernels.cuda.source import THREADS, axes_words
 from tenferro_kernels.jobs import Job, Walk, indexed_walk
@@ -19,7 +20,7 @@ from tenferro_typed.spec import compact_strides
 from .copying import compactor, rearranger
 from .device import DeviceArray, Queue
 from .fused import job_kernel
-from .launching import FaultError, Launch, Table, launcher, map_elements
+from .launching import FaultError, Launch, Table, each_row, launcher, map_elements
 from .ordering import sorter
 from .transfer import downloader
 
@@ -95,6 +96,24 @@ def _in_order(
         )
 
     return launch
+
+
+def true_positions_kernel(queue: Queue, call: Call) -> Kernel | None:
+    """One scan of the mask."""
+    length, count = call.operands[0].size, call.result.size
+
+    def plan(mask: DeviceArray) -> Kernel:
+        row = Axis(length, (*mask.strides, 0))
+        launch = each_row(queue, true_positions_body(), row, [], [count])
+
+        def run(mask: DeviceArray) -> DeviceArray:
+            result = queue.empty(8 * (count + 1), (8,))
+            launch(mask.pointer, result.pointer)
+            return result
+
+        return run
+
+    return per_layout(plan) if length else None
 
 
 def wrap_kernel(queue: Queue, call: Call) -> Kernel:

@@ -40,8 +40,8 @@ class Table:
 def launcher(queue: Queue, code: Printed, words: Sequence[int], blocks: int) -> Launch:
     """One launch of a kernel, with `words` as its plan."""
     function, stream = loaded(queue.device, code), queue.stream
-    # CuPy passes an array of one element by value, and a Python int as 64 bits.
-    plan = np.array(words, np.int64).view(f"V{8 * len(words)}")
+    # CuPy passes a NumPy scalar of any size by value, and a Python int as 64 bits.
+    plan = np.void(np.array(words, np.int64).tobytes())
     grid, block = (blocks,), (code.threads,)
     return lambda *pointers: function(grid, block, (plan, *pointers), 0, stream)
 

@@ -51,7 +51,7 @@ def _stage(queue: Queue, call: Call, axes: list[Axis], count: int, *, first: boo
         rest = [Axis(axis.extent, (step, axis.strides[1])) for axis, step in pairs]
         finish = _stage(queue, call, rest, count, first=False)
     if call.primitive is reductions.reduce_prod and issubclass(dtype, Complex):
-        body = complex_product_body(dtype, running=False)
+        body = complex_product_body(dtype, scan=False)
     else:
         body = stage_body(call.primitive, dtype, first=first, last=not folded)
     allocate, launch = queue.allocator(spec), each_row(queue, body, row, others, [count])
@@ -74,4 +74,4 @@ def cumprod_kernel(queue: Queue, call: Call) -> Kernel | None:
         axes = axes_of(shape, strides)
         return Walk(axes, axes.pop(axis))
 
-    return job_kernel(queue, call, Job(complex_product_body(dtype, running=True), walk))
+    return job_kernel(queue, call, Job(complex_product_body(dtype, scan=True), walk))

@@ -22,7 +22,7 @@ from tenferro_typed.program import decompose
 from . import shape as views
 from .device import DeviceArray, Queue
 from .fused import fused_kernel
-from .indexing import scatter_kernel, wrap_kernel
+from .indexing import scatter_kernel, true_positions_kernel, wrap_kernel
 from .launching import FaultError
 from .ordering import argsort_kernel
 from .products import dot_general_kernel
@@ -41,6 +41,7 @@ PLANNERS: dict[Primitive, Callable[[Queue, Call], Kernel | None]] = {
     shape.slice: views.slice_kernel,
     shape.transpose: views.transpose_kernel,
     indexing.scatter: scatter_kernel,
+    indexing.true_positions: true_positions_kernel,
     indexing.wrap_indices: wrap_kernel,
     ordering.argsort: argsort_kernel,
     products.dot_general: dot_general_kernel,

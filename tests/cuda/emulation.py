@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from tenferro import TenferroError
+from tenferro import CudaBackend, TenferroError
 from tenferro.conformance.catalog import samples_of
 from tenferro.conformance.layouts import Placement, map_arrays
 
@@ -38,9 +38,10 @@ def collecting():
         yield texts
 
 
-def kernels_of(cases, backend):
+def kernels_of(cases):
     """The kernels that conformance cases launch, as far as that does not depend on values."""
-    with collecting() as texts, backend.session() as s:
+    # A backend of its own, since constants that are planned now are never written.
+    with collecting() as texts, CudaBackend().session() as s:
         for case in cases:
             for sample in samples_of(case):
                 with contextlib.suppress(TenferroError):

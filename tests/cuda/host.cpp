@@ -60,7 +60,7 @@ static void resume(unsigned thread) {
 
 static bool in_step(unsigned first, unsigned count) {
   for (unsigned t = first; t < first + count; ++t)
-    if (waits[t] != waits[first]) fault = "threads diverge at a barrier or a shuffle";
+    if (!fault && waits[t] != waits[first]) fault = "threads diverge at a barrier or a shuffle";
   return !fault;
 }
 

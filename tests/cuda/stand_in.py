@@ -206,8 +206,9 @@ class Function(_OnDevice):
         (blocks,), (threads,), (plan, *pointers) = grid, block, args
         integers(blocks, threads, bits=32)
         integers(*pointers)
-        if plan.size != 1:
-            raise TypeError("only an array of one element is passed by value")
+        if not isinstance(plan, np.generic):
+            raise TypeError(f"Unsupported type {type(plan)}")
+        plan = np.frombuffer(plan.tobytes(), np.int64)
         assert blocks > 0 and 0 < threads <= 1024 and plan.nbytes + 8 * len(pointers) <= 32764
         State.launches += 1
         if State.collected is not None:

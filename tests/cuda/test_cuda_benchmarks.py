@@ -17,4 +17,5 @@ def test_the_gpu_suite_measures_and_prints(stand_in_backend, capsys):
     tables = [gpu.TABLES[0], gpu.Table("Larger", rows, "PyTorch", streams=True)]
     gpu.print_tables(tables, Options(stand_in_backend, "", Effort(1, 0.001)), peers, 1e9)
     printed = capsys.readouterr().out
-    assert "Of a copy" in printed and "matmul, 16x16" in printed and printed.count("float64") == 6
+    assert "Of a copy" in printed and "matmul, 16x16" in printed
+    assert all(f"| {row.name} " in printed for row in (*small.ROWS, *rows))

@@ -9,13 +9,23 @@ import os
 
 import pytest
 
-from tenferro import CudaBackend, float32, int32
+from tenferro import Primitive, float32, int32
 from tenferro.conformance import cases, run_case
+from tenferro_typed.primitives import fft, linalg
 from tests.cuda import host
 from tests.cuda.emulation import emulated, kernels_of
 
 SHARDS = 4
 SWEEP = bool(os.environ.get("TENFERRO_CUDA_SWEEP"))
+
+
+def is_expected(outcome):
+    """Everything passes, except what needs a primitive of cuSOLVER's or cuFFT's."""
+    lacking = outcome.detail.partition(":")[0]
+    if outcome.status == "unsupported":
+        found = [getattr(module, lacking, None) for module in (fft, linalg)]
+        return any(isinstance(primitive, Primitive) for primitive in found)
+    return outcome.status == "pass"
 
 
 def is_selected(case):
@@ -35,15 +45,15 @@ def shards():
 @functools.cache
 def every_kernel():
     with emulated():
-        return kernels_of(cases(), CudaBackend())
+        return kernels_of(cases())
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_the_kit_passes_on_the_host(stand_in_backend, shard):
     chosen = [case for case in shards()[shard] if SWEEP or is_selected(case)]
-    host.compile_kernels(kernels_of(chosen, stand_in_backend))
+    host.compile_kernels(kernels_of(chosen))
     outcomes = [run_case(case, stand_in_backend) for case in chosen]
-    wrong = [f"{o.case}: {o.status}: {o.detail}" for o in outcomes if o.status != "pass"]
+    wrong = [f"{o.case}: {o.status}: {o.detail}" for o in outcomes if not is_expected(o)]
     assert outcomes and not wrong, "\n\n".join(wrong[:5])
 
 

@@ -1,6 +1,7 @@
 """Our stubs and the stand-in against the real CuPy, and what happens without a GPU."""
 
 import ast
+import ctypes
 import importlib.util
 import inspect
 import re
@@ -96,7 +97,11 @@ def test_what_the_backend_assumes_of_cupy(nvrtc):
     from tenferro_cuda import blas
 
     assert issubclass(cuda.memory.OutOfMemoryError, MemoryError)
-    assert _core._scalar.CScalar(2**40).dtype == _core._scalar.CScalar(0).dtype == np.int64
+    # A launch wraps each argument so, and hands the driver the address of its bytes.
+    plan = np.arange(100).tobytes()
+    for value, passed in ((np.void(plan), plan), (0, bytes(8)), (2**40, np.int64(2**40).tobytes())):
+        wrapped = _core._scalar.CScalar(value)
+        assert ctypes.string_at(wrapped.ptr, wrapped.dtype.itemsize) == passed
     names = {"R_32F": tn.float32, "R_64F": tn.float64, "R_16F": tn.float16, "R_16BF": tn.bfloat16}
     names |= {"C_32F": tn.complex64, "C_64F": tn.complex128}
     assert {

@@ -60,7 +60,8 @@ def test_tensors_outlive_their_session_and_backend(backend):
         assert np.array_equal(get(x.neg(s), s), VALUES)
 
 
-def test_the_next_session_gets_the_stream_and_its_memory(backend):
+def test_the_next_session_gets_the_stream_and_its_memory(stand_in_backend):
+    backend = stand_in_backend
     backend.release_memory()
     before = backend.memory_stats()
     for _ in range(5):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from tenferro_typed.dtypes import Complex, DType, complex64, float64, real_dtype
+from tenferro_typed.dtypes import Complex, DType, bool_, complex64, float64, int64, real_dtype
 
-from ..expr import argument, reduced
+from ..expr import argument, position, reduced, running, select
 from ..functions.complex_arithmetic import product
 from ..lowering import itemsizes
 from ..nests import Body, Store
@@ -18,15 +18,26 @@ TWO_WORDS = Body((16,), (Store(0, (argument(0), argument(1))),))
 
 
 @functools.cache
-def complex_product_body(dtype: DType, *, running: bool) -> Body:
+def true_positions_body() -> Body:
+    """Operands: a mask, and a fixed place for the list of its true positions.
+
+    Argument 0 is the list's length. False positions are written to a spare slot after it.
+    """
+    (is_true,), spare = loaded(0, bool_), argument(0)
+    slot = select(is_true, (running("add", is_true.convert(int64)) - 1).at_most(spare), spare)
+    return Body(itemsizes(bool_, int64), (Store(1, (position(),), slot * int64.itemsize),))
+
+
+@functools.cache
+def complex_product_body(dtype: DType, *, scan: bool) -> Body:
     """Operands: factors, products."""
     factors = loaded(0, dtype)
-    if running and dtype is complex64:
+    if scan and dtype is complex64:
         factors = tuple(part.convert(float64) for part in factors)
-    products = complex_products(factors, running=running)
+    products = complex_products(factors, running=scan)
     stores = (Store(1, tuple(part.convert(real_dtype(dtype)) for part in products)),)
     sizes = itemsizes(dtype, dtype)
-    return Body(sizes, stores) if running else Body(sizes, row_stores=stores)
+    return Body(sizes, stores) if scan else Body(sizes, row_stores=stores)
 
 
 @functools.cache
