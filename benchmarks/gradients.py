@@ -117,7 +117,7 @@ def our_step(loss, params, data, descends, s):
     def step():
         slopes = gradient(params, *data, s)
         if descends:
-            params[:] = [g.fma(-RATE, p, s) for p, g in zip(params, slopes, strict=True)]
+            params[:] = [p.sub(g.mul(RATE, s), s) for p, g in zip(params, slopes, strict=True)]
         return slopes
 
     return step

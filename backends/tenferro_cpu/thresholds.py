@@ -33,4 +33,7 @@ _COMPOSITE, _PRIMITIVE = 1 << 10, 1 << 15
 def least_size(call: Call) -> int:
     """The elements that a call's largest tensor must have."""
     primitive = call.primitive
+    # The derivatives of softmax and the norms take as many NumPy calls as those do.
+    if primitive.rowwise and call.result.shape == call.operands[0].shape:
+        return _LEAST[norms.softmax]
     return _LEAST.get(primitive, _PRIMITIVE if primitive.decomposition is None else _COMPOSITE)

@@ -34,7 +34,7 @@ class _Checker:
 
     def _random(self, likes: Sequence[Tensor]) -> list[Tensor]:
         def draw(x: Tensor) -> Tensor:
-            re, im = self._rng.uniform(-1, 1, (2, *x.shape))
+            re, im = (self._rng.uniform(-1, 1, x.shape) for _ in range(2))
             values = np.asarray(re + 1j * im if issubclass(x.dtype, Complex) else re, x.dtype.numpy)
             tensor: Tensor = TypedTensor.from_numpy(values)
             return self._s.upload(tensor)

@@ -10,6 +10,7 @@ from tenferro_typed.ops.dispatch import stretched
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives.composing import widened
 from tenferro_typed.primitives.math import absorbing_mul
+from tenferro_typed.primitives.reductions import reduce_sum
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -19,7 +20,7 @@ from ._rule import RESULT, RULES, Active, Rule, Tangents, positions
 
 _COMPLEX = (complex64, complex128)
 # Below this many elements a backend runs a composite step by step, with more overhead than ours.
-_FUSED_SIZE = 1 << 12
+_FUSED_SIZE = 1 << 10
 
 
 class Term(NamedTuple):
@@ -62,9 +63,10 @@ def sloped(name: str, reads: tuple[int, ...], slope: Callable[..., Tensor]) -> T
 
 def summed_to(x: Tensor, shape: Shape, s: BackendSession) -> Tensor:
     """The transpose of NumPy's broadcasting."""
-    added = x.ndim - len(shape)
-    axes = [at for at, extent in enumerate(x.shape) if at < added or shape[at - added] != extent]
-    summed = x.reduce_sum(tuple(axes), s)
+    whole = x._spec[0]
+    added = len(whole) - len(shape)
+    axes = [at for at, extent in enumerate(whole) if at < added or shape[at - added] != extent]
+    summed = s._unary(reduce_sum, x, (("axes", tuple(axes)),))
     return summed if summed.shape == shape else summed.reshape(shape, s)
 
 

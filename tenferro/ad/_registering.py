@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
-from tenferro_typed.ops.dispatch import stretched
 from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.primitives.shape import broadcast_in_dim
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import TensorSpec
+from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from ._rule import BY_PARAMS, FLAT, RESULT, RULES, Active, Rule, Tangents, positions
@@ -20,6 +20,8 @@ from ._transposing import transposed
 JvpRule: TypeAlias = Callable[..., Any]
 TransposeRule: TypeAlias = Callable[..., Tangents]
 
+_SEQUENCES = (tuple, list)
+
 
 def spec_of(kept: Any) -> TensorSpec:
     """The spec of a tensor, or of one of which only the spec was kept."""
@@ -27,9 +29,14 @@ def spec_of(kept: Any) -> TensorSpec:
     return spec
 
 
+def spread_over(x: Tensor, shape: Shape, dims: Shape, s: BackendSession) -> Tensor:
+    """`broadcast_in_dim`, for arguments that need no checking."""
+    return s._unary(broadcast_in_dim, x, (("shape", shape), ("dims", dims)))
+
+
 def zeros(spec: TensorSpec, s: BackendSession) -> Tensor:
     """Zeros that take no memory."""
-    return stretched(s._scalar("zeros", 0, spec.dtype), spec.shape, s)
+    return spread_over(s._scalar("zeros", 0, spec[1]), spec[0], (), s)
 
 
 def total(terms: Tangents, s: BackendSession) -> Tensor | None:
@@ -40,12 +47,12 @@ def total(terms: Tangents, s: BackendSession) -> Tensor | None:
 
 def checked(op: object, what: str, found: Any, like: Sequence[Any]) -> Tangents:
     """What a rule gave, refused unless each entry is `None` or has the spec of its primal."""
-    if not isinstance(found, tuple | list) or len(found) != len(like):
+    if not isinstance(found, _SEQUENCES) or len(found) != len(like):
         raise InvalidArgumentError(f"{op}: its {what} must give {len(like)} entries, got {found!r}")
-    for tangent, primal in zip(found, like, strict=True):
-        if tangent is not None and getattr(tangent, "_spec", None) != spec_of(primal):
+    for at, tangent in enumerate(found):
+        if tangent is not None and getattr(tangent, "_spec", None) != (spec := spec_of(like[at])):
             got = getattr(tangent, "_spec", type(tangent).__name__)
-            raise ShapeMismatchError(f"{op}: its {what} gave {got} for a {spec_of(primal)} tensor")
+            raise ShapeMismatchError(f"{op}: its {what} gave {got} for a {spec} tensor")
     return found
 
 
@@ -128,7 +135,7 @@ class Registered(Rule):
         active: Active,
         params: Params,
     ) -> Tangents:
-        if self.transpose is not None and self._transposes(active):
+        if self.transpose is not None and (self.linear_in is None or self._transposes(active)):
             wanted = tuple(map(bool, active))
             found = self.transpose(s, cotangent, operands, wanted, **dict(params))
             return checked(self.primitive, "transpose rule", found, operands)
@@ -150,7 +157,7 @@ def _entry(op: str, primitive: Primitive, rule: object, slot: str) -> Registered
         )
     earlier = RULES.get(primitive) or Registered(primitive)
     built_in = primitive in FLAT or primitive in BY_PARAMS
-    if built_in or not isinstance(earlier, Registered) or getattr(earlier, slot) is not None:
+    if built_in or type(earlier) is not Registered or getattr(earlier, slot) is not None:
         raise InvalidArgumentError(
             f"{op}: {primitive} has such a rule already; to change the derivative of one use of "
             "it, wrap that in custom_jvp"

@@ -13,8 +13,9 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedDTypeError,
 )
+from tenferro_typed.holding import Trace
 from tenferro_typed.ops.dispatch import check_session
-from tenferro_typed.primitives.shape import contiguous
+from tenferro_typed.primitives.shape import contiguous, stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -82,7 +83,12 @@ def linked_call(
 ) -> tuple[list[Tensor], list[Any]]:
     """The results of a function of linked values, and their links. The session ends with it."""
     with session:
-        return session.split(function(session, *map(session.wrap, values, links)))
+        results, links = session.split(function(session, *map(session.wrap, values, links)))
+        for y, link in zip(results, links, strict=True):
+            # It may have escaped from another transform, which only an op would notice.
+            if link is None and isinstance(y._owner, Trace):
+                session.inner._unary(stop_gradient, y)
+        return results, links
 
 
 def push_forward(

@@ -10,7 +10,7 @@ def tensor(values, dtype=None):
 
 
 def normal(seed, *shape, dtype=np.float64):
-    re, im = np.random.default_rng(seed).standard_normal((2, *shape))
+    re, im = map(np.random.default_rng(seed).standard_normal, (shape, shape))
     return tensor(re + 1j * im if np.dtype(dtype).kind == "c" else re, dtype)
 
 

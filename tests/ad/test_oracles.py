@@ -66,7 +66,7 @@ def test_published_derivatives(s):
             "hvp": ad.hvp(loss, x, direction, s),
         }
         for kind, ours in found.items():
-            for name, expected in read(case[kind]).items():
+            for name, expected in read(case.get(kind, {})).items():
                 try:
                     assert_close(ours[name], expected, 1e-11)
                 except AssertionError as error:

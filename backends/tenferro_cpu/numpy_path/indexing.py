@@ -7,7 +7,8 @@ whole slices along one axis, need no offset for each element.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from tenferro_typed.values import Array
 
 from .planning import Table, fortran
 
+_SIZE = attrgetter("size")
 _COMBINERS: dict[str, np.ufunc] = {
     "add": np.add,
     "mul": np.multiply,
@@ -70,21 +72,27 @@ class _Walk(NamedTuple):
             and math.prod(index) == math.prod(index[axis:end])
         )
 
-    def offsets(self, starts: Sequence[Array]) -> Array:
-        """The column-major offset into the operand for each position of the domain, flat."""
+    def locator(self) -> Callable[[Sequence[Array]], Array]:
+        """From the starts, the column-major offset of each position of the domain, flat."""
         strides, rank = compact_strides(self.operand), len(self.domain)
-        terms = [
-            start if strides[axis] == 1 else start * strides[axis]
-            for axis, start in zip(self.axes, starts, strict=True)
+        scales = [strides[axis] for axis in self.axes]
+        walked = [
+            (self.domain[dim], stride, (-1,) + (1,) * (rank - dim - 1))
+            for dim, stride in zip(self.dims, strides, strict=True)
+            if dim is not None and self.domain[dim] > 1
         ]
-        for dim, stride in zip(self.dims, strides, strict=True):
-            if dim is not None and self.domain[dim] > 1:
-                steps = np.arange(self.domain[dim]) * stride
-                terms.append(steps.reshape((-1,) + (1,) * (rank - dim - 1)))
-        total, *others = sorted(terms, key=np.size) or [np.zeros((), np.int64)]
-        for term in others:
-            total = np.add(total, term, order="F")
-        return self.flat(total)
+
+        def offsets(starts: Sequence[Array]) -> Array:
+            terms = [
+                i if scale == 1 else i * scale for i, scale in zip(starts, scales, strict=True)
+            ]
+            terms += [np.arange(0, n * step, step).reshape(shape) for n, step, shape in walked]
+            total, *others = sorted(terms, key=_SIZE) or [np.zeros((), np.int64)]
+            for term in others:
+                total = np.add(total, term, order="F")
+            return self.flat(total)
+
+        return offsets
 
     def flat(self, values: Array) -> Array:
         """Values for each position of the domain, in column-major order."""
@@ -112,7 +120,7 @@ def _read(x: Array, offsets: Array) -> Array:
 def _gather(call: Call) -> Kernel:
     shape = call.result.shape
     walk = _Walk.of(call, shape)
-    lasts = [walk.last_starts[axis] for axis in walk.axes]
+    lasts, locate = [walk.last_starts[axis] for axis in walk.axes], walk.locator()
 
     def one_window(x: Array, *indices: Array) -> Array:
         starts = [min(max(i.item(), 0), last) for i, last in zip(indices, lasts, strict=True)]
@@ -128,8 +136,9 @@ def _gather(call: Call) -> Kernel:
         return taken.reshape(shape, order="F")
 
     def by_offsets(x: Array, *indices: Array) -> Array:
-        starts = [_signed(i).clip(0, last) for i, last in zip(indices, lasts, strict=True)]
-        return _read(x, walk.offsets(starts)).reshape(shape, order="F")
+        pairs = zip(indices, lasts, strict=True)
+        starts = [np.minimum(np.maximum(_signed(i), 0), last) for i, last in pairs]
+        return _read(x, locate(starts)).reshape(shape, order="F")
 
     if walk.is_whole_slices(call.operands[1:]):
         return whole_slices
@@ -147,7 +156,7 @@ def _scatter(call: Call) -> Kernel:
     walk = _Walk.of(call, call.operands[1].shape)
     if 0 in walk.domain or min(walk.last_starts, default=0) < 0:
         return lambda x, *others: fortran(x)
-    lasts = [walk.last_starts[axis] for axis in walk.axes]
+    lasts, locate = [walk.last_starts[axis] for axis in walk.axes], walk.locator()
     work = np.float32 if dtype in HALVES and combine != "set" else dtype.numpy
     orders_zeros = combine in ("min", "max") and issubclass(dtype, Floating)
 
@@ -160,10 +169,10 @@ def _scatter(call: Call) -> Kernel:
 
     def by_offsets(x: Array, updates: Array, *indices: Array) -> Array:
         starts = [_signed(index) for index in indices]
-        offsets, values = walk.offsets(starts), np.asarray(updates, work).ravel("F")
+        offsets, values = locate(starts), np.asarray(updates, work).ravel("F")
         # Read as unsigned, a negative start is too large.
         fits = [start.view(np.uint64) <= last for start, last in zip(starts, lasts, strict=True)]
-        if not all(fit.all() for fit in fits):
+        if any(np.count_nonzero(fit) != fit.size for fit in fits):
             kept = np.logical_and.reduce([walk.flat(fit) for fit in fits])
             offsets, values = offsets[kept], values[kept]
         result = x.astype(work, "F").ravel("F")
@@ -185,7 +194,8 @@ def _wrap_indices(call: Call) -> Kernel:
     op, extent = call.params["op"], call.params["extent"]
 
     def kernel(indices: Array) -> Array:
-        least, greatest = int(indices.min()), int(indices.max())
+        flat = indices.ravel("K")
+        least, greatest = flat.item(flat.argmin()), flat.item(flat.argmax())
         if least < -extent or greatest >= extent:
             raise p.index_out_of_bounds(op, greatest if greatest >= extent else least, extent)
         wide = np.asarray(indices, np.int64, "F")

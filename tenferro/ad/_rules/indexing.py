@@ -97,7 +97,7 @@ def _gather(
     if ct.size == 0:
         return [None] * len(operands)
     walk = _Walk(s, x.shape, shape, indices, axes, dims)
-    clamped = [index.clamp(0, last, s) for index, last in walk.bounded_indices()]
+    clamped = [index.maximum(0, s).minimum(last, s) for index, last in walk.bounded_indices()]
     return [walk._replace(indices=clamped).collect(ct), *[None] * len(indices)]
 
 

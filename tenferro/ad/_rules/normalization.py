@@ -7,10 +7,10 @@ Their own derivatives, which higher orders need, come from their decompositions.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from tenferro_typed.primitive import Primitive
+from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives import normalization as p
 from tenferro_typed.primitives.composing import spread, widened
 from tenferro_typed.primitives.reductions import centered
@@ -19,7 +19,7 @@ from tenferro_typed.tensor import Tensor
 
 from .._diagonal import times
 from .._registering import register_jvp, register_transpose, total
-from .._rule import Active, Tangents
+from .._rule import RESULT, RULES, Active, Rule, Tangents
 
 
 def _rowwise(name: str, function: Callable[..., Tensor]) -> Primitive:
@@ -112,16 +112,40 @@ _LOG_SOFTMAX = _linear("log_softmax", _log_softmax, _log_softmax_back)
 _NORM = _linear("norm", _norm, _norm_back)
 
 
-def _softmax_jvp(
-    s: BackendSession, operands: Any, y: Tensor, tangents: Sequence[Tensor], *, axis: int
-) -> Tensor:
-    return s.apply(_SOFTMAX, tangents[0], y, axis=axis)
+class _Softmax(Rule):
+    """A JVP that is one linear composite of the tangent, the result and perhaps the mask.
 
+    Its transpose is that composite's, so nothing need be recorded to find it.
+    """
 
-def _log_softmax_jvp(
-    s: BackendSession, operands: Any, y: Tensor, tangents: Sequence[Tensor], *, axis: int
-) -> Tensor:
-    return s.apply(_LOG_SOFTMAX, tangents[0], y, *operands[1:], axis=axis)
+    def __init__(self, slope: Primitive, *masks: int) -> None:
+        self._slope, self._masks = slope, masks
+
+    def reads(self, active: Active) -> Collection[int]:
+        return (RESULT, *self._masks)
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Any,
+        params: Params,
+    ) -> Tensor:
+        masks = [operands[at] for at in self._masks]
+        return s.apply(self._slope, tangents[0], result, *masks, **dict(params))
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        saved = (operands[0], result, *[operands[at] for at in self._masks])
+        return RULES[self._slope].pull(s, cotangent, saved, None, (True,), params)
 
 
 def _norm_jvp(
@@ -145,10 +169,9 @@ def _norm_jvp(
     return total(terms, s)
 
 
-for _primitive in (p.softmax, p.masked_softmax):
-    register_jvp(_primitive, _softmax_jvp, uses_operands=False)
-register_jvp(p.log_softmax, _log_softmax_jvp, uses_operands=False)
-register_jvp(p.masked_log_softmax, _log_softmax_jvp)
+RULES[p.softmax] = RULES[p.masked_softmax] = _Softmax(_SOFTMAX)
+RULES[p.log_softmax] = _Softmax(_LOG_SOFTMAX)
+RULES[p.masked_log_softmax] = _Softmax(_LOG_SOFTMAX, 1)
 for _primitive in (p.layer_norm, p.rms_norm):
     register_jvp(
         _primitive, functools.partial(_norm_jvp, _primitive), by=(0, 2, 3), uses_result=False

@@ -1,4 +1,4 @@
-"""The transposes of `dot_general`, which is linear in each operand."""
+"""The transposes of products, which are linear in each operand."""
 
 from __future__ import annotations
 
@@ -6,14 +6,20 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tenferro_typed.dtypes import Complex
-from tenferro_typed.primitive import Params
-from tenferro_typed.primitives.products import DotGeneralConfig, dot_general, free_axes
+from tenferro_typed.dtypes import Complex, DType
+from tenferro_typed.primitive import Params, Preset
+from tenferro_typed.primitives.products import (
+    DotGeneralConfig,
+    PairLabels,
+    dot_general,
+    free_axes,
+    paired_product,
+)
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._registering import register_transpose
-from .._rule import Active, Tangents
+from .._registering import Registered, register_transpose, spec_of
+from .._rule import RULES, Active, Tangents
 from .shape import inverse, permuted
 
 
@@ -22,17 +28,13 @@ class _Product(NamedTuple):
 
     cotangent_first: bool
     params: Params
-    perm: tuple[int, ...]
+    perm: tuple[int, ...] | None
 
 
 @functools.lru_cache(maxsize=4096)
-def _product(
-    config: DotGeneralConfig,
-    conj: tuple[bool, bool],
-    ranks: tuple[int, int],
-    side: int,
-    is_complex: bool,
-) -> _Product:
+def _product(given: Params, ranks: tuple[int, int], side: int, dtype: DType) -> _Product:
+    named: dict[str, Any] = dict(given)
+    config, conj, is_complex = named["config"], named["conj"], issubclass(dtype, Complex)
     free = free_axes(config, *ranks)
     own_summed, other_summed = config[side], config[1 - side]
     own_batch, other_batch = config[2 + side], config[3 - side]
@@ -47,30 +49,50 @@ def _product(
     # Either order of the two gives the same numbers; this one leaves axis 0 first.
     cotangent_first = 0 not in summed
     lhs, rhs = (cotangent, other) if cotangent_first else (other, cotangent)
-    params = (
-        ("config", DotGeneralConfig(lhs[0], rhs[0], lhs[1], rhs[1])),
-        ("conj", (lhs[2], rhs[2])),
-    )
-    return _Product(cotangent_first, params, inverse((*lhs[3], *rhs[3], *own_batch)))
+    pairs = DotGeneralConfig(lhs[0], rhs[0], lhs[1], rhs[1])
+    params = Preset((("config", pairs), ("conj", (lhs[2], rhs[2]))))
+    axes = [*lhs[3], *rhs[3], *own_batch]
+    return _Product(cotangent_first, params, None if axes == sorted(axes) else inverse(axes))
 
 
-def _dot_general(
-    s: BackendSession,
-    ct: Tensor,
-    operands: Sequence[Any],
-    wanted: Active,
-    *,
-    config: DotGeneralConfig,
-    conj: tuple[bool, bool],
+class _DotGeneral(Registered):
+    """Small products are all overhead, so the transpose is called with no checks around it."""
+
+    def _transposes(self, active: Active) -> bool:
+        return True
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        ranks = (len(spec_of(operands[0])[0]), len(spec_of(operands[1])[0]))
+        pulled: list[Tensor | None] = [None, None]
+        for side in (0, 1):
+            if active[side]:
+                first, own, perm = _product(params, ranks, side, cotangent._spec[1])
+                other = operands[1 - side]
+                lhs, rhs = (cotangent, other) if first else (other, cotangent)
+                share = s._binary(dot_general, lhs, rhs, own)
+                pulled[side] = share if perm is None else permuted(share, perm, s)
+        return pulled
+
+
+def _paired_product(
+    s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, labels: PairLabels
 ) -> Tangents:
-    ranks = (operands[0].ndim, operands[1].ndim)
-    pulled: list[Tensor | None] = [None, None]
-    for side in (0, 1):
-        if wanted[side]:
-            first, params, perm = _product(config, conj, ranks, side, issubclass(ct.dtype, Complex))
-            lhs, rhs = (ct, operands[1 - side]) if first else (operands[1 - side], ct)
-            pulled[side] = permuted(s._binary(dot_general, lhs, rhs, params), perm, s)
-    return pulled
+    def share(side: int) -> Tensor:
+        other = operands[1 - side]
+        other = other.conj(s) if issubclass(ct.dtype, Complex) else other
+        turned = (labels[2], labels[1 - side], labels[side])
+        return s._binary(paired_product, ct, other, (("labels", turned),))
+
+    return [share(side) if wanted[side] else None for side in (0, 1)]
 
 
-register_transpose(dot_general, _dot_general, multilinear=True)
+RULES[dot_general] = _DotGeneral(dot_general, multilinear=True)
+register_transpose(paired_product, _paired_product, multilinear=True)

@@ -15,7 +15,7 @@ from tenferro_typed.spec import Shape, other_axes, replaced, without
 from tenferro_typed.tensor import Tensor
 
 from .._diagonal import times
-from .._registering import register_jvp, register_transpose
+from .._registering import register_jvp, register_transpose, spread_over
 from .._rule import Active, Tangents
 from .elementwise import component, nonzero, over
 from .shape import part, permuted, reshaped
@@ -23,10 +23,10 @@ from .shape import part, permuted, reshaped
 
 def _reduction(
     *primitives: Primitive, uses_result: bool = False
-) -> Callable[[Callable[..., Tensor]], None]:
+) -> Callable[[Callable[..., Tensor | None]], None]:
     """Register `rule(s, x, y, dx, axes)`. Half types are widened first, as the op widens them."""
 
-    def register(rule: Callable[..., Tensor]) -> None:
+    def register(rule: Callable[..., Tensor | None]) -> None:
         def jvp(
             s: BackendSession,
             operands: Sequence[Tensor],
@@ -41,7 +41,8 @@ def _reduction(
             if x.dtype not in HALVES:
                 return rule(s, x, y, dx, axes)
             wide = y.cast(float32, s) if uses_result else y
-            return rule(s, x.cast(float32, s), wide, dx.cast(float32, s), axes).cast(x.dtype, s)
+            dy = rule(s, x.cast(float32, s), wide, dx.cast(float32, s), axes)
+            return None if dy is None else dy.cast(x.dtype, s)
 
         for primitive in primitives:
             register_jvp(primitive, jvp, uses_result=uses_result)
@@ -96,7 +97,9 @@ def _sum_squares(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) 
 
 
 @_reduction(p.reduce_var)
-def _variance(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
+def _variance(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor | None:
+    if x.size == y.size:
+        return None
     # The second pass removes what rounding the mean left behind.
     for _ in range(2):
         x = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
@@ -147,7 +150,8 @@ def _cumprod(
 def _sum(
     s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axes: Shape
 ) -> Tangents:
-    return [spread(ct, operands[0].shape, axes, s)]
+    shape = operands[0].shape
+    return [spread_over(ct, shape, other_axes(len(shape), axes), s)]
 
 
 def _mean(

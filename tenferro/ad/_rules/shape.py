@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +10,9 @@ from tenferro_typed.dtypes import DType, bool_
 from tenferro_typed.errors import UnsupportedError
 from tenferro_typed.ops.dispatch import stretched
 from tenferro_typed.primitives import shape as p
+from tenferro_typed.primitives.reductions import reduce_sum
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import Shape, replaced
+from tenferro_typed.spec import Shape, other_axes, replaced
 from tenferro_typed.tensor import Tensor
 
 from .._registering import register_jvp, register_transpose
@@ -32,6 +34,13 @@ def reshaped(x: Tensor, shape: Shape, s: BackendSession) -> Tensor:
     return x if x._spec[0] == shape else s._unary(p.reshape, x, (("shape", shape),))
 
 
+@functools.lru_cache(maxsize=1024)
+def _collapse(own: Shape, shape: Shape, dims: Shape) -> tuple[Shape, Shape]:
+    """The axes that a broadcast stretched or added, and the order that the rest came in."""
+    kept = [dim for extent, dim in zip(own, dims, strict=True) if extent == shape[dim]]
+    return other_axes(len(shape), kept), inverse(inverse(kept))
+
+
 def _broadcast_in_dim(
     s: BackendSession,
     ct: Tensor,
@@ -42,10 +51,9 @@ def _broadcast_in_dim(
     dims: Shape,
 ) -> Tangents:
     own = operands[0].shape
-    kept = [dim for extent, dim in zip(own, dims, strict=True) if extent == shape[dim]]
-    axes = tuple(axis for axis in range(len(shape)) if axis not in kept)
-    summed = ct.reduce_sum(axes, s) if axes else ct
-    return [reshaped(permuted(summed, inverse(inverse(kept)), s), own, s)]
+    axes, perm = _collapse(own, shape, dims)
+    summed = s._unary(reduce_sum, ct, (("axes", axes),)) if axes else ct
+    return [reshaped(permuted(summed, perm, s), own, s)]
 
 
 def _slice(

@@ -1,0 +1,334 @@
+"""Derivatives of control flow, which are the same primitives with derived bodies.
+
+Forward mode runs a body whose operands are each followed by their tangent. Reverse mode keeps only
+the operands: it runs a branch again, and a scan once more to stack its carries, and then backward.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from tenferro_typed.errors import UnsupportedError
+from tenferro_typed.primitive import Params
+from tenferro_typed.primitives import control
+from tenferro_typed.primitives.control import Body
+from tenferro_typed.program import Routine
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from ...tracing.bodies import (
+    Flags,
+    chosen,
+    derived,
+    either,
+    flags_of,
+    input_specs,
+    output_specs,
+    placed,
+    settled,
+)
+from .._graph import leaf
+from .._opaque import filled
+from .._registering import zeros
+from .._rule import RULES, Active, Rule, Tangents
+from .._tape import Tape
+from .._transforms import Recorded, linked_call, push_forward
+from .._transposing import transposed
+
+
+def _reached(body: Routine, active: Flags) -> Flags:
+    """Which results have a derivative by the active operands."""
+
+    def probe(s: BackendSession, *operands: Tensor) -> Tangents:
+        leaves = [leaf() if flag else None for flag in active]
+        results, nodes = linked_call(Tape(s), body.run, operands, leaves)
+        return [None if node is None else y for y, node in zip(results, nodes, strict=True)]
+
+    return derived(body, ("reached", active), probe, input_specs(body))[1]
+
+
+def _ever_active(body: Routine, active: Flags, carries: int) -> Flags:
+    return settled(active, carries, lambda flags: _reached(body, flags))
+
+
+def _dense(tangents: Tangents, like: Sequence[Any], wanted: Flags, s: BackendSession) -> Any:
+    """The wanted tangents, with zeros for `None`."""
+    return filled(chosen(tangents, wanted), chosen(like, wanted), s)
+
+
+def _paired(primals: Sequence[Any], tangents: Iterable[Any], moving: Flags) -> list[Any]:
+    """Each primal, followed by the next tangent if it moves."""
+    pairs = zip(primals, placed(tangents, moving), strict=True)
+    return [x for pair in pairs for x in pair if x is not None]
+
+
+def _unpaired(tensors: Iterable[Tensor], moving: Flags) -> tuple[list[Tensor], Tangents]:
+    remaining = iter(tensors)
+    pairs = [(next(remaining), next(remaining) if flag else None) for flag in moving]
+    return [x for x, _ in pairs], [dx for _, dx in pairs]
+
+
+def _pushing(body: Routine, moving: Flags, wanted: Flags, carries: int) -> Body:
+    """From paired operands to the first `carries` results, paired, and the others' tangents."""
+
+    def run(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        operands, tangents = _unpaired(tensors, moving)
+        tangents = tangents if any(wanted) else [None] * len(operands)
+        results, moves = push_forward(body.run, operands, tangents, s)
+        found = iter(_dense(moves, results, wanted, s))
+        return [*_paired(results[:carries], found, wanted[:carries]), *found]
+
+    specs = input_specs(body)
+    paired = _paired(specs, chosen(specs, moving), moving)
+    return derived(body, ("push", moving, wanted, carries), run, paired)[0]
+
+
+def _pulling(body: Routine, active: Flags, given: Flags, linear: bool) -> tuple[Body, Flags]:
+    """From operands and `given` cotangents to the operands' nonzero cotangents, and which."""
+    specs = input_specs(body)
+
+    def run(s: BackendSession, *tensors: Tensor) -> Tangents:
+        operands, cotangents = tensors[: len(specs)], placed(tensors[len(specs) :], given)
+        if not linear:
+            return Recorded(body.run, operands, active, s).pull(cotangents, s)
+
+        def on_tangents(tape: BackendSession, tangents: Tangents) -> Tangents:
+            pairs = zip(operands, tangents, strict=True)
+            return body.run(tape, *(x if dx is None else dx for x, dx in pairs))
+
+        return transposed(on_tangents, placed(chosen(specs, active), active), cotangents, s)
+
+    key = ("pull", active, given, linear)
+    return derived(body, key, run, [*specs, *chosen(output_specs(body), given)])
+
+
+def _known(operands: Sequence[Tensor], s: BackendSession) -> tuple[list[Tensor], bool]:
+    """The operands, with zeros for tangents that have no value, and whether there were any.
+
+    A custom rule that is being transposed applies control flow to such tangents.
+    """
+    known = [zeros(x.spec, s) if x._data is None else x for x in operands]
+    return known, any(x._data is None for x in operands)
+
+
+class _Control(Rule):
+    def is_linear(self, active: Active) -> bool:
+        # `pull` refuses a body that is not.
+        return True
+
+    def reads(self, active: Active) -> Collection[int]:
+        return range(len(active))
+
+
+class _Cond(_Control):
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        branches: dict[str, Any] = dict(params)
+        moving = flags_of(tangents)
+        wanted = either(*(_reached(body, moving[1:]) for body in branches.values()))
+        if not any(wanted):
+            return [None] * len(result)
+        pushing = {name: _pushing(body, moving[1:], wanted, 0) for name, body in branches.items()}
+        paired = _paired(operands, chosen(tangents, moving), moving)
+        return placed(s.apply_many(control.cond, *paired, **pushing), wanted)
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        branches: dict[str, Any] = dict(params)
+        operands, linear = _known(operands, s)
+        flags, given = tuple(map(bool, active[1:])), flags_of(cotangent)
+        pulling = {name: _pulling(body, flags, given, linear) for name, body in branches.items()}
+        wanted = either(*(present for _, present in pulling.values()))
+        if not any(wanted):
+            return [None] * len(operands)
+
+        def completed(back: Body, present: Flags) -> Body:
+            def run(s: BackendSession, *tensors: Tensor) -> Any:
+                shares = placed(back.run(s, *tensors), present)
+                return _dense(shares, tensors[: len(wanted)], wanted, s)
+
+            return derived(back, wanted, run, input_specs(back))[0]
+
+        alike = {name: completed(*pair) for name, pair in pulling.items()}
+        pulled = s.apply_many(control.cond, *operands, *chosen(cotangent, given), **alike)
+        return [None, *placed(pulled, wanted)]
+
+
+class _WhileLoop(_Control):
+    def reads(self, active: Active) -> Collection[int]:
+        return ()
+
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        bodies: dict[str, Any] = dict(params)
+        count = len(result)
+        moving = _ever_active(bodies["body"], flags_of(tangents), count)
+        if not any(moving[:count]):
+            return [None] * count
+        state = s.apply_many(
+            control.while_loop,
+            *_paired(operands, _dense(tangents, operands, moving, s), moving),
+            keep_going=_pushing(bodies["keep_going"], moving, (False,), 1),
+            body=_pushing(bodies["body"], moving, moving[:count], count),
+        )
+        return _unpaired(state, moving[:count])[1]
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        raise UnsupportedError(
+            "while_loop: has no derivative in reverse mode, since the number of its steps is not "
+            "known beforehand; use scan with a fixed length, tenferro.ad.fixed_point or "
+            "tenferro.ad.jvp, or apply `stop_gradient` to its result"
+        )
+
+
+class _Scan(_Control):
+    def push(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        result: Any,
+        tangents: Tangents,
+        params: Params,
+    ) -> Tangents:
+        options: dict[str, Any] = dict(params)
+        body, carries, scanned = options["body"], options["carries"], options["scanned"]
+        moving = _ever_active(body, flags_of(tangents), carries)
+        wanted = moving[:carries] + _reached(body, moving)[carries:]
+        if not any(wanted):
+            return [None] * len(result)
+        options.update(
+            body=_pushing(body, moving, wanted, carries),
+            carries=carries + sum(moving[:carries]),
+            scanned=scanned + sum(moving[carries : carries + scanned]),
+        )
+        paired = _paired(operands, _dense(tangents, operands, moving, s), moving)
+        results = iter(s.apply_many(control.scan, *paired, **options))
+        return [*_unpaired(results, wanted[:carries])[1], *placed(results, wanted[carries:])]
+
+    def pull(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        operands, linear = _known(operands, s)
+        backward = _Backward(dict(params), tuple(map(bool, active)), flags_of(cotangent), linear)
+        return backward.run(s, operands, cotangent)
+
+
+class _Backward:
+    """The reverse pass of a scan, which is a scan in the other direction.
+
+    It carries the cotangents of the carry and the sums of those of the shared operands. It scans
+    the operands that vary by step and the cotangents of `ys`, and stacks the cotangents of `xs`.
+    """
+
+    def __init__(self, options: dict[str, Any], active: Flags, given: Flags, linear: bool) -> None:
+        body, carries = options["body"], options["carries"]
+        self._options, self._body, self._carries = options, body, carries
+        self._end = end = carries + options["scanned"]
+        active = _ever_active(body, active, carries)
+        self._given = settled(given, carries, lambda now: _pulling(body, active, now, linear)[1])
+        self._back, self._present = _pulling(body, active, self._given, linear)
+        back, program = self._back.program, body.program
+        used = {*back.outputs, *(var for equation in back.equations for var in equation.inputs)}
+        needed = [var in used for var in back.inputs[: len(active)]]
+        # A carry that the body passes on as it is need not be stacked.
+        changes = [program.inputs[at] is not program.outputs[at] for at in range(carries)]
+        varies = [*changes, *(at < end for at in range(carries, len(active)))]
+        self._stepwise = tuple(a and b for a, b in zip(needed, varies, strict=True))
+        self._constant = tuple(a and not b for a, b in zip(needed, varies, strict=True))
+
+    def run(self, s: BackendSession, operands: Sequence[Tensor], cotangents: Tangents) -> Tangents:
+        carries, end, given, present = self._carries, self._end, self._given, self._present
+        if not any(present) and not any(given[:carries]):
+            return [None] * len(operands)
+        carry = [
+            *_dense(cotangents[:carries], operands[:carries], given[:carries], s),
+            *(zeros(x.spec, s) for x in chosen(operands[end:], present[end:])),
+        ]
+        xs: list[Any] = [
+            *self._stacked_carries(s, operands),
+            *chosen(operands[carries:], self._stepwise[carries:]),
+            *chosen(cotangents[carries:], given[carries:]),
+        ]
+        shared = chosen(operands, self._constant)
+        specs = [
+            *(x.spec for x in carry),
+            *(x.spec._replace(shape=x.shape[:-1]) for x in xs),
+            *(x.spec for x in shared),
+        ]
+        options = self._options | {
+            "body": derived(self._back, (carries, end), self._step, specs)[0],
+            "carries": len(carry),
+            "scanned": len(xs),
+            "reverse": not self._options["reverse"],
+        }
+        results = iter(s.apply_many(control.scan, *carry, *xs, *shared, **options))
+        of_carry, of_shared = placed(results, given[:carries]), placed(results, present[end:])
+        return [*of_carry, *placed(results, present[carries:end]), *of_shared]
+
+    def _stacked_carries(self, s: BackendSession, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The carries that each step started from, as far as the way back reads them."""
+        body, carries = self._body, self._carries
+        kept = self._stepwise[:carries]
+        if not any(kept):
+            return ()
+
+        def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+            return [*body.run(s, *tensors)[:carries], *chosen(tensors[:carries], kept)]
+
+        keeping = derived(body, ("keep", kept), step, input_specs(body))[0]
+        return s.apply_many(control.scan, *operands, **self._options | {"body": keeping})[carries:]
+
+    def _step(self, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        carries, end, given, present = self._carries, self._end, self._given, self._present
+        remaining, specs = iter(tensors), input_specs(self._body)
+        counts = given[:carries], present[end:], self._stepwise, given[carries:]
+        of_carry, sums, stepwise, of_ys = (
+            list(itertools.islice(remaining, sum(flags))) for flags in counts
+        )
+        pairs = zip(placed(stepwise, self._stepwise), placed(remaining, self._constant), strict=True)
+        operands = filled([b if a is None else a for a, b in pairs], specs, s)
+        shares: list[Any] = placed(self._back.run(s, *operands, *of_carry, *of_ys), present)
+        added = zip(sums, chosen(shares[end:], present[end:]), strict=True)
+        return [
+            *_dense(shares[:carries], specs[:carries], given[:carries], s),
+            *(total.add(share, s) for total, share in added),
+            *chosen(shares[carries:end], present[carries:end]),
+        ]
+
+
+RULES.update({control.cond: _Cond(), control.while_loop: _WhileLoop(), control.scan: _Scan()})
