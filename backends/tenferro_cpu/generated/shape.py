@@ -77,7 +77,7 @@ def concatenate_kernel(machine: Machine, call: Call) -> Kernel:
 def pad_kernel(machine: Machine, call: Call) -> Kernel | None:
     """The value copied into the margins, and the operand between them."""
     low, high, interior = (call.params[name] for name in ("low", "high", "interior"))
-    if min((*low, *high)) < 0:
+    if not low or min((*low, *high)) < 0:
         return None
     shape, whole = call.result.shape, (slice(None),) * call.result.ndim
     middle = tuple(
