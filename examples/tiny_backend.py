@@ -1,7 +1,8 @@
 """A whole third-party backend, written with tenferro's public names alone.
 
 Its device is "tiny", where a tensor's storage is an immutable string of column-major bytes. It has
-a kernel for each primitive that is no composite, and leaves out the half and complex dtypes.
+a kernel for each primitive that is no composite, but for those of linear algebra and FFTs, and
+leaves out the half and complex dtypes.
 
     cd examples && python -m tenferro.conformance tiny_backend:TinyBackend
 """

@@ -122,9 +122,11 @@ __all__ = [
     "complex64",
     "complex128",
     "concatenate",
+    "cond",
     "einsum",
     "einsum_plan",
     "eye",
+    "fft",
     "float16",
     "float32",
     "float64",
@@ -135,6 +137,7 @@ __all__ = [
     "int64",
     "io",
     "iota",
+    "linalg",
     "linspace",
     "make_program",
     "ncon",
@@ -144,6 +147,7 @@ __all__ = [
     "primitives",
     "random",
     "register_batching",
+    "scan",
     "stack",
     "storage_of",
     "uint8",
@@ -151,15 +155,17 @@ __all__ = [
     "uint32",
     "uint64",
     "vmap",
+    "while_loop",
     "wrap_storage",
     "zeros",
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, io, primitives, random
+    from . import ad, fft, io, linalg, primitives, random
     from .compiling.function import Compiled, compile
     from .contraction.functions import einsum, einsum_plan, ncon
     from .contraction.plan import EinsumPlan
+    from .control.functions import cond, scan, while_loop
     from .eager.recording import no_grad
     from .eager.tensor import EagerTensor
     from .tracing.batching import vmap
@@ -173,18 +179,21 @@ else:
         "EinsumPlan": "contraction.plan",
         "Program": "tracing.programs",
         "compile": "compiling.function",
+        "cond": "control.functions",
         "einsum": "contraction.functions",
         "einsum_plan": "contraction.functions",
         "make_program": "tracing.programs",
         "ncon": "contraction.functions",
         "no_grad": "eager.recording",
         "register_batching": "tracing.rules",
+        "scan": "control.functions",
         "vmap": "tracing.batching",
+        "while_loop": "control.functions",
     }
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
-        if name in ("ad", "io", "primitives", "random"):
+        if name in ("ad", "fft", "io", "linalg", "primitives", "random"):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -32,7 +32,7 @@ def test_built_in_backend_passes_every_case(target, op):
     assert not outcomes, report(outcomes, target)
 
 
-@pytest.mark.parametrize("op", [op for op in CASES if op.replace(".", "_") in COMPOSITES])
+@pytest.mark.parametrize("op", [op for op in CASES if op.removeprefix("linalg.").replace(".", "_") in COMPOSITES])
 def test_decomposition_is_enough(op):
     chosen = [case for case in CASES[op] if case.size != "huge"]
     outcomes = not_passing(chosen, Decomposing())
@@ -49,6 +49,7 @@ def test_example_backend_passes_all_but_the_dtypes_that_it_leaves_out(op):
         or not (
             issubclass(outcome.case.dtype, LEFT_OUT)
             or op in ("cast", "bitcast", "complex", "polar")
+            or op.startswith(("linalg.", "fft."))
         )
     ]
     assert not outcomes, report(outcomes, "tiny_backend:TinyBackend")

@@ -30,7 +30,10 @@ def ops_of(namespace, prefix=""):
 
 def test_every_public_op_has_exactly_one_record():
     public = ops_of(tn.TypedTensor) | ops_of(tn) | ops_of(tn.random, "random.")
-    public -= {"random.check_session"}
+    public |= {f"linalg.{name}" for name in tn.linalg.__all__ if name.islower()}
+    public |= {f"fft.{name}" for name in tn.fft.__all__}
+    # Lanczos takes a function and gives Python numbers; it is made of ops that have records.
+    public -= {"random.check_session", "linalg.lanczos"}
     names = [record.name for record in RECORDS]
     assert len(set(names)) == len(names)
     assert set(names) >= public

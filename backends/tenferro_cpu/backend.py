@@ -12,6 +12,7 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.program import Routine
 from tenferro_typed.spec import as_int, check_choice
 
+from .libraries import SERVED, library_kernel
 from .numpy_backend import NumpyBackend
 from .numpy_path import numpy_kernel
 from .pool import BufferPool
@@ -49,6 +50,8 @@ class CpuBackend(NumpyBackend):
             from .generated.routines import routine_kernel
 
             return routine_kernel(self._machine, self, call.primitive.program)
+        if self._kernels == "auto" and call.primitive in SERVED:
+            return library_kernel(call, self._threads, self._machine)
         sizes = [spec.size for spec in (*call.operands, *call.results)]
         wanted = self._kernels == "auto" and min(sizes) > 0 and max(sizes) >= least_size(call)
         if wanted and self._machine is not None:

@@ -70,7 +70,7 @@ def samples_of(case: Case, size: str | None = None) -> Iterable[Sample]:
     if case.check == "session":
         return itertools.islice(samples, 1)
     if case.layout == "broadcast":
-        return (as_broadcast(sample, seed) for sample in samples)
+        return (as_broadcast(sample, seed, record.matrix_axes) for sample in samples)
     return samples
 
 

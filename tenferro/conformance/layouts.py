@@ -32,14 +32,15 @@ def map_arrays(function: Callable[[Array], Any], sample: Sample) -> Sample:
     return Sample(tuple(map(mapped, sample.args)), options, sample.raises)
 
 
-def as_broadcast(sample: Sample, first_axis: int) -> Sample:
+def as_broadcast(sample: Sample, first_axis: int, spared: int = 0) -> Sample:
     """A sample whose arrays are each constant along one axis, so that a view can hold them."""
     axes = iter(range(first_axis, first_axis + 64))
 
     def constant(array: Array) -> Array:
-        if array.size <= 1:
+        if array.size <= 1 or array.ndim <= spared:
             return array
-        return np.broadcast_to(array.take([0], next(axes) % array.ndim), array.shape)
+        axis = spared + next(axes) % (array.ndim - spared)
+        return np.broadcast_to(array.take([0], axis), array.shape)
 
     return map_arrays(constant, sample)
 

@@ -76,6 +76,8 @@ class Record(NamedTuple):
     differentiable: tuple[int, ...] = ()
     """The positions of the arguments that have derivatives, when they hold inexact tensors."""
     function: Callable[..., Any] | None = None
+    matrix_axes: int = 0
+    """How many leading axes the broadcast layout must leave alone, lest a matrix turn singular."""
 
     @property
     def dtypes(self) -> list[DType]:

@@ -7,6 +7,7 @@ import numpy as np
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
 
+from ..libraries import SERVED, library_kernel
 from . import (
     activations,
     casts,
@@ -40,9 +41,11 @@ _MAKERS: Table = {
 def numpy_kernel(call: Call, threads: int = 1) -> Kernel | None:
     """The kernel for a call, or `None` for a composite that its decomposition serves well.
 
-    Only sorting uses more than one of `threads`.
+    Only sorting, linear algebra and FFTs use more than one of `threads`.
     """
     primitive = call.primitive
+    if primitive in SERVED:
+        return library_kernel(call, threads)
     if primitive not in _MAKERS and primitive not in ordering.THREADED_MAKERS:
         return None
     extents, dtype = call.result

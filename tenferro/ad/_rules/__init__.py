@@ -1,11 +1,26 @@
 """The rules of the built-in primitives, by family. Importing a family registers it."""
 
-from . import activations, elementwise, indexing, math, normalization, products, reductions, shape
+from . import (
+    activations,
+    control,
+    elementwise,
+    fft,
+    indexing,
+    linalg,
+    math,
+    normalization,
+    products,
+    reductions,
+    shape,
+)
 
 __all__ = [
     "activations",
+    "control",
     "elementwise",
+    "fft",
     "indexing",
+    "linalg",
     "math",
     "normalization",
     "products",

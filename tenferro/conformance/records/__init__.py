@@ -5,10 +5,13 @@ from . import (
     arithmetic,
     complex_parts,
     contraction,
+    control,
     conversion,
     creation,
     diagonals,
+    fft,
     indexing,
+    linalg,
     logic,
     masking,
     math,
@@ -25,6 +28,6 @@ from . import (
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
     *(reductions, ordering, normalization, products, shape, movement, diagonals),
-    *(windows, indexing, masking, contraction),
+    *(windows, indexing, masking, linalg, fft, contraction),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

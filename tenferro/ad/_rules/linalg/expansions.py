@@ -1,4 +1,4 @@
-"""Derivatives from a Taylor polynomial about the point itself, where a closed form would divide by 0.
+"""Derivatives from a Taylor polynomial about the point itself, where no closed form is regular.
 
 The displacement A - stop_gradient(A) is zero, but has A's derivatives. A polynomial in it has the
 right derivatives up to its degree, and the next one is refused.

@@ -1,4 +1,4 @@
-"""The derivative of `expm` at A along E, which is a corner of the exponential of [[A, E], [0, A]]."""
+"""The derivative of `expm` at A along E: a corner of the exponential of [[A, E], [0, A]]."""
 
 from __future__ import annotations
 

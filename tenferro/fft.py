@@ -1,0 +1,138 @@
+"""Discrete Fourier transforms, with NumPy's options and conventions.
+
+`n`, or `s` for several axes, is the number of points: the input is cut or padded with zeros to fit.
+`norm` says which direction is divided by that number: "backward", "forward", or each by its square
+root for "ortho". Axis 0 is the contiguous one, and so the quickest to transform.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from tenferro_typed import dtypes as _dtypes
+from tenferro_typed import spec as _spec
+from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.ops import dispatch as _dispatch
+from tenferro_typed.primitives import fft as _primitives
+from tenferro_typed.primitives import linalg as _linalg
+from tenferro_typed.primitives import matrices as _matrices
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+
+from . import _signatures
+
+__all__ = ["fft", "fftn", "ifft", "ifftn", "irfft", "irfftn", "rfft", "rfftn"]
+
+_Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
+_Ints: TypeAlias = Sequence[int] | None
+
+
+def _fitted(x: Tensor, axis: int, extent: int, session: BackendSession) -> Tensor:
+    if extent <= x.shape[axis]:
+        return _matrices.span(x, axis, 0, extent, session)
+    none = (0,) * x.ndim
+    return x.pad(0, none, _spec.replaced(none, axis, extent - x.shape[axis]), session)
+
+
+def _transform(
+    op: str, x: Tensor, counts: _Ints, axes: _spec.Axes, norm: _Norm, session: BackendSession
+) -> Tensor:
+    shape, dtype = _dispatch.tensor_argument(op, x)._spec
+    _dispatch.check_session(op, session)
+    _linalg.check_precision(op, dtype)
+    if norm is None:
+        norm = "backward"
+    _spec.check_choice(op, "norm", norm, _primitives.NORMS)
+    if counts is not None:
+        counts = _spec.as_ints(op, "the number of points", counts)
+        axes = range(-len(counts), 0) if axes is None else axes
+    axes = _spec.as_axes(op, axes, len(shape))
+    points = [shape[axis] for axis in axes] if counts is None else list(counts)
+    if len(points) != len(axes) or not axes:
+        raise InvalidArgumentError(
+            f"{op}: needs one or more axes of shape {shape} and a size for each, "
+            f"got axes {axes} and sizes {tuple(points)}"
+        )
+    if op == "irfft" and counts is None:
+        points[-1] = 2 * points[-1] - 2
+    if min(points) < 1:
+        raise InvalidArgumentError(
+            f"{op}: axes {axes} of shape {shape} need one point or more, got {tuple(points)}"
+        )
+    if counts is not None:
+        extents = [*points[:-1], points[-1] // 2 + 1] if op == "irfft" else points
+        for axis, extent in zip(axes, extents, strict=True):
+            x = _fitted(x, axis, extent, session)
+    params = (("axes", axes), ("norm", norm))
+    if op == "rfft":
+        return session._unary(_primitives.rfft, x, params)
+    if not issubclass(dtype, _dtypes.Complex):
+        x = x.cast(_linalg.complex_dtype(dtype), session)
+    if op == "irfft":
+        return session._unary(_primitives.irfft, x, (*params, ("length", points[-1])))
+    return session._unary(_primitives.fft, x, (*params, ("inverse", op == "ifft")))
+
+
+@_signatures.gives_complex
+def fft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """y[k] = Σ x[j] exp(-2πi j k / n) along an axis."""
+    return _transform("fft", x, None if n is None else (n,), (axis,), norm, session)
+
+
+@_signatures.gives_complex
+def ifft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """The inverse of `fft`."""
+    return _transform("ifft", x, None if n is None else (n,), (axis,), norm, session)
+
+
+@_signatures.gives_complex
+def rfft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """The first n // 2 + 1 frequencies of a real tensor's `fft`; the others are conjugates."""
+    return _transform("rfft", x, None if n is None else (n,), (axis,), norm, session)
+
+
+@_signatures.gives_real
+def irfft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """The inverse of `rfft`. The result has `n` points, by default an even number."""
+    return _transform("irfft", x, None if n is None else (n,), (axis,), norm, session)
+
+
+@_signatures.gives_complex
+def fftn(
+    x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> Tensor:
+    """`fft` along each of `axes`: by default all of them, or the last `len(s)`."""
+    return _transform("fft", x, s, axes, norm, session)
+
+
+@_signatures.gives_complex
+def ifftn(
+    x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> Tensor:
+    """The inverse of `fftn`."""
+    return _transform("ifft", x, s, axes, norm, session)
+
+
+@_signatures.gives_complex
+def rfftn(
+    x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> Tensor:
+    """`rfft` along the last of `axes`, and `fft` along the others."""
+    return _transform("rfft", x, s, axes, norm, session)
+
+
+@_signatures.gives_real
+def irfftn(
+    x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
+) -> Tensor:
+    """The inverse of `rfftn`. `s` is the result's size along `axes`."""
+    return _transform("irfft", x, s, axes, norm, session)

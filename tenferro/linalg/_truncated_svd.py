@@ -1,0 +1,144 @@
+"""The leading singular triplets, with derivatives that account for the discarded ones."""
+
+# Overloads on dtypes overlap only where a dtype is `Any`.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple, overload
+
+from tenferro_typed.dtypes import complex64, complex128, float32, float64
+from tenferro_typed.ops.dispatch import named
+from tenferro_typed.primitives.matrices import (
+    diagonal_matrix,
+    span,
+)
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec, as_flag, replaced
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from .._signatures import E, F
+from ..ad._rules.linalg.singular import within_span
+from ._calling import checked_shape, step
+from ._gauge import column_phases, passed_on
+from ._subspaces import Triplets, constant_svd, motion
+from ._truncation import truncation, weight_slope
+
+
+class TruncatedSvd(NamedTuple, Generic[E, F]):
+    """a ≈ u diag(s) vh."""
+
+    u: TypedTensor[E]
+    s: TypedTensor[F]
+    vh: TypedTensor[E]
+    discarded: TypedTensor[F]
+    """The sum of the squares of the discarded values, which is the squared Frobenius error."""
+
+
+def _leading_triplets(
+    s: BackendSession, a: Tensor, *whole: Tensor, rank: int
+) -> tuple[Tensor, ...]:
+    kept = Triplets(*whole).between(0, rank, s)
+    discarded = span(whole[1], 0, rank, whole[1].shape[0], s).reduce_sum_squares(0, s)
+    return *(x.contiguous(s) for x in kept), discarded
+
+
+def _rule(a: TensorSpec, *whole: TensorSpec, rank: int) -> tuple[TensorSpec, ...]:
+    kept = [
+        TensorSpec(replaced(x.shape, axis, rank), x.dtype)
+        for x, axis in zip(whole, (1, 0, 0), strict=True)
+    ]
+    return *kept, TensorSpec(a.shape[2:], whole[1].dtype)
+
+
+def _jvp(
+    s: BackendSession,
+    operands: Sequence[Tensor],
+    results: Sequence[Tensor],
+    tangents: Sequence[Tensor],
+    *,
+    rank: int,
+) -> tuple[Tensor, ...]:
+    """The subspaces move, and within them the vectors turn so that S stays diagonal."""
+    (a, *whole), (u, values, vh, _), da = operands, results, tangents[0]
+    rest = Triplets(*whole).between(rank, whole[1].shape[0], s)
+    x, projected, yh = motion(a, da, u, diagonal_matrix(values, a.dtype, s), vh, rest, s)
+    du, ds, dvh = within_span(u, values, vh, projected, s)
+    return du.add(x, s), ds, dvh.add(yh, s), weight_slope(a, da, values, ds, s)
+
+
+_LEADING = step(_leading_triplets, _rule, _jvp)
+
+
+@overload
+def truncated_svd(
+    a: TypedTensor[complex64],
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedSvd[complex64, float32]: ...
+@overload
+def truncated_svd(
+    a: TypedTensor[complex128],
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedSvd[complex128, float64]: ...
+@overload
+def truncated_svd(
+    a: TypedTensor[F],
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedSvd[F, F]: ...
+@overload
+def truncated_svd(
+    a: TypedTensor[E],
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedSvd[E, Any]: ...
+@named
+def truncated_svd(
+    a: Tensor,
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedSvd[Any, Any]:
+    """The largest singular values, their vectors, and the weight of the others.
+
+    It keeps at most `max_rank` values, and only those above `atol` and above `rtol` times the
+    largest; the cutoffs leave at least one. With `keep_degenerate`, a cut through equal values
+    moves up to discard them all, unless they are the largest. `fix_gauge` is `svd`'s.
+    """
+    op = "truncated_svd"
+    checked_shape(op, a, session)
+    rule = truncation(op, max_rank, atol, rtol, keep_degenerate)
+    whole = constant_svd(a, session)
+    u, values, vh, discarded = session.apply_many(
+        _LEADING, a, *whole, rank=rule.rank(whole.values, session)
+    )
+    if as_flag(op, "fix_gauge", fix_gauge):
+        u, vh = passed_on(u, vh, column_phases(u, session), session)
+    return TruncatedSvd(u, values, vh, discarded)
