@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenferro_typed.primitive import Params, Primitive
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.primitive import Params
 
 from ._rule import Rule
 from ._session import Differentiating
@@ -22,14 +21,3 @@ class ForwardSession(Differentiating):
         if isinstance(result, tuple):
             return [self.wrap(*pair) for pair in zip(result, tangent, strict=True)]
         return self.wrap(result, tangent)
-
-    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
-        if x._owner is not self.trace:
-            return self.inner._unary(primitive, x, params)
-        return self._apply(primitive, (x,), params, stretch=False)[0]
-
-    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
-        if x._owner is not self.trace and y._owner is not self.trace:
-            return self.inner._binary(primitive, x, y, params)
-        stretch = primitive.elementwise and not params
-        return self._apply(primitive, (x, y), params, stretch=stretch)[0]

@@ -14,6 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from ._rule import Rule
+from ._slabs import Slabs
 
 # Counts down, so that a heap gives the latest node first: all that uses a node is later than it.
 _next_order = itertools.count(0, -1).__next__
@@ -81,16 +82,24 @@ def pull_back(
         for parent, share in zip(parents, pulled):  # noqa: B905 - rules are checked when they run
             if parent is None or share is None:
                 continue
-            if parent in pending:
-                pending[parent] = binary(add, pending[parent], share)
-            else:
+            if parent not in pending:
                 pending[parent] = share
                 heappush(heap, (parent.order, parent))
+            elif type(earlier := pending[parent]) is Slabs:
+                earlier.absorb(share, s)
+            elif type(share) is Slabs:
+                pending[parent] = share.absorb(earlier, s)
+            else:
+                pending[parent] = binary(add, earlier, share)
         if not heap:
             return reached
         node = heappop(heap)[1]
+        # Names that the loop left bound would keep whole tensors alive through the next rule.
+        earlier = share = None
         pulled, parents, rule = (), node.parents, node.rule
         cotangent = pending.pop(node)
+        if type(cotangent) is Slabs:
+            cotangent = cotangent.total(s)
         if rule is not None:
             operands, result = node.operands, node.result
             if operands is None:

@@ -101,6 +101,17 @@ class Differentiating(BackendSession):
     def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
         return self._apply(primitive, operands, (), stretch=True)[0]
 
+    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
+        if x._owner is not self.trace:
+            return self.inner._unary(primitive, x, params)
+        return self._apply(primitive, (x,), params, stretch=False)[0]
+
+    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
+        if x._owner is not self.trace and y._owner is not self.trace:
+            return self.inner._binary(primitive, x, y, params)
+        stretch = primitive.elementwise and not params
+        return self._apply(primitive, (x, y), params, stretch=stretch)[0]
+
     def _apply(
         self, primitive: Primitive, operands: Sequence[Tensor], params: Params, *, stretch: bool
     ) -> tuple[Tensor, ...]:

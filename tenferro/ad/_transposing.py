@@ -13,6 +13,7 @@ from tenferro_typed.tensor import Tensor, wrap_storage
 
 from ._graph import leaf, pull_back
 from ._rule import Active, Rule, Tangents
+from ._session import Differentiating
 from ._tape import Tape
 
 LinearMap: TypeAlias = Callable[[BackendSession, Tangents], Tangents]
@@ -48,16 +49,8 @@ class LinearTape(Tape):
             "there; keep the rule linear in its tangents, or use tenferro.ad.register_transpose"
         )
 
-    def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
-        if x._owner is not self.trace:
-            return self.inner._unary(primitive, x, params)
-        return self._apply(primitive, (x,), params, stretch=False)[0]
-
-    def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
-        if x._owner is not self.trace and y._owner is not self.trace:
-            return self.inner._binary(primitive, x, y, params)
-        stretch = primitive.elementwise and not params
-        return self._apply(primitive, (x, y), params, stretch=stretch)[0]
+    # A tape's shortcuts would compute on the values.
+    _unary, _binary = Differentiating._unary, Differentiating._binary
 
     def item(self, x: Any) -> Any:
         if self.unwrap(x)[1] is not None:

@@ -3,12 +3,16 @@
 import gc
 import tracemalloc
 
+import numpy as np
 import pytest
 
+import tenferro as tn
 from tenferro import CpuBackend, ad
 from tenferro.ad._rule import RULES
+from tenferro_kernels.jobs import job_of
+from tenferro_typed.backend import kernel_for
 
-from .helpers import normal, summed, tensor
+from .helpers import assert_close, normal, summed, tensor
 
 SIZE = 1 << 14
 X = normal(0, SIZE)
@@ -113,3 +117,59 @@ def test_10_000_training_steps_leave_memory_flat(s):
     # The session's cache of scalars holds up to 256 tensors and their keys.
     assert objects_later - objects < 600
     assert rules_later == rules
+
+
+class Counting(CpuBackend):
+    """Notes each kernel that runs. A composite counts once, however the backend runs it."""
+
+    def __init__(self):
+        super().__init__(kernels="numpy")
+        self.ran = []
+
+    def kernel(self, call):
+        kernel = kernel_for(CpuBackend(kernels="numpy"), call)
+        return lambda *operands: self.ran.append(call) or kernel(*operands)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, s: x.softmax(0, s),
+        lambda x, s: x.log_softmax(1, s),
+        lambda x, s: x.layer_norm(0, None, None, 1e-5, s),
+        lambda x, s: x.rms_norm(1, None, None, 1e-5, s),
+        lambda x, s: x.gelu(s),
+        lambda x, s: x.silu(s),
+    ],
+)
+def test_a_fused_op_is_one_generated_kernel_each_way(f):
+    backend, x = Counting(), normal(0, 64, 64)
+    ad.vjp(f, x, backend.session())[1](x, backend.session())
+    calls = [call for call in backend.ran if call.primitive.name != "contiguous"]
+    assert len(calls) == 2
+    assert all(map(job_of, calls))
+
+
+def test_unstacking_takes_linear_work():
+    def f(x, s):
+        return tn.stack([row.sin(s) for row in x.unstack(1, s)][::2], 0, s)
+
+    backend, x = Counting(), normal(0, 8, 500)
+    gradient = ad.grad(summed(f))(x, backend.session())
+    assert_close(gradient, np.cos(x.to_numpy()) * (np.arange(500) % 2 == 0))
+    assert sum(call.result.size for call in backend.ran) < 20 * x.size
+
+
+def test_overlapping_slices_add_up_and_do_not_pile_up(s):
+    def windows(x, s):
+        cuts = [(0, 0, 3, 5), (1, 0, 4, 5), (0, 2, 6, 4), (1, 0, 4, 5), (5, 0, 6, 5), (2, 0, 2, 5)]
+        return [x.sin(s), *(x.slice(cut[:2], cut[2:], s).exp(s) for cut in cuts), x.cos(s)]
+
+    ad.check_grads(windows, normal(0, 6, 5), s)
+
+    def shifts(x, s):
+        return tn.stack(
+            [x.slice((n,), (SIZE,), s).reduce_sum_squares(0, s) for n in range(1, 60)], 0, s
+        )
+
+    assert peak_of_gradient(shifts, s) < 8

@@ -15,8 +15,9 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, other_axes, replaced
 from tenferro_typed.tensor import Tensor
 
-from .._registering import register_jvp, register_transpose
+from .._registering import register_jvp, register_transpose, spec_of
 from .._rule import FLAT, Active, Tangents
+from .._slabs import Slabs
 
 
 def inverse(perm: Sequence[int]) -> tuple[int, ...]:
@@ -65,8 +66,12 @@ def _slice(
     starts: Shape,
     limits: Shape,
     strides: Shape,
-) -> Tangents:
-    walks = zip(operands[0].shape, starts, strides, ct.shape, strict=True)
+) -> Sequence[Any]:
+    spec = spec_of(operands[0])
+    cut = [axis for axis, extent in enumerate(spec.shape) if ct.shape[axis] != extent]
+    if len(cut) == 1 and strides[cut[0]] == 1:
+        return [Slabs(spec, cut[0], starts[cut[0]], ct)]
+    walks = zip(spec.shape, starts, strides, ct.shape, strict=True)
     high = [
         extent - start - (count and (count - 1) * stride + 1)
         for extent, start, stride, count in walks
