@@ -31,7 +31,7 @@ _EXACT = {
 }
 _FUNCTIONS = {
     **{p.exp: "exponential", p.expm1: "exponential_minus_one", p.rem: "remainder"},
-    **{p.log: "log", p.log1p: "log_plus_one", p.sqrt: "sqrt", p.tanh: "tanh"},
+    **{p.log: "log", p.log1p: "log_plus_one", p.sqrt: "sqrt", p.tanh: "tanh", p.pow: "power"},
     **{p.sin: "sine", p.cos: "cosine", p.tan: "tan", p.atan2: "atan2"},
     **{f: f"chlo.{f}" for f in (p.asin, p.acos, p.atan, p.asinh, p.acosh, p.atanh)},
     **{f: f"chlo.{f}" for f in (p.sinh, p.cosh, p.erf, p.erfc)},
@@ -42,19 +42,16 @@ def _exact(name: str) -> Rule:
     return lambda w, call, *operands: w.op(name, operands, call.result)
 
 
-def _function(name: str) -> Rule:
-    def rule(w: Writer, call: Call, *operands: Tensor) -> Tensor:
-        wide = list(map(w.wide, operands))
-        return w.op(name, wide, wide[0].spec).cast(call.result.dtype, w)
-
-    return rule
+def _function(w: Writer, call: Call, *operands: Tensor) -> Tensor:
+    wide = list(map(w.wide, operands))
+    return w.op(_FUNCTIONS[call.primitive], wide, wide[0].spec).cast(call.result.dtype, w)
 
 
 def _sine(w: Writer, call: Call, z: Tensor) -> Tensor:
     """sin, cos, sinh or cosh. XLA's complex ones subtract exponentials, which cancel near 0."""
     primitive = call.primitive
     if not issubclass(z.dtype, Complex):
-        return _function(_FUNCTIONS[primitive])(w, call, z)
+        return _function(w, call, z)
     x, y = z.real(w), z.imag(w)
     own, other = (p.sin, p.cos), (p.sinh, p.cosh)
     if primitive in other:
@@ -66,7 +63,7 @@ def _sine(w: Writer, call: Call, z: Tensor) -> Tensor:
 
 
 def _asinh(w: Writer, call: Call, z: Tensor) -> Tensor:
-    result = _function(_FUNCTIONS[p.asinh])(w, call, z)
+    result = _function(w, call, z)
     if not issubclass(z.dtype, Complex):
         return result
     # On the branch cut XLA takes -0 for +0. The real part has the sign of the operand's.
@@ -82,7 +79,7 @@ def _compare(w: Writer, call: Call, x: Tensor, y: Tensor) -> Tensor:
 
 def _pow(w: Writer, call: Call, x: Tensor, y: Tensor) -> Tensor:
     if not issubclass(x.dtype, Integer):
-        return _function("power")(w, call, x, y)
+        return _function(w, call, x, y)
 
     # XLA reads only the low bits of an integer exponent, where ours wraps: square and multiply.
     def unfinished(product: Tensor, base: Tensor, bits: Tensor) -> list[Tensor]:
@@ -93,9 +90,7 @@ def _pow(w: Writer, call: Call, x: Tensor, y: Tensor) -> Tensor:
         product = odd.where_select(product.mul(base, w), product, w)
         return [product, base.square(w), bits.shift_right(1, w)]
 
-    specs = [x.spec] * 3
-    regions = w.region(specs, unfinished), w.region(specs, step)
-    return w.op_many("while", [x.ones_like(w), x, y], specs, *regions)[0]
+    return w.loop([x.ones_like(w), x, y], unfinished, step)[0]
 
 
 def _abs(w: Writer, call: Call, x: Tensor) -> Tensor:
@@ -129,7 +124,7 @@ def _cast(w: Writer, call: Call, x: Tensor) -> Tensor:
 
 RULES: Rules = {
     **{primitive: _exact(name) for primitive, name in _EXACT.items()},
-    **{primitive: _function(name) for primitive, name in _FUNCTIONS.items()},
+    **dict.fromkeys(_FUNCTIONS, _function),
     **dict.fromkeys((p.eq, p.ne, p.lt, p.le, p.gt, p.ge), _compare),
     **dict.fromkeys((p.sin, p.cos, p.sinh, p.cosh), _sine),
     p.asinh: _asinh,

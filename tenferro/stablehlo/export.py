@@ -6,10 +6,10 @@ import functools
 
 from tenferro_typed.program import Program, Routine
 
-from . import elementwise, fft, indexing, linalg, ordering, products, reductions, shape
+from . import control, elementwise, fft, indexing, linalg, ordering, products, reductions, shape
 from .writer import Rules, Writer
 
-_FAMILIES = (elementwise, fft, indexing, linalg, ordering, products, reductions, shape)
+_FAMILIES = (control, elementwise, fft, indexing, linalg, ordering, products, reductions, shape)
 RULES: Rules = {key: rule for family in _FAMILIES for key, rule in family.RULES.items()}
 
 
@@ -17,4 +17,5 @@ def module_text(name: str, program: Program) -> str:
     """The module whose `main` takes the program's inputs and returns its outputs."""
     writer, routine = Writer(RULES), Routine(name, program.pruned())
     specs = [var.spec for var in program.inputs]
-    return writer.module(name, specs, functools.partial(routine.run, writer))
+    # XLA refuses a module whose name is empty.
+    return writer.module(name or "program", specs, functools.partial(routine.run, writer))

@@ -59,7 +59,8 @@ def _bitcast(w: Writer, call: Call, x: Tensor) -> Tensor:
     real, count = real_dtype(dtype), call.result.size
     words = (count, dtype.itemsize // real.itemsize)
     data = _row_major(w, data, (*words, real.itemsize) if real.itemsize > 1 else words)
-    pieces = [_row_major(w, piece, shape) for piece in data.bitcast(real, w).unstack(1, w)]
+    numbers = w.apply(p.bitcast, data, dtype=real)
+    pieces = [_row_major(w, piece, shape) for piece in numbers.unstack(1, w)]
     return w.apply(elementwise.complex, *pieces) if len(pieces) == 2 else pieces[0]
 
 

@@ -98,6 +98,12 @@ class Writer(Recorder):
         """The region that applies a primitive to two scalars."""
         return self.region([TensorSpec((), dtype)] * 2, lambda *xs: [self.apply(primitive, *xs)])
 
+    def loop(self, state: Sequence[Tensor], keep_going: Body, step: Body) -> list[Tensor]:
+        """The state after `step(*state)` has replaced it for as long as `keep_going(*state)`."""
+        specs = [x.spec for x in state]
+        regions = self.region(specs, keep_going), self.region(specs, step)
+        return self.op_many("while", state, specs, *regions)
+
     def module(self, name: str, specs: Sequence[TensorSpec], body: Body) -> str:
         """The text of a module whose `main` returns `body(*arguments)`."""
         arguments, lines, results = self._block(specs, body, "func.return")
