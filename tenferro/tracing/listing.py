@@ -3,33 +3,48 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 
 from tenferro_typed.holding import HOST
-from tenferro_typed.program import Program, Var
+from tenferro_typed.program import Program, Routine, Var
 
 
 def listing(name: str, program: Program) -> str:
-    """Inputs are `x0, x1, ...`, captured tensors `c0, ...` and results `v0, ...`."""
-    names = {var: f"x{number}" for number, var in enumerate(program.inputs)}
+    """Inputs are `x0, x1, ...`, captured tensors `c0, ...` and results `v0, ...`.
+
+    The bodies of control flow follow their line, indented, and go on with the numbering.
+    """
+    counters = {letter: itertools.count() for letter in "xcv"}
+    return "\n".join(_lines(f"program {name}", program, lambda c: f"{c}{next(counters[c])}"))
+
+
+def _lines(title: str, program: Program, fresh: Callable[[str], str]) -> list[str]:
+    names = {var: fresh("x") for var in program.inputs}
 
     def declared(variables: tuple[Var, ...]) -> str:
         return ", ".join(f"{names[var]}: {var.spec}" for var in variables)
 
-    lines = [f"program {name}({declared(program.inputs)}):"]
-    captured, computed = itertools.count(), itertools.count()
+    lines = []
     for var, x in program.constants.items():
         if x.ndim == 0 and x._owner == HOST:
             names[var] = str(x.to_numpy()[()])
         else:
-            names[var] = f"c{next(captured)}"
+            names[var] = fresh("c")
             lines.append(f"{declared((var,))} = constant({'' if x.name is None else repr(x.name)})")
     for call, inputs, outputs in program.equations:
-        names.update((var, f"v{next(computed)}") for var in outputs)
-        parameters = [f"{key}={_shown(value)}" for key, value in call.params.items()]
+        names.update((var, fresh("v")) for var in outputs)
+        bodies = {key: value for key, value in call.params.items() if isinstance(value, Routine)}
+        parameters = [f"{k}={_shown(value)}" for k, value in call.params.items() if k not in bodies]
         arguments = ", ".join([*(names[var] for var in inputs), *parameters])
-        lines.append(f"{declared(outputs)} = {call.primitive}({arguments})")
+        lines.append(f"{declared(outputs)} = {call.primitive}({arguments}){':' if bodies else ''}")
+        for key, body in bodies.items():
+            lines += _indented(_lines(key, body.program, fresh))
     lines.append(f"return {', '.join(names[var] for var in program.outputs)}".rstrip())
-    return "\n    ".join(lines)
+    return [f"{title}({declared(program.inputs)}):", *_indented(lines)]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 def _shown(value: object) -> str:

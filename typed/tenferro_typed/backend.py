@@ -119,9 +119,17 @@ def _part_kernel(backend: Backend, part: Call | Routine) -> Kernel:
     return kernel_for(backend, part)
 
 
+def _storage(backend: Backend, constant: Tensor) -> object:
+    if constant._owner == HOST:
+        return backend.to_device(constant._data)
+    if constant._owner != backend.device:
+        raise misplaced("a captured tensor", constant, backend.device)
+    return constant._data
+
+
 def replay(backend: Backend, program: Program, multiple_results: bool = True) -> Kernel:
     """A kernel that runs a program on the backend's kernels, one equation at a time."""
-    constants = {var: backend.to_device(x._data) for var, x in program.constants.items()}
+    constants = {var: _storage(backend, x) for var, x in program.constants.items()}
     steps = [
         (kernel_for(backend, call), inputs, outputs, call.primitive.multiple_results, released)
         for (call, inputs, outputs), released in zip(

@@ -53,7 +53,7 @@ def _scan(backend: Backend, call: Call, prepare: Prepare) -> Kernel:
     body = prepare(call.params["body"])
     steps = range(length)[:: -1 if call.params["reverse"] else 1]
     readers = [_reader(backend, spec, prepare) for spec in call.operands[carries:end]]
-    # On the host each step writes into the result. Other storage cannot be written, so it is joined.
+    # On the host each step writes into the result. Other storage is never written, but joined.
     on_host = backend.device == HOST
     joiners = [] if on_host else [_joiner(spec, prepare) for spec in stacked]
 

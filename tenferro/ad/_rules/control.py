@@ -162,7 +162,7 @@ class _Cond(_Control):
                 shares = placed(back.run(s, *tensors), present)
                 return _dense(shares, tensors[: len(wanted)], wanted, s)
 
-            return derived(back, wanted, run, input_specs(back))[0]
+            return derived(back, ("complete", wanted), run, input_specs(back))[0]
 
         alike = {name: completed(*pair) for name, pair in pulling.items()}
         pulled = s.apply_many(control.cond, *operands, *chosen(cotangent, given), **alike)
@@ -291,7 +291,7 @@ class _Backward:
             *(x.spec for x in shared),
         ]
         options = self._options | {
-            "body": derived(self._back, (carries, end), self._step, specs)[0],
+            "body": derived(self._back, ("step", carries, end), self._step, specs)[0],
             "carries": len(carry),
             "scanned": len(xs),
             "reverse": not self._options["reverse"],
@@ -320,7 +320,9 @@ class _Backward:
         of_carry, sums, stepwise, of_ys = (
             list(itertools.islice(remaining, sum(flags))) for flags in counts
         )
-        pairs = zip(placed(stepwise, self._stepwise), placed(remaining, self._constant), strict=True)
+        pairs = zip(
+            placed(stepwise, self._stepwise), placed(remaining, self._constant), strict=True
+        )
         operands = filled([b if a is None else a for a, b in pairs], specs, s)
         shares: list[Any] = placed(self._back.run(s, *operands, *of_carry, *of_ys), present)
         added = zip(sums, chosen(shares[end:], present[end:]), strict=True)

@@ -28,6 +28,6 @@ from . import (
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
     *(reductions, ordering, normalization, products, shape, movement, diagonals),
-    *(windows, indexing, masking, linalg, fft, contraction),
+    *(windows, indexing, masking, control, linalg, fft, contraction),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)
