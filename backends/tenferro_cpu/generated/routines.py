@@ -53,7 +53,8 @@ def routine_kernel(machine: Machine, backend: Backend, program: Program) -> Kern
     pieces = [(native, piece) for native, run in runs for piece in _pieces(list(run))]
     if [native for native, _ in pieces] == [True]:
         return _stretch_kernel(machine, backend, program)
-    needed, equations = set(program.outputs), []
+    needed = set(program.outputs)
+    equations: list[Equation] = []
     for native, piece in reversed(pieces):
         equations += [_gathered(piece, needed, program)] if native else piece[::-1]
         needed.update(var for equation in piece for var in equation.inputs)
@@ -75,19 +76,25 @@ def _gathered(piece: list[Equation], needed: set[Var], whole: Program) -> Equati
     constants = {var: whole.constants[var] for var in read if var in whole.constants}
     inputs = tuple(var for var in read if var not in constants)
     outputs = tuple(var for var in written if var in needed)
-    routine = Routine("stretch", Program(inputs, constants, tuple(piece), outputs))
+    routine = _Stretch("stretch", Program(inputs, constants, tuple(piece), outputs))
     specs = (tuple(var.spec for var in side) for side in (inputs, outputs))
     return Equation(Call(routine, next(specs), {}, next(specs)), inputs, outputs)
 
 
+class _Stretch(Routine):
+    """Views and generated kernels alone. The body of a loop or branch may hold anything."""
+
+    __slots__ = ()
+
+
 class _Stretches(Backend):
-    """The backend for a program whose only routines are stretches."""
+    """The backend for a program that has been cut into stretches and other steps."""
 
     def __init__(self, machine: Machine, backend: Backend) -> None:
         self._machine, self._backend = machine, backend
 
     def kernel(self, call: Call) -> Kernel | None:
-        if isinstance(call.primitive, Routine):
+        if isinstance(call.primitive, _Stretch):
             return _stretch_kernel(self._machine, self._backend, call.primitive.program)
         return self._backend.kernel(call)
 
@@ -156,7 +163,7 @@ class _Plans(np.ndarray[tuple[int], np.dtype[np.int64]]):
 def _results(
     backend: Backend, program: Program, script: Script, kept: dict[int, TensorSpec]
 ) -> Callable[[Sequence[Array], list[Array]], list[Array]] | None:
-    """How outputs come from the operands and the kept buffers, or `None` if they are the buffers."""
+    """How outputs come from the operands and kept buffers, or `None` if they are those buffers."""
     pairs = list(zip(program.outputs, script.outputs, strict=True))
     whole = [(spec, (Place(buffer, 0), result_strides(spec))) for buffer, spec in kept.items()]
     if [(var.spec, output) for var, output in pairs] == whole:
