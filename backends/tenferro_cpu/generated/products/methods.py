@@ -38,6 +38,8 @@ _TERMS = 256
 # Runs through memory that the hardware prefetches at once.
 _STREAMS = 8
 _SHORT_ROWS = 256
+# Whole tiles and whole vectors of every dtype.
+_COLUMN_UNIT = 48
 _TASK_WORK = 1 << 17
 _PAGE_BYTES = 4096
 _FAR = 1 << 63
@@ -231,9 +233,11 @@ def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLa
     # Rows that are one run can be read where they lie, and so can long runs taken one at a time.
     in_place = in_runs and not widens and (len(rows) == 1 or rows[0].extent >= 4 * tile_rows)
     few_columns = n <= 2 * tile_columns
+    # With little reuse, memory is the limit: follow a few long runs through it at a time.
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
     terms = blocks_of(groups.terms, _STREAMS if streamed else _TERMS * (1 + (itemsize < 8)), side)
     depth = -(-terms.length // side) * side
+    # Tiles reread the block, which packing keeps from crowding into a few sets of the cache.
     if in_place and not few_columns and m > tile_rows:
         in_place = _reach(terms.inner, LEFT) <= _NEAR_BYTES or terms.length <= _STREAMS
     budget = _NEAR_BYTES if few_columns and not streamed else _BLOCK_BYTES
@@ -246,24 +250,34 @@ def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLa
     larger = LEFT if m >= n else RIGHT
     if max(m, n) * k * extent_of(groups.batch) * itemsize > _BLOCK_BYTES and min(m, n) <= 8 * k:
         groups, together = _interleaved(groups, larger, row_limit)
+    # The blocks of a batch that share runs must fit in the cache together.
     if together > 1 and min(m, n) <= _TERMS // 2:
         unit = (tile_rows, 8 * tile_columns)[larger]
         fitting = _BLOCK_BYTES // (together * depth * itemsize) // unit
         limits[larger] = min(limits[larger], max(fitting, 2) * unit)
     work = work_of(dtype, extent_of(groups.rows), n, k)
     blocks = _shared_out(groups, target, limits, (tile_rows, tile_columns), work, together)
+    right_run, packed_columns = _right_packing(groups, target, terms, depth)
+    left_run = 0 if in_place else max(side, _STREAMS) if in_runs else depth
+    streaming = _streams(groups, target, blocks[0], terms)
+    return ProductLayout(*blocks, terms, Options(left_run, right_run, packed_columns, streaming))
 
-    across = bool(groups.columns) and groups.columns[0].strides[RIGHT] == dtype.itemsize
-    spread = terms.length > 2 * _STREAMS and (
-        min([abs(axis.strides[RIGHT]) for axis in terms.inner]) >= ALIGNMENT
+
+def _right_packing(groups: Groups, target: Target, terms: Blocks, depth: int) -> tuple[int, int]:
+    """`right_run` and `packed_columns`. The right operand stays in place unless it must be
+    widened, or its terms lie on lines so far apart that they would evict each other.
+    """
+    dtype, columns = target.dtype, groups.columns
+    itemsize = summed_as(dtype).itemsize
+    spread = (
+        terms.length > 2 * _STREAMS
+        and extent_of(columns) > tile_shape(dtype, target.vector_bytes)[1]
+        and min([abs(axis.strides[RIGHT]) for axis in terms.inner]) >= ALIGNMENT
         and _reach(terms.inner, RIGHT) > _NEAR_BYTES
     )
-    pack_right = widens or (spread and n > tile_columns)
-    packed_columns = min(max(PACKED_RIGHT_BYTES // 4 // (depth * itemsize) // 48, 1), 8) * 48
-    options = Options(
-        left_run=0 if in_place else max(side, _STREAMS) if in_runs else depth,
-        right_run=0 if not pack_right else max(side, _STREAMS) if across else depth,
-        packed_columns=packed_columns,
-        streaming=_streams(groups, target, blocks[0], terms),
-    )
-    return ProductLayout(*blocks, terms, options)
+    if not spread and itemsize == dtype.itemsize:
+        return 0, 0
+    across = bool(columns) and columns[0].strides[RIGHT] == dtype.itemsize
+    fitting = PACKED_RIGHT_BYTES // 4 // (depth * itemsize * _COLUMN_UNIT)
+    run = max(target.vector_bytes // itemsize, _STREAMS) if across else depth
+    return run, min(max(fitting, 1), 8) * _COLUMN_UNIT
