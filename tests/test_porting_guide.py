@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import tenferro as tn
+from tenferro import ad
 
 GUIDE = Path(__file__).resolve().parents[1] / "docs" / "porting.md"
 TENSOR = tn.TypedTensor.scalar(0, tn.float32)
@@ -16,6 +17,8 @@ ROOTS = {
     "tn": tn,
     "TypedTensor": tn.TypedTensor,
     "x": TENSOR,
+    "e": tn.EagerTensor(TENSOR, BACKEND.session()),
+    "ad": ad,
     "backend": BACKEND,
     "s": BACKEND.session(),
 }
@@ -39,14 +42,14 @@ def resolve(node):
             return ROOTS[name] if name in ROOTS else getattr(TENSOR, name)
         case ast.Attribute(owner, name):
             return getattr(resolve(owner), name)
-        case ast.Subscript(owner):
+        case ast.Subscript(owner) | ast.BinOp(owner):
             return resolve(owner)
         case ast.Call(function, arguments, keywords):
             signature = inspect.signature(resolve(function))
             bound = signature.bind(*arguments, **{option.arg: None for option in keywords})
             if "session" in bound.arguments:
                 assert ast.unparse(bound.arguments["session"]) == "s"
-            return TENSOR
+            return ROOTS["e"] if ast.unparse(function).startswith("e.") else TENSOR
     raise AssertionError(f"not a name or a call: {ast.unparse(node)}")
 
 

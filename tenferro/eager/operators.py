@@ -12,9 +12,17 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 import numpy as np
 
 from tenferro_typed.dtypes import Complex, Integer, MadeOf, Number, Real, bool_
-from tenferro_typed.errors import RankMismatchError, ShapeMismatchError, UnsupportedDTypeError
+from tenferro_typed.errors import (
+    RankMismatchError,
+    ShapeMismatchError,
+    TenferroError,
+    UnsupportedDTypeError,
+)
 from tenferro_typed.holding import Holding, T_co, U
-from tenferro_typed.ops.dispatch import operand
+from tenferro_typed.ops.dispatch import operand, rename
+from tenferro_typed.primitive import Preset
+from tenferro_typed.primitives.products import DotGeneralConfig, dot_general
+from tenferro_typed.tensor import TypedTensor
 
 from . import subscripts
 from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, OrderedEager, RealEager
@@ -24,12 +32,19 @@ if TYPE_CHECKING:
 
     from .tensor import EagerTensor
 
-_Lists: TypeAlias = Sequence["int | _Lists"]
-_Entry: TypeAlias = (
-    "int | np.integer | slice | EllipsisType | _Lists | Held[Integer | bool_]"
-    " | Holding[Integer | bool_] | NDArray[np.integer | np.bool_] | None"
-)
-Key: TypeAlias = "_Entry | tuple[_Entry, ...]"
+    _Places: TypeAlias = (
+        Held[Integer | bool_] | Holding[Integer | bool_] | NDArray[np.integer | np.bool_]
+    )
+    _Lists: TypeAlias = Sequence["int | _Lists"]
+    _Entry: TypeAlias = int | np.integer | slice | EllipsisType | _Lists | _Places | None
+    Key: TypeAlias = _Entry | tuple[_Entry, ...]
+
+# Small products are all overhead, so those of vectors and matrices are worked out once.
+_UNBATCHED = {
+    (lhs, rhs): Preset([("config", DotGeneralConfig((lhs - 1,), (0,))), ("conj", (False, False))])
+    for lhs in (1, 2)
+    for rhs in (1, 2)
+}
 
 
 def refuse_integers(op: str, x: Held[Any]) -> None:
@@ -76,8 +91,15 @@ class Operators(Held[T_co]):
         return self._like(self._tensor.pow(self._operand("pow", rhs), self._recorder))
 
     def __matmul__(self: NumberEager, rhs: NumberEager) -> NumberEager:
-        other = self._operand("batch_matmul", rhs)
-        return self._like(self._tensor.batch_matmul(other, self._recorder))
+        x, y = self._tensor, self._operand("batch_matmul", rhs)
+        ranks = len(x._spec[0]), len(y._spec[0]) if type(y) is TypedTensor else 0
+        if (params := _UNBATCHED.get(ranks)) is None:
+            return self._like(x.batch_matmul(y, self._recorder))
+        try:
+            return self._like(self._recorder._binary(dot_general, x, y, params))
+        except TenferroError as error:
+            rename(error, "batch_matmul")
+            raise
 
     def __radd__(self: NumberEager, lhs: complex) -> NumberEager:
         return self._like(self._tensor.add(lhs, self._recorder))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from tenferro_typed.dtypes import DType
 from tenferro_typed.holding import T
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Params, Primitive
@@ -68,47 +67,27 @@ class Recorder(Tape):
                 self.trace, self.inner = self._own, self.parent
 
 
-class _Forgetting(BackendSession):
+class _Forgetting(Tape):
     """Takes the history off each operand on its way to a paused recorder's session."""
 
     def __init__(self, recorder: Recorder) -> None:
-        self._parent, self._plain = recorder.parent, recorder.plain
+        super().__init__(recorder.parent)
+        self._plain = recorder.plain
 
-    @property
-    def device(self) -> str:
-        return self._parent.device
-
-    def apply_many(
-        self, primitive: Primitive, /, *operands: Tensor, **params: object
-    ) -> tuple[Tensor, ...]:
-        return self._parent.apply_many(primitive, *map(self._plain, operands), **params)
+    def unwrap(self, x: Any) -> tuple[Any, Any]:
+        return self._plain(x), None
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
-        return self._parent.upload(self._plain(x))
+        return self.inner.upload(self._plain(x))
 
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
-        return self._parent.download(self._plain(x))
-
-    def item(self, x: Any) -> Any:
-        return self._parent.item(self._plain(x))
-
-    def synchronize(self) -> None:
-        self._parent.synchronize()
-
-    def _check_open(self, op: str) -> None:
-        self._parent._check_open(op)
-
-    def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
-        return self._parent._scalar(op, value, dtype)
-
-    def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
-        return self._parent._broadcasting(primitive, *map(self._plain, operands))
+        return self.inner.download(self._plain(x))
 
     def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
-        return self._parent._unary(primitive, self._plain(x), params)
+        return self.inner._unary(primitive, self._plain(x), params)
 
     def _binary(self, primitive: Primitive, x: Tensor, y: Tensor, params: Params = ()) -> Tensor:
-        return self._parent._binary(primitive, self._plain(x), self._plain(y), params)
+        return self.inner._binary(primitive, self._plain(x), self._plain(y), params)
 
 
 def no_grad(session: BackendSession) -> AbstractContextManager[None]:

@@ -21,10 +21,12 @@ from tenferro_typed.values import Array
 from . import subscripts
 from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, RealEager
 from .loans import Loan
-from .operators import Key, key_of, refuse_integers
+from .operators import key_of, refuse_integers
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from .operators import Key
 
 _NumPy = TypeVar("_NumPy", bound=np.generic)
 _Eager = TypeVar("_Eager", bound=Held[Any])

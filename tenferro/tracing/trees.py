@@ -81,9 +81,9 @@ def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
         return [prefix] * count
     import optree
 
-    entries, outline = optree.tree_flatten(prefix, _is_none, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
+    entries, outline = optree.tree_flatten(prefix, _is_none, namespace=_NAMESPACE)  # type: ignore[arg-type]
     try:
-        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type]
+        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type, var-annotated]
     except ValueError:
         raise InvalidArgumentError(
             f"{op}: {what} {prefix!r} does not fit the nesting {describe(flatten_any(tree)[1])}"
@@ -114,7 +114,7 @@ def _is_none(value: object) -> bool:
 
 def _fix(leaf: object) -> str:
     if hasattr(leaf, "session") and hasattr(leaf, "value"):
-        return "pass its .value"
+        return "pass its .value, or use EagerTensor.call to keep the gradient"
     if isinstance(leaf, int | float | complex):
         return "make it a tensor with TypedTensor.scalar, or pass it as an argument of its own"
     if hasattr(leaf, "__array__"):

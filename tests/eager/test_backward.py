@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tenferro as tn
+from tenferro import ad
 
 from .making import eager
 
@@ -206,3 +207,15 @@ def test_against_pytorch(function, s):
     sum((slope * slope.conj()).real.sum() for slope in slopes).backward()
     for x, slope, y in zip(ours, slopes, theirs, strict=True):
         assert_allclose(x.grad.to_numpy(), (slope + y.grad).detach(), rtol=1e-10, atol=1e-12)
+
+
+def test_a_custom_rule_is_kept_and_may_branch(s):
+    def doubled_if_positive(x, s):
+        return x.mul(2, s) if s.item(x) > 0 else x
+
+    f = ad.custom_vjp(doubled_if_positive, lambda x, y, dy, s: dy.mul(7, s))
+    x = eager(1.0, s, True)
+    tn.EagerTensor.call(f, x).backward()
+    with tn.no_grad(s):
+        y = tn.EagerTensor.call(f, x)
+    assert (x.grad.item(), y.item(), y.requires_grad) == (7, 2, False)

@@ -4,12 +4,12 @@ import ast
 
 import numpy as np
 import pytest
-from tools import generate_eager
 
 import tenferro as tn
 from tenferro import ad
 from tenferro.conformance.layouts import map_arrays
 from tenferro.conformance.records import RECORDS
+from tools import generate_eager
 from tracing.record_calls import arrays_of, dtypes_of, function_of, samples_of, tensors_of
 
 METHODS = [record for record in RECORDS if record.function is None]

@@ -46,6 +46,8 @@ def test_other_operators_and_conversions(s):
         (abs(y), abs(b)),
     ]:
         assert_array_equal(actual, expected)
+    assert (y @ y).item() == b @ b
+    assert_array_equal((x[..., None] @ y)[:, 0], a @ b)
     assert_array_equal(~(y > 0), b <= 0)
     assert [row.to_list() for row in x] == a.tolist() and len(x) == 2
     one = x[0, 0]
@@ -143,6 +145,8 @@ def test_mutable_data(s):
         (lambda x: np.ones(3) * x, tn.InvalidArgumentError, "from_numpy"),
         (lambda x: x == np.ones(3), tn.InvalidArgumentError, "from_numpy"),
         (lambda x: x + x.to(tn.CpuBackend().session()), tn.SessionError, "x.to(session)"),
+        (lambda x: x @ x, tn.ShapeMismatchError, "batch_matmul: contracted axis 1 of (2, 3)"),
+        (lambda x: x @ 2, tn.InvalidArgumentError, "batch_matmul: expected a tensor"),
         (lambda x: x[2], IndexError, "index 2 is out of bounds for extent 2"),
         (lambda x: x[:, [3]], IndexError, "index 3 is out of bounds for extent 3"),
         (lambda x: x[0, 0, 0], IndexError, "3 indices for shape (2, 3)"),
@@ -163,6 +167,7 @@ def test_mutable_data(s):
         (lambda x: tn.EagerTensor(x.value, None), tn.SessionError, "expected a session"),
         (lambda x: tn.EagerTensor.stack([], 0), tn.InvalidArgumentError, "stack: "),
         (lambda x: x.value.add(x, x.session), tn.InvalidArgumentError, "EagerTensor"),
+        (lambda x: tn.stack([x], 0, x.session), tn.InvalidArgumentError, "EagerTensor.call"),
     ],
 )
 def test_refusals(mistake, error, message, s):

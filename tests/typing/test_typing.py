@@ -3,7 +3,6 @@
 import ast
 import json
 import os
-import shutil
 import site
 import subprocess
 import sys
@@ -12,11 +11,17 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from as_eager import as_eager
 
 import tenferro as tn
 
 HERE = Path(__file__).parent
-CASES = ["accept.py", "reject.py", "reveal.py", "reveal_erased.py"]
+CASES = {
+    path.name: path.read_text()
+    for pattern in ("accept*.py", "reject*.py", "reveal*.py")
+    for path in HERE.glob(pattern)
+}
+CASES |= {f"{kind}_as_eager.py": as_eager(CASES[f"{kind}.py"]) for kind in ("reject", "reveal")}
 
 
 def run(*command, cwd):
@@ -38,8 +43,8 @@ def project(tmp_path_factory):
     # This lends NumPy. The editable install's own .pth file is not followed from here.
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
     (root / "user").mkdir()
-    for name in CASES:
-        shutil.copy(HERE / name, root / "user")
+    for name, source in CASES.items():
+        (root / "user" / name).write_text(source)
     return root / "user", root / "env" / "bin" / "python"
 
 
@@ -63,9 +68,14 @@ def pyright_errors(folder, python):
 
 @pytest.mark.parametrize("checker", [mypy_errors, pyright_errors])
 def test_every_mistake_is_an_error_and_nothing_else_is(checker, project):
-    source = ast.parse((HERE / "reject.py").read_text())
-    functions = [node for node in source.body if isinstance(node, ast.FunctionDef)]
-    mistakes = {("reject.py", line.lineno): line for node in functions for line in node.body}
+    mistakes = {
+        (name, line.lineno): line
+        for name, source in CASES.items()
+        if name.startswith("reject")
+        for node in ast.parse(source).body
+        if isinstance(node, ast.FunctionDef)
+        for line in node.body
+    }
     errors = checker(*project)
     flagged = {error[:2] for error in errors}
     unexpected = [":".join(map(str, error)) for error in errors if error[:2] not in mistakes]
@@ -76,7 +86,7 @@ def test_every_mistake_is_an_error_and_nothing_else_is(checker, project):
 
 
 def test_every_public_op_has_its_type_revealed():
-    trees = [ast.parse((HERE / name).read_text()) for name in CASES if name.startswith("reveal")]
+    trees = [ast.parse(CASES[name]) for name in CASES if name.startswith("reveal")]
     used = {
         node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)
     }
