@@ -57,7 +57,8 @@ class Traced(Opaque):
     def __init__(self, name: str, program: Program) -> None:
         super().__init__(name)
         self.plain = Routine(name, program)
-        self._prepared: dict[Backend, Callable[..., list[Tensor]]] = {}
+        # By id, since a backend need not be hashable. Each entry keeps its own alive.
+        self._prepared: dict[int, tuple[Callable[..., list[Tensor]], Backend]] = {}
         self._derived: dict[Hashable, tuple[Traced, list[bool]]] = {}
 
     @functools.cached_property
@@ -69,12 +70,12 @@ class Traced(Opaque):
         """The results: fused on a backend's own session, and op by op on any other."""
         if not isinstance(s, KernelSession):
             return self.plain.run(s, *operands)
-        prepared = self._prepared.get(s._backend)
+        prepared = self._prepared.get(id(s._backend))
         if prepared is None:
             if len(self._prepared) >= _MAX_KEPT:
                 self._prepared.clear()
-            prepared = self._prepared[s._backend] = s._prepared(self.fused)
-        return prepared(*operands)
+            prepared = self._prepared[id(s._backend)] = s._prepared(self.fused), s._backend
+        return prepared[0](*operands)
 
     def reads(self, active: Active) -> Collection[int]:
         """Every operand, and not the result."""
