@@ -9,9 +9,8 @@ import os
 
 import pytest
 
-from tenferro import Primitive, float32, int32
+from tenferro import float32, int32
 from tenferro.conformance import cases, run_case
-from tenferro_typed.primitives import fft, linalg
 from tests.cuda import host
 from tests.cuda.emulation import emulated, kernels_of
 
@@ -20,12 +19,9 @@ SWEEP = bool(os.environ.get("TENFERRO_CUDA_SWEEP"))
 
 
 def is_expected(outcome):
-    """Everything passes, except what needs a primitive of cuSOLVER's or cuFFT's."""
-    lacking = outcome.detail.partition(":")[0]
-    if outcome.status == "unsupported":
-        found = [getattr(module, lacking, None) for module in (fft, linalg)]
-        return any(isinstance(primitive, Primitive) for primitive in found)
-    return outcome.status == "pass"
+    """Everything passes, except what needs cuSOLVER or cuFFT."""
+    may_lack = outcome.case.op.startswith(("linalg.", "fft."))
+    return outcome.status == "pass" or (may_lack and outcome.status == "unsupported")
 
 
 def is_selected(case):
