@@ -30,8 +30,8 @@ class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
 
 
 def _size_class(size: int) -> int:
-    """`size` rounded up by at most an eighth, so that nearly equal sizes share blocks."""
-    step = 1 << size.bit_length() - 4
+    """`size` rounded up by at most a sixteenth, so that nearly equal sizes share blocks."""
+    step = 1 << size.bit_length() - 5
     return -(-size // step) * step + ALIGNMENT
 
 

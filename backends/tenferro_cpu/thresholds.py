@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+
+from tenferro_typed.dtypes import Floating
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives import elementwise, indexing, products, random, shape
 from tenferro_typed.primitives import normalization as norms
@@ -30,9 +33,11 @@ _LEAST: dict[Primitive, int] = {
 _COMPOSITE, _PRIMITIVE = 1 << 10, 1 << 15
 
 
-def least_size(call: Call) -> int:
+def least_size(call: Call) -> float:
     """The elements that a call's largest tensor must have."""
     primitive = call.primitive
+    if primitive is elementwise.pow and issubclass(call.result.dtype, Floating):
+        return math.inf  # NumPy's is vectorised, and ours calls the C library.
     # The derivatives of softmax and the norms take as many NumPy calls as those do.
     if primitive.rowwise and call.result.shape == call.operands[0].shape:
         return _LEAST[norms.softmax]

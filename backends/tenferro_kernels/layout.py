@@ -87,9 +87,17 @@ class RowLayout(NamedTuple):
         """The number of tasks."""
         return math.prod(axis.extent for axis in self.task_axes())
 
-    def words(self, arguments: Sequence[int]) -> list[int]:
-        """The plan that a row kernel reads."""
+    def words(self, arguments: Sequence[int], streaming: bool) -> list[int]:
+        """The plan that a row kernel reads. If `streaming`, it stores past the cache."""
         axes, lanes = self.task_axes(), self.beside or self.row
         sizes = (self.row.extent, self.segment or self.row.extent, lanes.extent, self.block)
         listed = (word for axis in axes for word in (axis.extent, *axis.strides))
-        return [*sizes, len(axes), *self.row.strides, *lanes.strides, *arguments, *listed]
+        return [
+            *sizes,
+            len(axes),
+            streaming,
+            *self.row.strides,
+            *lanes.strides,
+            *arguments,
+            *listed,
+        ]

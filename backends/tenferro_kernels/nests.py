@@ -65,8 +65,6 @@ class Rows(NamedTuple):
     """Whether neighbouring lanes hold neighbouring rows, rather than neighbours within a row."""
     serial: bool = False
     """Whether elements must be taken one at a time, in order."""
-    streaming: bool = False
-    """Whether full vectors are stored aligned and past the cache."""
 
 
 class Tiles(NamedTuple):
@@ -87,8 +85,8 @@ class Pass(NamedTuple):
     """The `reduced` and `running` nodes that this pass advances."""
     stores: tuple[Store, ...]
     fault: Expr | None
-    operands: tuple[int, ...]
-    """Those that the trip reads or writes at every element."""
+    reads: tuple[int, ...]
+    """The operands that the trip loads at every element."""
 
 
 def _evaluated(stores: Iterable[Store]) -> list[Expr]:
@@ -123,8 +121,8 @@ def passes(body: Body, *, reuse_output: bool = True) -> list[Pass]:
         hoisted = tuple(x for x in used if x not in varying and x.op != "constant")
         scans = (x for x in used if x.op == "running")
         read = (x.value.operand for x in used if x.op == "load" and x in varying)
-        operands = tuple(sorted({*read, *(store.operand for store in stores)}))
-        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, operands)
+        reads = tuple(sorted(set(read)))
+        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, reads)
 
     depth = max(level.values(), default=0)
     reductions = [

@@ -136,7 +136,7 @@ def _joined(own: _Group, uses: list[tuple[Var, _Group]]) -> _Group | None:
         return None
     extents, parts = own.domain.shape, [own, *dict.fromkeys(group for _, group in uses)]
     domains = [part.domain for part in parts if part.domain and part.domain.shape == extents]
-    axes = {domain.axis for domain in domains} - {None}
+    axes = {domain.axis for domain in domains if domain.axis is not None}
     if len(domains) < len(parts) or len(axes) > 1 or any(v.spec.shape != extents for v, _ in uses):
         return None
     members = [number for part in parts for number in part.members]

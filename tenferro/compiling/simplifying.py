@@ -44,7 +44,7 @@ class _Rewriter:
         self._makers: dict[Var, Equation] = {}
 
     def constant(self, x: Tensor) -> Var:
-        key = (x.dtype, x._data.tobytes()) if _is_host_scalar(x) else id(x)
+        key: Hashable = (x.spec, x._data.tobytes()) if _is_host_scalar(x) else id(x)
         (var,) = self._known.setdefault(key, (Var(x.spec),))
         self.constants.setdefault(var, x)
         return var

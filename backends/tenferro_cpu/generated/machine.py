@@ -57,6 +57,10 @@ class Machine:
         helpers = threads - 1 if work > _WORK_PER_THREAD else KEEP_GIL
         return self.bound(np.concatenate([(kernel, tasks, grain, helpers), words], dtype=np.int64))
 
+    def overwriting(self, launch: Launch, operands: Sequence[int]) -> Launch:
+        """Declares that a launch's last output may lie where any of these operands does."""
+        return launch
+
     def bound(self, plan: Array, hired: int = 0) -> Launch:
         """The launch of a whole plan, header and all, with at least `hired` workers there."""
         workers, helpers = shared_workers(), max(int(plan[3]), hired)

@@ -1,4 +1,4 @@
-"""Learning which launches a program makes, by running its kernels on arrays that nothing touches."""
+"""Learning a program's launches, by running its kernels on arrays that nothing touches."""
 
 from __future__ import annotations
 
@@ -42,6 +42,8 @@ class Script(NamedTuple):
     launches: list[tuple[Array, list[Place]]]
     outputs: list[tuple[Place, tuple[int, ...]]]
     """The place and strides of each."""
+    overwritable: dict[int, Sequence[int]]
+    """By launch, the operands in whose place its last output may be written."""
 
 
 class _Prop(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -84,7 +86,7 @@ class _Stage(Machine, Backend):
     def __init__(self, machine: Machine, inputs: int) -> None:
         super().__init__(machine.threads, machine.vector_bytes, self._allocator)
         self.inputs = inputs
-        self.script = Script([], [], [])
+        self.script = Script([], [], [], {})
 
     def kernel(self, call: Call) -> Kernel | None:
         return numpy_kernel(call) if call.primitive in VIEWS else generated_kernel(self, call)
@@ -95,6 +97,13 @@ class _Stage(Machine, Backend):
     def _allocate(self, spec: TensorSpec) -> Array:
         self.script.allocations.append(spec)
         return _prop(self.inputs + len(self.script.allocations) - 1, *spec, None)
+
+    def overwriting(self, launch: Launch, operands: Sequence[int]) -> Launch:
+        def note(*arrays: Array) -> bool:
+            self.script.overwritable[len(self.script.launches)] = operands
+            return launch(*arrays)
+
+        return note
 
     def bound(self, plan: Array, hired: int = 0) -> Launch:
         def note(*arrays: Array) -> bool:

@@ -130,15 +130,7 @@ def _sequence(
 ) -> tuple[Launch, TensorSpec]:
     """The launch of the inputs, the `kept` buffers and an arena for the rest, and that arena."""
     slots = {buffer: slot for slot, buffer in enumerate((*range(inputs), *kept))}
-    lifetimes: dict[int, Lifetime] = {}
-    for step, (_, places) in enumerate(script.launches):
-        for buffer, _ in places:
-            if buffer >= inputs and buffer not in slots:
-                spec, earlier = script.allocations[buffer - inputs], lifetimes.get(buffer)
-                first = step if earlier is None else earlier.first
-                lifetimes[buffer] = Lifetime(spec.size * spec.dtype.itemsize, first, step)
-    offsets, size = place(list(lifetimes.values()), ALIGNMENT)
-    starts = dict(zip(lifetimes, offsets, strict=True))
+    starts, size = _arena(script, inputs, kept)
     plans = [plan for plan, _ in script.launches]
     helpers = max((int(plan[3]) for plan in plans), default=KEEP_GIL)
     words = [shared_workers().sequence, len(plans), len(plans), min(helpers, 0)]
@@ -154,6 +146,32 @@ def _sequence(
     whole = np.array(words, np.int64).view(_Plans)
     whole.parts = plans
     return machine.bound(whole, helpers), TensorSpec((size,), uint8)
+
+
+def _arena(script: Script, inputs: int, kept: list[int]) -> tuple[dict[int, int], int]:
+    """Where each intermediate buffer begins, and the size of them all."""
+    last = {at.buffer: step for step, (_, places) in enumerate(script.launches) for at in places}
+    lifetimes: list[Lifetime] = []
+    homes: dict[int, int] = {}
+    for step, (_, places) in enumerate(script.launches):
+        for buffer, _ in places:
+            if buffer < inputs or buffer in homes or buffer in kept:
+                continue
+            spec = script.allocations[buffer - inputs]
+            lifetime = Lifetime(spec.size * spec.dtype.itemsize, step, last[buffer])
+            # An output takes over from an operand that is read here alone, and for the last time.
+            reusable = script.overwritable.get(step, ()) if buffer == places[-1].buffer else ()
+            for old, offset in map(places.__getitem__, reusable):
+                alone = sum(at.buffer == old for at in places) == 1
+                if old in homes and last[old] == step and alone and not offset:
+                    homes[buffer] = home = homes[old]
+                    lifetimes[home] = lifetimes[home]._replace(last=lifetime.last)
+                    break
+            else:
+                homes[buffer] = len(lifetimes)
+                lifetimes.append(lifetime)
+    offsets, size = place(lifetimes, ALIGNMENT)
+    return {buffer: offsets[home] for buffer, home in homes.items()}, size
 
 
 class _Plans(np.ndarray[tuple[int], np.dtype[np.int64]]):

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, access_along, lane_cost, merged
-from tenferro_kernels.nests import Access, Body, Rows, passes
+from tenferro_kernels.nests import Access, Body, Rows
 
-from ..pool import ALIGNMENT
 from .machine import Launch, Machine
 
 SEGMENT = 1 << 14
@@ -30,7 +29,8 @@ class _Facts(NamedTuple):
     work: float
     """For one element."""
     scans: bool
-    reloads: bool
+    in_step: bool
+    """Whether it stores, and reads each operand only at the element that it is storing."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -40,7 +40,7 @@ def _facts(body: Body) -> _Facts:
     return _Facts(
         sum(body.itemsizes) + arithmetic / 4,
         any(x.op == "running" for x in nodes),
-        any(trip.reloaded for trip in passes(body)),
+        bool(body.stores) and not any(x.op == "load" and x.args for x in nodes),
     )
 
 
@@ -51,17 +51,21 @@ def launch_rows(
     arguments: Sequence[int] = (),
     *,
     serial: bool = False,
-    streaming: bool = False,
+    fresh: bool = True,
     together: int = 1,
 ) -> Launch:
-    """Run a body over a layout that is already chosen."""
+    """Run a body over a layout that is already chosen. `fresh` is as in `map_elements`."""
     access = access_along(layout.beside or layout.row, body.itemsizes)
-    nest = Rows(body, access, layout.beside is not None, serial, streaming)
+    nest = Rows(body, access, layout.beside is not None, serial)
     axes = (layout.row, *layout.outer, *filter(None, [layout.beside]))
-    work = math.prod(axis.extent for axis in axes) * _facts(body).work
+    size = math.prod(axis.extent for axis in axes)
+    stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
+    streaming, work = fresh and stored >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
     kernel = machine.compiled(nest)
-    return machine.launcher(kernel, layout.words(arguments), layout.tasks, work, together)
+    return machine.launcher(
+        kernel, layout.words(arguments, streaming), layout.tasks, work, together
+    )
 
 
 def best_lanes(axes: Sequence[Axis], itemsizes: Sequence[int]) -> tuple[Axis, tuple[Axis, ...]]:
@@ -83,20 +87,12 @@ def map_elements(
     """Run a body on every element, in any order. A `fresh` output is a whole new array."""
     row, outer = best_lanes(merged(axes), body.itemsizes)
     layout = RowLayout(row, outer, segment=SEGMENT if row.extent > SEGMENT else 0)
-    return launch_rows(machine, body, layout, arguments, streaming=fresh and _streams(body, layout))
-
-
-def _streams(body: Body, layout: RowLayout) -> bool:
-    """Whether the one output is large, and every whole vector of it is aligned."""
-    lanes, *others = filter(None, (layout.beside, layout.row, *layout.outer))
-    itemsize = body.itemsizes[-1]
-    return (
-        len(body.stores) == 1
-        and not body.row_stores
-        and math.prod(axis.extent for axis in (lanes, *others)) * itemsize >= STREAMED_BYTES
-        and lanes.strides[-1] == itemsize >= 4
-        and all(axis.strides[-1] % ALIGNMENT == 0 for axis in others)
-    )
+    launch = launch_rows(machine, body, layout, arguments, fresh=fresh)
+    if not fresh or not _facts(body).in_step:
+        return launch
+    *walks, output = zip(body.itemsizes, *(axis.strides for axis in (row, *outer)), strict=True)
+    inputs = walks[: body.stores[0].operand]
+    return machine.overwriting(launch, [n for n, walk in enumerate(inputs) if walk == output])
 
 
 def row_layout(machine: Machine, body: Body, row: Axis, others: Sequence[Axis]) -> RowLayout:
@@ -117,7 +113,4 @@ def each_row(
     """Run a body on every whole row."""
     layout = row_layout(machine, body, row, others)
     serial = _facts(body).scans and layout.beside is None
-    # Along a row the output is in the cache, and can hold what the last pass would recompute.
-    reuses_output = layout.beside is None and _facts(body).reloads
-    streaming = not serial and not reuses_output and _streams(body, layout)
-    return launch_rows(machine, body, layout, arguments, serial=serial, streaming=streaming)
+    return launch_rows(machine, body, layout, arguments, serial=serial)

@@ -21,6 +21,6 @@ def _by_squaring(x: Expr, exponent: Expr, bits: int) -> Expr:
 def power(x: Expr, exponent: Expr) -> Expr:
     """x to a power. For integers it wraps, and the exponent must not be negative."""
     if issubclass(x.dtype, Floating):
-        return library_call("pow", x, exponent)
+        return rarely(exponent.ne(2), library_call("pow", x, exponent), x * x)
     every_bit = _by_squaring(x, exponent, 8 * x.dtype.itemsize)
     return rarely(exponent >= 2**_USUAL_BITS, every_bit, _by_squaring(x, exponent, _USUAL_BITS))

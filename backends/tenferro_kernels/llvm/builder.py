@@ -183,6 +183,9 @@ def module(*functions: Function) -> str:
     return "\n".join((*texts, "!0 = !{i32 1}", ""))
 
 
+LINE = 64
+"""The bytes in a cache line."""
+
 NONTEMPORAL = ", !nontemporal !0"
 """Ends a store that goes past the cache."""
 

@@ -9,7 +9,7 @@ from tenferro_typed.dtypes import DType, bool_, int32, int64, uint8
 
 from ..expr import Expr, Source, named, walk
 from ..nests import Access, Rows, Store
-from .builder import NONTEMPORAL, Function, Word
+from .builder import LINE, NONTEMPORAL, Function, Word
 from .vectors import Vectors, element, mangled
 
 
@@ -22,6 +22,10 @@ class Setting(NamedTuple):
     lane_strides: Sequence[Word | int]
     arguments: Sequence[Word]
     row_length: Word
+    streaming: Word
+    """1 where whole, aligned vectors are to be stored past the cache."""
+    cheap_masks: bool
+    """Whether a masked vector costs no more than a whole one, as with AVX-512."""
 
 
 class Group(Vectors):
@@ -35,7 +39,12 @@ class Group(Vectors):
         self.addresses = addresses
         self.position = position
         self.mask: Expr | None = None
-        if count is not None:
+        self.count = count
+        if count is not None and setting.cheap_masks:
+            bits = self.function.word(f"lshr i64 -1, {self.function.word(f'sub i64 64, {count}')}")
+            lanes = self.function.value(f"bitcast i64 {bits} to <64 x i1>")
+            self.mask = named(self.shuffle("<64 x i1>", lanes, "poison", range(self.lanes)), bool_)
+        elif count is not None:
             limit = named(self.splat(count, int64), int64).convert(int32)
             self.mask = named(self.numbers(int32), int32) < limit
 
@@ -54,12 +63,15 @@ class Group(Vectors):
                 return self.value(first + steps)
         return super().compute(x)
 
-    def store(self, *stores: Store) -> None:
-        """Print stores."""
+    def store(self, *stores: Store, may_stream: bool = False) -> None:
+        """Print stores, after every load that they need, so that one may overwrite an operand."""
         for store in stores:
-            self._store(store)
+            for x in store.expressions():
+                self.value(x)
+        for store in stores:
+            self._store(store, may_stream and store.offset is None)
 
-    def _store(self, store: Store) -> None:
+    def _store(self, store: Store, may_stream: bool) -> None:
         parts = [x.convert(uint8) if x.dtype is bool_ else x for x in store.parts]
         dtype, function = parts[0].dtype, self.function
         address, access, offset = self._place(store.operand, store.offset)
@@ -79,20 +91,27 @@ class Group(Vectors):
         if len(parts) == 2:
             picks = (lane // 2 + lane % 2 * self.lanes for lane in range(count))
             value = self.shuffle(self.kind(dtype), value, self.value(parts[1]), picks)
-        if self.mask is not None:
+        stored = function.label()
+        if may_stream and count * dtype.itemsize >= LINE:
+            # One test for all that rules it out: no wish, a part of a vector, a misalignment.
+            obstacles = function.word(f"ptrtoint ptr {address} to i64") % LINE
+            obstacles |= self.setting.streaming - 1
+            obstacles |= 0 if self.count is None else self.count - self.lanes
+            with function.when(obstacles.eq(0)):
+                function.do(f"store {kind} {value}, ptr {address}, align {LINE}{NONTEMPORAL}")
+                function.jump_if("true", stored)
+        if self.mask is None:
+            function.do(f"store {kind} {value}, ptr {address}, align 1")
+        else:
             name = f"llvm.masked.store.{mangled(count, dtype)}.p0"
             mask = self._lane_mask(len(parts))
             function.call("void", name, (kind, value), ("ptr", address), ("i32", 1), mask)
-        elif self.setting.nest.streaming:
-            alignment = min(64, count * dtype.itemsize)
-            function.do(f"store {kind} {value}, ptr {address}, align {alignment}{NONTEMPORAL}")
-        else:
-            function.do(f"store {kind} {value}, ptr {address}, align 1")
+        function.enter(stored)
 
     def prefetch(self, operand: int, offset: Expr | None = None) -> None:
         """Ask for the lines that a contiguous load or store of an operand would touch."""
         address = self._place(operand, offset)[0]
-        for start in range(0, self.lanes * self.setting.nest.body.itemsizes[operand], 64):
+        for start in range(0, self.lanes * self.setting.nest.body.itemsizes[operand], LINE):
             self.function.prefetch(self.function.moved(address, start))
 
     def store_first(self, store: Store) -> None:

@@ -20,7 +20,7 @@ from ..nests import (
     is_compensated,
     passes,
 )
-from .builder import Function, Integer, Variable, Word, kernel, module
+from .builder import LINE, Function, Integer, Variable, Word, kernel, module
 from .groups import Group, Setting
 from .vectors import element
 
@@ -45,16 +45,25 @@ def print_rows(nest: Rows, vector_bytes: int) -> str:
     f, begin, end = kernel()
     body, count = nest.body, len(nest.access)
     arguments = max((x.value + 1 for x in body.nodes() if x.op == "argument"), default=0)
-    header = [f.word_at("%plan", index) for index in range(5 + 2 * count + arguments)]
-    row_length, segment_length, width, block, axis_count = header[:5]
+    header = [f.word_at("%plan", index) for index in range(6 + 2 * count + arguments)]
+    row_length, segment_length, width, block, axis_count, streaming = header[:6]
     known = {Access.SAME: [0] * count, Access.NEXT: body.itemsizes}
     lane_strides = [
-        known.get(access, header[5 + count :])[operand]
+        known.get(access, header[6 + count :])[operand]
         for operand, access in enumerate(nest.access)
     ]
-    row_strides = header[5 : 5 + count] if nest.across else lane_strides
+    row_strides = header[6 : 6 + count] if nest.across else lane_strides
     lanes = lane_count(nest, vector_bytes)
-    setting = Setting(f, nest, lanes, lane_strides, header[5 + 2 * count :], row_length)
+    setting = Setting(
+        f,
+        nest,
+        lanes,
+        lane_strides,
+        header[6 + 2 * count :],
+        row_length,
+        streaming,
+        vector_bytes == 64,
+    )
     axes = f.moved("%plan", len(header), "i64")
     first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
     bases = [f.pointer_at("%data", operand) for operand in range(count)]
@@ -76,7 +85,7 @@ def print_rows(nest: Rows, vector_bytes: int) -> str:
             rows = (width - index * block).at_most(block) if nest.across else None
             _Row(setting, addresses, row_strides, start, length, rows, fault).print()
         task.set(now + run)
-    if nest.streaming:
+    with f.when(streaming > 0):
         f.call("void", "llvm.x86.sse.sfence")
     f.do(f"ret i64 {fault.get()}")
     return module(f)
@@ -144,8 +153,11 @@ class _Row:
 
     def print(self) -> None:
         body = self.setting.nest.body
-        for trip in passes(body, reuse_output=not self.setting.nest.streaming):
-            self._pass(trip)
+        # Along a row the output is in the cache, and can hold what the last pass would recompute.
+        trips = passes(body, reuse_output=self.rows is None)
+        may_stream = not self.setting.nest.serial and not any(trip.reloaded for trip in trips)
+        for trip in trips:
+            self._pass(trip, may_stream)
         if body.row_stores and self.rows is None:
             group = self._group(None, None)
             for store in body.row_stores:
@@ -153,7 +165,7 @@ class _Row:
         elif body.row_stores:
             self._across(None, lambda group: group.store(*body.row_stores))
 
-    def _pass(self, trip: Pass) -> None:
+    def _pass(self, trip: Pass, may_stream: bool) -> None:
         sums = {
             x: (_Cell(self, x.dtype), _Cell(self, x.dtype)) for x in trip.folds if is_compensated(x)
         }
@@ -188,7 +200,7 @@ class _Row:
                 cell.set(group, after)
                 if x.op == "running":
                     group.known[x] = group.value(after)
-            group.store(*trip.stores)
+            group.store(*trip.stores, may_stream=may_stream)
             if trip.fault is not None:
                 found = group.any(trip.fault if group.mask is None else trip.fault & group.mask)
                 self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
@@ -202,6 +214,8 @@ class _Row:
                     for x in blocked:
                         flush(group, x, partials[x].get(group))
                         partials[x].set(group, constant(0, x.dtype))
+        elif may_stream and self.rows is None and trip.stores and not trip.folds:
+            self._each_element(0, self.length, visit, self._past_line(trip.stores[0].operand))
         else:
             self._each_element(0, self.length, visit)
         results = {x: cell for x, cell in partials.items() if x.op == "reduced"}
@@ -213,17 +227,19 @@ class _Row:
                 cell.set(group, _over_lanes(group, _fold(x), value) if self.rows is None else value)
         self.saved.update(results)
 
+    def _past_line(self, operand: int) -> Word:
+        """The lanes to leave out of the first vector, so that the later ones can be streamed."""
+        address = self.f.word(f"ptrtoint ptr {self.addresses[operand]} to i64")
+        past = address % LINE // self.setting.nest.body.itemsizes[operand]
+        return (past * self.setting.streaming).at_most(self.setting.lanes - 1)
+
     def _look_ahead(self, trip: Pass, group: Group) -> None:
         """Prefetch where the hardware cannot guess: across rows, and at scattered addresses."""
         nest = self.setting.nest
-        if group.mask is not None:
-            return
         if nest.across:
             ahead = self._group(group.position - self.start + _ROWS_AHEAD, None)
-            for operand in trip.operands:
-                if nest.access[operand] is Access.NEXT and not (
-                    nest.streaming and operand == len(nest.access) - 1
-                ):
+            for operand in trip.reads:
+                if nest.access[operand] is Access.NEXT:
                     ahead.prefetch(operand)
         elif nest.serial and trip.stores and (store := trip.stores[0]).offset is not None:
             index = (group.position - self.start + _ELEMENTS_AHEAD).at_most(self.length - 1)
@@ -251,9 +267,11 @@ class _Row:
             with self.f.loop(0, self.rows, self.setting.lanes) as self.lane:
                 yield self._group(None, None)
 
-    def _each_element(self, first: Integer, stop: Word, visit: Callable[[Group], object]) -> None:
+    def _each_element(
+        self, first: Integer, stop: Word, visit: Callable[[Group], object], skew: Word | None = None
+    ) -> None:
         if self.rows is None:
-            self._vectors(first, stop, lambda index, count: visit(self._group(index, count)))
+            self._vectors(first, stop, lambda index, count: visit(self._group(index, count)), skew)
         else:
             with self.f.loop(first, stop) as index:
                 self._across(index, visit)
@@ -267,15 +285,34 @@ class _Row:
         self._vectors(0, self.rows, at)
 
     def _vectors(
-        self, first: Integer, stop: Word, visit: Callable[[Word, Word | None], object]
+        self,
+        first: Integer,
+        stop: Word,
+        visit: Callable[[Word, Word | None], object],
+        skew: Word | None = None,
     ) -> None:
-        """Whole vectors from `first`, then one masked vector for what is left."""
-        left = (stop - first) % self.setting.lanes
+        """Vectors from `first` to `stop`. The first may have `skew` lanes fewer than the others."""
+        f, lanes = self.f, self.setting.lanes
+        if self.setting.cheap_masks and lanes > 1:
+            # Masking every vector prints the body once, which halves the time to compile it.
+            index, room = (
+                Variable(f, first),
+                Variable(f, lanes if skew is None else skew * -1 + lanes),
+            )
+            with f.repeat() as done:
+                at = index.get()
+                count = (stop - at).at_most(room.get())
+                visit(at, count)
+                index.set(at + count)
+                room.set(lanes)
+                f.jump_if(index.get().eq(stop), done)
+            return
+        left = (stop - first) % lanes
         last = stop - left
-        with self.f.loop(first, last, self.setting.lanes) as index:
-            visit(index, None)
-        if self.setting.lanes > 1:
-            with self.f.when(left > 0):
+        with f.loop(first, last, lanes) as whole:
+            visit(whole, None)
+        if lanes > 1:
+            with f.when(left > 0):
                 visit(last, left)
 
 

@@ -7,10 +7,9 @@ from tenferro_typed.dtypes import UNSIGNED, int64
 from ..expr import named
 from ..nests import Tiles
 from ..tiling import MAX_TILE_BYTES
-from .builder import NONTEMPORAL, Function, Variable, Word, kernel, module
+from .builder import LINE, NONTEMPORAL, Function, Variable, Word, kernel, module
 from .vectors import Vectors, mangled
 
-_LINE = 64
 _WORDS_PER_AXIS = 5
 
 
@@ -25,7 +24,7 @@ def print_tiles(nest: Tiles) -> str:
     target_offsets = f.moved(source_offsets, source_runs, "i64")
     buffer_offsets = f.moved(target_offsets, target_runs, "i64")
     run_offsets = f.moved(buffer_offsets, target_runs, "i64")
-    buffer = f.stack(f"[{MAX_TILE_BYTES + _LINE} x i8]")
+    buffer = f.stack(f"[{MAX_TILE_BYTES + LINE} x i8]")
     run_bytes = source_run * nest.itemsize
     with f.loop(begin, end) as task:
         source, target = _locate(f, axes, axis_count, task)
@@ -64,7 +63,7 @@ def _locate(f: Function, axes: str, axis_count: Word, task: Word) -> list[str]:
 
 
 def _prefetch(f: Function, start: str, size: Word) -> None:
-    with f.loop(0, size, _LINE) as offset:
+    with f.loop(0, size, LINE) as offset:
         f.prefetch(f.moved(start, offset))
     f.prefetch(f.moved(start, size - 1))
 
@@ -72,10 +71,10 @@ def _prefetch(f: Function, start: str, size: Word) -> None:
 def _read_run(f: Function, nest: Tiles, source: str, buffer: str, size: Word) -> None:
     """Copy `size` bytes. The last line spills into buffer space that a later run overwrites."""
     unit = UNSIGNED[min(nest.itemsize, 8).bit_length() - 1]
-    vectors = Vectors(f, _LINE // unit.itemsize)
-    kind, left = vectors.kind(unit), size % _LINE
+    vectors = Vectors(f, LINE // unit.itemsize)
+    kind, left = vectors.kind(unit), size % LINE
     last = size - left
-    with f.loop(0, last, _LINE) as offset:
+    with f.loop(0, last, LINE) as offset:
         line = f.value(f"load {kind}, ptr {f.moved(source, offset)}, align 1")
         f.do(f"store {kind} {line}, ptr {f.moved(buffer, offset)}, align 1")
     with f.when(left > 0):
@@ -106,7 +105,7 @@ def _write_run(
     # Sixteen bytes at a time: building wider vectors costs more shuffles than it saves stores.
     lanes = 16 // nest.itemsize
     kind = scalar if lanes == 1 else f"<{lanes} x {scalar}>"
-    step = max(lanes, min(8, _LINE // nest.itemsize))
+    step = max(lanes, min(8, LINE // nest.itemsize))
     last = length - length % step
     with f.loop(0, last, step) as index:
         for start in range(0, step, lanes):
