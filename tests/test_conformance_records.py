@@ -22,7 +22,9 @@ def ops_of(namespace, prefix=""):
         prefix + name
         for name, function in members
         # Transforms take a session too, but are defined elsewhere.
-        if function.__module__.startswith(("tenferro_typed.", "tenferro.random"))
+        if function.__module__.startswith(
+            ("tenferro_typed.", "tenferro.random", "tenferro.contraction")
+        )
         and not name.startswith("_")
         and "session" in inspect.signature(function).parameters
     }
@@ -51,7 +53,10 @@ def test_every_primitive_is_reached():
     spy = Spy()
     for case in cases(["*-values-small"], dtypes=[tn.bool_, tn.int32, tn.float32, tn.complex64]):
         run_case(case, spy)
-    assert reached == {getattr(tn.primitives, name) for name in tn.primitives.__all__}
+    listed = {getattr(tn.primitives, name) for name in tn.primitives.__all__}
+    assert listed <= reached
+    # A composite that only carries a derivative rule is no concern of a backend's.
+    assert all(primitive.decomposition for primitive in reached - listed)
 
 
 def test_quick_cases_cover_each_op_at_each_of_its_dtypes_and_each_layout():

@@ -9,7 +9,7 @@ from tenferro_typed.errors import RankMismatchError
 from tenferro_typed.ops.dispatch import check_session, not_a_session, tensor_argument
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives.linalg import check_system, matrix_shape
-from tenferro_typed.primitives.matrices import by_row
+from tenferro_typed.primitives.matrices import adjoint, by_row
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, replaced, without
 from tenferro_typed.tensor import Tensor
@@ -60,11 +60,13 @@ def step(
     rule: Callable[..., tuple[TensorSpec, ...]],
     jvp: Callable[..., Any],
     *,
-    self_adjoint_in: int = 0,
+    linear_in: int = 0,
+    mirrored: int | None = None,
 ) -> Primitive:
     """A composite whose derivative is not that of its decomposition.
 
-    It may be a self-adjoint linear map of its first `self_adjoint_in` operands.
+    It may be a linear map of its first `linear_in` operands, which must be its own adjoint once the
+    operand at `mirrored`, if any, is replaced by its adjoint.
     """
     name = compute.__name__.strip("_")
     primitive = Primitive(name, rule, decomposition=compute, multiple_results=True)
@@ -73,11 +75,11 @@ def step(
         given = [
             zeros(spec_of(x), s) if ct is None else ct for ct, x in zip(cts, operands, strict=False)
         ]
-        rest = operands[self_adjoint_in:]
+        rest = [adjoint(x, s) if at == mirrored else x for at, x in enumerate(operands)][linear_in:]
         return [*s.apply_many(primitive, *given, *rest), *[None] * len(rest)]
 
     register_jvp(primitive, jvp)
     register_batching(primitive)
-    if self_adjoint_in:
-        register_transpose(primitive, transpose, linear_in=range(self_adjoint_in))
+    if linear_in:
+        register_transpose(primitive, transpose, linear_in=range(linear_in))
     return primitive

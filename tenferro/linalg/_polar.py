@@ -79,7 +79,7 @@ def _isometry_jvp(
     return (du.add(times(da.sub(times(u, projected, s), s), inverse, s), s),)
 
 
-_LYAPUNOV = step(_lyapunov, lambda b, *others: (b,), _lyapunov_jvp, self_adjoint_in=1)
+_LYAPUNOV = step(_lyapunov, lambda b, *others: (b,), _lyapunov_jvp, linear_in=1)
 _ISOMETRY = step(_isometry, lambda a, *others: (a,), _isometry_jvp)
 
 

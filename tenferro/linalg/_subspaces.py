@@ -100,7 +100,7 @@ def _escape_jvp(
     return following(dx, x, u, du, s), following(dy, y, v, dv, s)
 
 
-_ESCAPE = step(_escape, lambda b, c, *others: (b, c), _escape_jvp, self_adjoint_in=2)
+_ESCAPE = step(_escape, lambda b, c, *others: (b, c), _escape_jvp, linear_in=2, mirrored=4)
 
 
 def motion(

@@ -75,7 +75,7 @@ def _escape_jvp(
     return (following(dx, x, vectors, d_vectors, s),)
 
 
-_ESCAPE = step(_escape, lambda b, *others: (b,), _escape_jvp, self_adjoint_in=1)
+_ESCAPE = step(_escape, lambda b, *others: (b,), _escape_jvp, linear_in=1)
 
 
 def _pairs(

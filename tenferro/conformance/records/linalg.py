@@ -188,7 +188,7 @@ def _of_eigvals(a: Tensor, s: BackendSession) -> tuple[Tensor, ...]:
 
 
 def _of_eig(s: BackendSession, values: Tensor, vectors: Tensor) -> Any:
-    return times(vectors.mul(values, s), linalg.inv(vectors, s), s), vectors.norm(0, s)
+    return times(vectors.mul(values.square(s), s), linalg.inv(vectors, s), s), vectors.norm(0, s)
 
 
 def _qr(a: Array, full: bool = False, side: int = 1) -> tuple[Array, ...]:
@@ -292,7 +292,7 @@ RECORDS = [
     _record("eigvalsh", lambda a: _eigh(a)[0], _squares("indefinite")),
     _record("truncated_eigh", _eigh, _squares("indefinite", _RANK), _of_eigh),
     _record("hermitian_function", _sine, _squares("indefinite"))._replace(function=_with_sine),
-    _record("eig", lambda a: (a.astype(complex), np.ones(a.shape[:2])), _squares(), _of_eig),
+    _record("eig", lambda a: (a.astype(complex) @ a, np.ones(a.shape[:2])), _squares(), _of_eig),
     _record("eigvals", _power_sums, _squares())._replace(function=_of_eigvals),
     _record("solve", _solving(np.linalg.inv), _systems(_squares()), regular=True),
     _record(
