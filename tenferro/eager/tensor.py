@@ -14,7 +14,7 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedDTypeError,
 )
-from tenferro_typed.holding import T, U, misplaced
+from tenferro_typed.holding import Holding, T, U, misplaced
 from tenferro_typed.ops import movement
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.session import BackendSession
@@ -45,9 +45,8 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
 
     __slots__ = ("__weakref__",)
 
-    def __init__(
-        self, x: TypedTensor[T], session: BackendSession, requires_grad: bool = False
-    ) -> None:
+    # Covariant, or mypy would refuse one that is made in the place of an index.
+    def __init__(self, x: Holding[T], session: BackendSession, requires_grad: bool = False) -> None:
         op = "EagerTensor"
         if isinstance(x, Held):
             raise InvalidArgumentError(f"{op}: this one is eager already; use to() or detach()")

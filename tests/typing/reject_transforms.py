@@ -33,6 +33,7 @@ def transforms() -> None:
 
 def operators() -> None:
     x + d
+    x + EagerTensor(wide, s)
     x @ d
     x @ 2
     x < d

@@ -45,6 +45,10 @@ def operators(x: EagerTensor[float32], i: EagerTensor[int32], z: EagerTensor[com
     assert_type(EagerTensor.stack([x, EagerTensor.concatenate([x, x], 0)], 0), EagerTensor[float32])
 
 
+def made_inline(x: EagerTensor[float32], at: TypedTensor[int32], s: BackendSession) -> None:
+    assert_type(x.take_along_axis(EagerTensor(at, s), 0), EagerTensor[float32])
+
+
 def writes(x: EagerTensor[float32]) -> None:
     x[0] = x[1]
     x[x > 0] = 0.0
