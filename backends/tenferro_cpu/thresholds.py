@@ -22,6 +22,7 @@ _DRAWS = (random.random_uniform, random.random_normal, random.random_integers)
 _SLOW_CALLS = (
     *(folds.reduce_sum, folds.reduce_mean, folds.reduce_max, folds.reduce_min, folds.cumsum),
     *(shape.contiguous, shape.reshape, indexing.gather, indexing.scatter, products.dot_general),
+    products.paired_product,
     *(elementwise.where_select, elementwise.maximum, elementwise.minimum),
 )
 _LEAST: dict[Primitive, int] = {

@@ -19,11 +19,13 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from .layout import axis_orders
-from .slicing import Slicing
-from .stages import Stage, run_stage
+from .slicing import Slicing, multiplications
+from .stages import Stage
 from .tree import Tree
 
 _RUNS_PER_BLOCK = 256
+# A routine is slow to prepare, which only many steps and multiplications repay.
+_ROUTINE_STEPS, _ROUTINE_WORK = 8, 1 << 20
 
 
 def added(terms: Iterable[Tensor], s: BackendSession) -> Tensor:
@@ -45,13 +47,13 @@ class Execution:
         count, steps = len(axes), tree.numbered_steps()
         once = [step for step in steps if pieces and not varying[step[0]]]
         each = [step for step in steps if not pieces or varying[step[0]]]
+        heavy = sum(multiplications(tree, slicing)) >= _ROUTINE_WORK
 
         def stage(steps: Sequence[tuple[int, tuple[int, int]]], outputs: Sequence[int]) -> Stage:
             needed = {*outputs, *(x for _, pair in steps for x in pair)}
             given = sorted(needed - {node for node, _ in steps})
-            return Stage(
-                {x: axes[x] if x < count else orders[x] for x in given}, steps, outputs, orders
-            )
+            inputs = {x: axes[x] if x < count else orders[x] for x in given}
+            return Stage(inputs, steps, outputs, orders, heavy and len(steps) >= _ROUTINE_STEPS)
 
         self._each = stage(each, [tree.root])
         self._once = stage(once, [node for node in self._each.inputs if node >= count])
@@ -64,6 +66,9 @@ class Execution:
         self._run_starts = range(0, self._per_block, -(-self._per_block // _RUNS_PER_BLOCK))
         present = [x for x in network.kept if slicing.widths[x] != 1]
         self._perm = tuple(map(orders[-1].index, present))
+        self._dims = tuple(
+            network.kept.index(x) if x in network.kept else None for x in network.output
+        )
         # Whether the one stage gives the result as it is.
         self._plain = not pieces and orders[-1] == network.output
 
@@ -74,7 +79,7 @@ class Execution:
             shape = self._network.shape_of(self._network.output)
             return constant("einsum", 0, shape, dtype, s).contiguous(s)
         if self._plain:
-            (result,) = s.apply_many(run_stage, *operands, stage=self._each)
+            (result,) = self._each(operands, s)
             return s._unary(
                 moves.contiguous, result if result.dtype is dtype else result.cast(dtype, s)
             )
@@ -88,9 +93,9 @@ class Execution:
     def shared(self, operands: Sequence[Tensor], s: BackendSession) -> dict[int, Tensor]:
         """By node, the tensors that every slice starts from."""
         values = dict(enumerate(operands))
-        if self._once.steps:
+        if self._once.outputs:
             given = [values.pop(node) for node in self._once.inputs]
-            results = s.apply_many(run_stage, *given, stage=self._once)
+            results = self._once(given, s)
             values.update(zip(self._once.outputs, results, strict=True))
         return values
 
@@ -124,9 +129,16 @@ class Execution:
             starts, limits = zip(*[spans.get(label, (0, n)) for label, n in pairs], strict=True)
             params = ("starts", starts), ("limits", limits), ("strides", (1,) * x.ndim)
             values[node] = s._unary(moves.slice, x, params)
-        (result,) = s.apply_many(run_stage, *map(values.pop, self._each.inputs), stage=self._each)
+        (result,) = self._each([values[node] for node in self._each.inputs], s)
         edges = [spans.get(label, (0, network.extents[label])) for label in network.kept]
         return result.transpose(self._perm, s).reshape([stop - start for start, stop in edges], s)
+
+    def block_of(self, x: Tensor, number: int, s: BackendSession) -> Tensor:
+        """The part of a tensor shaped like the result that a slice adds to."""
+        network, spans = self._network, self._spans(number)
+        edges = [spans.get(label, (0, network.extents[label])) for label in network.kept]
+        x = Walk(network.shape_of(network.kept), (), (), self._dims).read(x, s)
+        return x.slice([start for start, _ in edges], [stop for _, stop in edges], s)
 
     def assembled(self, sums: Iterator[Tensor], dtype: DType, s: BackendSession) -> Tensor:
         """The result, from the sum of each run in order."""
@@ -137,18 +149,15 @@ class Execution:
                 return added(itertools.islice(sums, len(self._run_starts)), s)
             label, pieces = cuts[-1]
             parts = [joined(cuts[:-1]) for _ in range(pieces)]
-            # Otherwise the source of the sums would hold its tensors during the last copy.
-            if len(cuts) == len(self._blocks):
-                next(sums, None)
             return concatenate(parts, kept.index(label), s)
 
         result = joined(list(self._blocks.items()))
+        # The source of the sums may hold tensors or workers until it ends.
         next(sums, None)
         if result.dtype is not dtype:
             result = result.cast(dtype, s)
         shape = network.shape_of(network.output)
-        dims = tuple(kept.index(label) if label in kept else None for label in network.output)
-        if len(dims) - dims.count(None) == len(kept):
+        if len(shape) - self._dims.count(None) == len(kept):
             return result.contiguous(s).reshape(shape, s)
         zeros = constant("einsum", 0, shape, dtype, s)
-        return Walk(result.shape, (), (), dims).write("einsum", zeros, result, "set", s)
+        return Walk(result.shape, (), (), self._dims).write("einsum", zeros, result, "set", s)

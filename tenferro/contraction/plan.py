@@ -52,12 +52,13 @@ def common_dtype(op: str, specs: Sequence[TensorSpec]) -> DType:
     return dtype
 
 
-def _room(dtype: DType) -> int:
-    """The bytes allowed for an element. Backends multiply integers and halves in wider copies."""
-    return dtype.itemsize if issubclass(dtype, Inexact) and dtype not in HALVES else 8
+def _peak_bytes(slicing: Slicing, dtype: DType) -> int:
+    # Backends multiply integers and halves in wider copies, and round buffers up by an eighth.
+    itemsize = dtype.itemsize if issubclass(dtype, Inexact) and dtype not in HALVES else 8
+    return slicing.peak * itemsize * 9 // 8
 
 
-def _in_bytes(size: int) -> str:
+def _readable(size: int) -> str:
     power = min(max(size.bit_length() - 1, 0) // 10, 6)
     if size.bit_length() > 70:
         return f"2^{size.bit_length()} bytes"
@@ -68,7 +69,7 @@ def _fitting(op: str, tree: Tree, dtype: DType, limit: int | None, least: int) -
     """The coarsest slicing within the limit that has `least` slices, or as many as there can be."""
     fitting, peaks = None, []
     for slicing in finer_slicings(tree):
-        peaks.append(slicing.peak * _room(dtype))
+        peaks.append(_peak_bytes(slicing, dtype))
         if limit is None or peaks[-1] <= limit:
             fitting = slicing
             if slicing.slices >= least:
@@ -76,7 +77,7 @@ def _fitting(op: str, tree: Tree, dtype: DType, limit: int | None, least: int) -
     if fitting is None:
         raise OutOfMemoryError(
             f"{op}: even in slices, this {dtype} contraction needs {min(peaks):,} bytes "
-            f"({_in_bytes(min(peaks))}), but memory_limit is {limit:,}"
+            f"({_readable(min(peaks))}), but memory_limit is {limit:,}"
         )
     return fitting
 
@@ -125,7 +126,7 @@ class EinsumPlan:
     @property
     def peak_memory(self) -> int:
         """A bound on the bytes in tensors at any time, counting the result but not the operands."""
-        return self._slicing.peak * _room(self._dtype)
+        return _peak_bytes(self._slicing, self._dtype)
 
     @functools.cached_property
     def _step_flops(self) -> list[int]:
@@ -177,7 +178,7 @@ class EinsumPlan:
 
     def _totals(self) -> str:
         slices = f", {self.slices:,} slices" if self.slices > 1 else ""
-        return f"{self.flops:,} flops, peak memory {_in_bytes(self.peak_memory)}{slices}"
+        return f"{self.flops:,} flops, peak memory {_readable(self.peak_memory)}{slices}"
 
     def __str__(self) -> str:
         network, widths = self._tree.network, self._slicing.widths

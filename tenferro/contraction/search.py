@@ -25,17 +25,17 @@ def found_path(network: Network) -> Path:
     inputs = [tuple(dict.fromkeys(x for x in term if x is not None)) for term in network.inputs]
     problem = inputs, network.kept, dict(enumerate(network.extents))
     if count <= _EXHAUSTIVE:
-        return path_basic.optimize_optimal(*problem, minimize="combo", search_outer=True)
+        return list(path_basic.optimize_optimal(*problem, minimize="combo", search_outer=True))
     greedy = path_basic.optimize_random_greedy_track_flops
     path, digits = greedy(*problem, costmod=1.0, temperature=0.0, seed=0)
     affordable = int(10 ** min(digits, 30) / (_TRIAL_COST * count))
     trials = min(affordable, _MAX_TRIALS, _MAX_TRIED_OPERANDS // count)
     if trials < 2:
-        return path
+        return list(path)
     tried = greedy(*problem, ntrials=trials, seed=0)
     tree = ContractionTree.from_path(*problem, path=tried[0] if tried[1] < digits else path)
     subtrees = min(affordable, _MAX_SUBTREES)
     tree.subtree_reconfigure_(
         subtree_size=_SUBTREE_SIZE, maxiter=subtrees, minimize="combo", seed=0
     )
-    return tree.get_path()
+    return list(tree.get_path())

@@ -62,22 +62,27 @@ def _peak(tree: Tree, widths: Shape, pieces: dict[int, int], varying: Sequence[b
         size * (len(term) - term.count(None) > len(labels))
         for term, labels, size in zip(network.inputs, tree.labels, sizes, strict=False)
     ]
-    live = peak = 0
-    for repeated in (False, True):
-        if repeated and pieces:
-            # Two partial sums, and the blocks of the result that are finished.
-            live += 2 * sizes[-1] * (not pieces.keys() <= {*network.kept})
+    # A routine sets aside its outputs first: the nodes that all slices share, and then the root.
+    mixed = (pair for node, pair in tree.numbered_steps() if varying[node])
+    outputs = {x for pair in mixed for x in pair if x >= count and not varying[x]}
+    live = shared = sum([sizes[x] for x in outputs])
+    outputs.add(tree.root)
+    peak = 0
+    for each_slice in (False, True):
+        if each_slice:
+            # The root, two partial sums of it, and the blocks of the result that are finished.
+            live += sizes[-1] * (1 if pieces.keys() <= {*network.kept} else 3)
             live += result * (not pieces.keys().isdisjoint(network.kept))
         for node, pair in tree.numbered_steps():
-            if varying[node] == repeated:
-                copies = sum([sizes[x] + (extra[x] if x < count else 0) for x in pair])
-                peak = max(peak, live + copies + 2 * sizes[node])
-                live += sizes[node]
-                live -= sum([sizes[x] for x in pair if x >= count and varying[x] == repeated])
+            if (varying[node] or not pieces) == each_slice:
+                live += sizes[node] * (node not in outputs)
+                copies = sum([sizes[x] + (extra[x] if x < count else 0) for x in (*pair, node)])
+                peak = max(peak, live + copies)
+                live -= sum([sizes[x] for x in pair if x >= count and x not in outputs])
     if not tree.steps:
-        peak = live + sizes[0] + extra[0]
+        peak = live + extra[0]
     whole = size_of(network.output, network.extents)
-    return max(peak, 2 * result + whole * (whole > result))
+    return max(peak, shared + 2 * result + whole * (whole > result))
 
 
 def multiplications(tree: Tree, slicing: Slicing) -> list[int]:

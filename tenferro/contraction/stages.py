@@ -1,52 +1,66 @@
-"""`Stage`: a run of steps, applied as one composite primitive.
-
-A backend records the decomposition once and replays it on raw storage. A transform sees the
-primitives within, and so needs no rule of its own.
-"""
+"""`Stage`: a run of steps, as primitives."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from tenferro_typed.dtypes import HALVES, DType, float32
+from tenferro_typed.dtypes import HALVES, float32
 from tenferro_typed.ops.walks import Walk
-from tenferro_typed.primitive import Primitive
+from tenferro_typed.primitive import Preset
 from tenferro_typed.primitives.products import paired_product
+from tenferro_typed.program import Routine, record
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import TensorSpec, checked_spec
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
 from .notation import Labels
 
 
-@dataclass(frozen=True, eq=False)
 class Stage:
-    """Steps of a tree. It is hashed by identity, and reads extents from its operands."""
+    """Steps of a tree. Extents come from the operands, so one stage serves every slice.
 
-    inputs: Mapping[int, tuple[int | None, ...]]
-    """Each node that is given, with the label of each axis or `None` for one to drop."""
-    steps: Sequence[tuple[int, tuple[int, int]]]
-    outputs: Sequence[int]
-    orders: Sequence[Labels]
+    `inputs` has each node that is given, with the label of each axis or `None` for one to drop.
+    With `at_once` the steps are one routine, which a backend may run with no Python in between.
+    """
 
-    def __repr__(self) -> str:
-        return f"<{len(self.steps)} steps>"
+    def __init__(
+        self,
+        inputs: Mapping[int, tuple[int | None, ...]],
+        steps: Sequence[tuple[int, tuple[int, int]]],
+        outputs: Sequence[int],
+        orders: Sequence[Labels],
+        at_once: bool,
+    ) -> None:
+        self.inputs, self.outputs, self._orders = inputs, outputs, orders
+        self._steps = [
+            (node, a, b, Preset([("labels", (orders[a], orders[b], orders[node]))]))
+            for node, (a, b) in steps
+        ]
+        self._routines: dict[tuple[TensorSpec, ...], Routine] | None = {} if at_once else None
 
+    def __call__(self, operands: Sequence[Tensor], s: BackendSession) -> Sequence[Tensor]:
+        """The outputs, from a tensor for each input. Half types give float32."""
+        if self._routines is None:
+            return self._stepwise(s, *operands)
+        specs = tuple([x._spec for x in operands])
+        routine = self._routines.get(specs)
+        if routine is None:
+            routine = self._routines[specs] = Routine("einsum", record(self._stepwise, specs))
+        return s.apply_many(routine, *operands)
 
-def computed_as(dtype: DType) -> DType:
-    """The dtype of intermediates."""
-    return float32 if dtype in HALVES else dtype
+    def _stepwise(self, s: BackendSession, *operands: Tensor) -> list[Tensor]:
+        inputs, orders = self.inputs, self._orders
+        values = dict(zip(inputs, operands, strict=True))
 
+        def take(node: int) -> Tensor:
+            x = values.pop(node)
+            if node in inputs and (inputs[node] != orders[node] or x._spec[1] in HALVES):
+                return _simplified(x, inputs[node], orders[node], s)
+            return x
 
-def _rule(*operands: TensorSpec, stage: Stage) -> tuple[TensorSpec, ...]:
-    extents = {
-        label: extent
-        for axes, spec in zip(stage.inputs.values(), operands, strict=True)
-        for label, extent in zip(axes, spec.shape, strict=True)
-    }
-    shapes = (tuple([extents[label] for label in stage.orders[node]]) for node in stage.outputs)
-    return tuple(checked_spec("einsum", shape, computed_as(operands[0].dtype)) for shape in shapes)
+        for node, a, b, params in self._steps:
+            values[node] = s._binary(paired_product, take(a), take(b), params)
+        return [take(node) for node in self.outputs]
 
 
 def _simplified(
@@ -68,19 +82,3 @@ def _simplified(
     if x.ndim > len(order):
         x = x.reduce_sum([axis for axis, label in enumerate(distinct) if label not in order], s)
     return x
-
-
-def _run(s: BackendSession, *operands: Tensor, stage: Stage) -> tuple[Tensor, ...]:
-    values, orders = dict(zip(stage.inputs, operands, strict=True)), stage.orders
-
-    def take(node: int) -> Tensor:
-        x = values.pop(node)
-        return _simplified(x, stage.inputs[node], orders[node], s) if node in stage.inputs else x
-
-    for node, (a, b) in stage.steps:
-        labels = orders[a], orders[b], orders[node]
-        values[node] = s.apply(paired_product, take(a), take(b), labels=labels)
-    return tuple(map(take, stage.outputs))
-
-
-run_stage = Primitive("einsum", _rule, decomposition=_run, multiple_results=True)

@@ -320,6 +320,13 @@ def facts(x: TypedTensor[float32], i: TypedTensor[int32]) -> None:
     assert_type(x.summary(), str)
 
 
+def contraction(x: TypedTensor[float32], z: TypedTensor[complex64], s: BackendSession) -> None:
+    assert_type(tn.einsum("ij,jk", [x, x], s, path=[(0, 1)]), TypedTensor[float32])
+    assert_type(tn.einsum(([(0, 1), (1, ...)], None), (z, z), s), TypedTensor[complex64])
+    assert_type(tn.ncon([z, z], [(-1, 1), (1, -2)], s), TypedTensor[complex64])
+    assert_type(tn.einsum_plan("ii", [(2, 2)], memory_limit=64)([x], s), TypedTensor[float32])
+
+
 def reading(
     x: TypedTensor[float32],
     m: TypedTensor[bool_],

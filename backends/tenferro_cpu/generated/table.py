@@ -12,7 +12,7 @@ from tenferro_typed.primitives import indexing, products, reductions, shape
 from .fused import fused_kernel
 from .indexing import scatter_kernel, wrap_kernel
 from .machine import Machine
-from .products import dot_general_kernel
+from .products import dot_general_kernel, paired_product_kernel
 from .reductions import fold_kernel
 from .shape import concatenate_kernel, contiguous_kernel, pad_kernel, reshape_kernel
 
@@ -21,6 +21,7 @@ from .shape import concatenate_kernel, contiguous_kernel, pad_kernel, reshape_ke
 _PLANNERS: dict[Primitive, Callable[[Machine, Call], Kernel | None]] = {
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_kernel),
     products.dot_general: dot_general_kernel,
+    products.paired_product: paired_product_kernel,
     shape.contiguous: contiguous_kernel,
     shape.reshape: reshape_kernel,
     shape.concatenate: concatenate_kernel,

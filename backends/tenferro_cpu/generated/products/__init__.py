@@ -1,5 +1,6 @@
-"""The generated kernel of `dot_general`."""
+"""The generated kernels of products."""
 
 from .kernel import dot_general_kernel
+from .paired import paired_product_kernel
 
-__all__ = ["dot_general_kernel"]
+__all__ = ["dot_general_kernel", "paired_product_kernel"]

@@ -31,6 +31,7 @@ _PART_WORK, _MAX_PARTS, _SMALL_RESULT_BYTES = 1 << 19, 16, 1 << 14
 
 _Multiply = Callable[[Array, Array], Array]
 _Rearrange = Callable[[Array], Array]
+_Grouping = Callable[[Call, Sequence[int], Sequence[int], int], Groups]
 
 
 @functools.cache
@@ -49,13 +50,19 @@ def _scratch_key() -> int:
 
 def dot_general_kernel(machine: Machine, call: Call) -> Kernel:
     """A kernel that reads both operands where they lie, whatever their strides."""
+    return product_kernel(machine, call, _groups, call.params["conj"])
+
+
+def product_kernel(
+    machine: Machine, call: Call, grouping: _Grouping, flags: Sequence[bool]
+) -> Kernel:
+    """The kernel of a product whose axes `grouping` sorts, with operands conjugated by `flags`."""
     spec = call.result
     wide = TensorSpec(spec.shape, summed_as(spec.dtype))
     target = Target(_SAME_BITS.get(spec.dtype, spec.dtype), machine.vector_bytes, machine.threads)
 
     def plan(lhs: Array, rhs: Array) -> Kernel:
-        groups = _groups(call, lhs.strides, rhs.strides, wide.dtype.itemsize)
-        conj = call.params["conj"]
+        groups, conj = grouping(call, lhs.strides, rhs.strides, wide.dtype.itemsize), flags
         if swap := bool(groups.columns) and not groups.rows:
             groups, conj = _swapped(groups), conj[::-1]
         copies = {}

@@ -163,7 +163,7 @@ def _dots(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLayo
 
 def _elements(groups: Groups, target: Target) -> ProductLayout:
     """Each task holds the innermost axes of the result and of both operands."""
-    axes = merged([*groups.rows, *groups.columns, *groups.batch])
+    axes = by_stride([*groups.rows, *groups.columns, *groups.batch], RESULT)
     far = [n for n in (LEFT, RIGHT) if _reach([*axes, *groups.terms], n) > _NEAR_BYTES]
 
     def nearest(axis: Axis) -> int:
