@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from tenferro_typed.dtypes import HALVES, complex64, complex128
@@ -42,8 +43,8 @@ def fused(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) -> Te
     )
 
     def whole(s: BackendSession, tangent: Tensor, *values: Tensor) -> Tensor:
-        spec = tangent._spec
-        if spec[1] not in HALVES and (spec.size < _FUSED_SIZE or spec[1] in _COMPLEX):
+        shape, dtype = tangent._spec
+        if dtype not in HALVES and (prod(shape) < _FUSED_SIZE or dtype in _COMPLEX):
             return apply(s, tangent, *values)
         return s._broadcasting(primitive, tangent, *values)
 
@@ -81,6 +82,8 @@ class Diagonal(Rule):
 
     def __init__(self, *terms: Term | None) -> None:
         self._terms: Sequence[Any] = terms
+        first = terms[0] if len(terms) == 1 else None
+        self._sole = (first.apply, *first.reads) if first and len(first.reads) == 1 else None
 
     def covers(self, active: Active) -> bool:
         terms = self._terms
@@ -119,8 +122,12 @@ class Diagonal(Rule):
         active: Active,
         params: Params,
     ) -> Tangents:
-        values = (*operands, result)
         shape, dtype = cotangent._spec
+        # A real function of one operand needs no conjugate and no sum, and is the commonest op.
+        if self._sole is not None and dtype not in _COMPLEX:
+            apply, position = self._sole
+            return (apply(s, cotangent, result if position else operands[0]),)
+        values = (*operands, result)
         pulled: list[Tensor | None] = []
         for position, flag in enumerate(active):
             if not flag:

@@ -30,7 +30,9 @@ def _absorbing_mul(call: Call) -> Kernel:
 
     def kernel(x: Array, y: Array) -> Array:
         product: Array = multiply(x, y)
-        if np.count_nonzero(lost := np.isnan(product)):
+        lost = np.isnan(product)
+        # For a small array, searching its bytes takes half the time of counting.
+        if 1 in lost.tobytes("A"):
             np.copyto(product, 0, where=lost & ((x == 0) | (y == 0)))
         return product
 
