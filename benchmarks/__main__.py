@@ -16,6 +16,7 @@ SUITES = {
     "permutation": "permutation",
     "products": "products",
     "einsum": "einsum",
+    "cluster": "cluster",
     "indexing": "indexing",
     "linalg": "linalg",
     "gradients": "gradients",

@@ -77,7 +77,7 @@ def eig(
 @overload
 def eig(a: Holding[Inexact], session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]: ...
 @named
-def eig(a: Tensor, session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]:
+def eig(a: Any, session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]:
     """The complex eigenvalues, in no set order, and right eigenvectors of any square matrix.
 
     `fix_gauge` makes the largest entry of each vector positive.

@@ -73,7 +73,7 @@ _HELPERS: dict[str, Callable[..., None]] = {
 def interpreter(script: Script, arrays: Sequence[Array]) -> Callable[[int], str | None]:
     """A function that does one batch entry of compact arrays, and gives its complaint, if any."""
     scratch = np.empty(script.scratch_bytes, np.uint8)
-    wholes = (np.array(script.constants, np.int64), scratch, *arrays)
+    wholes: list[Array] = [np.array(script.constants, np.int64), scratch, *arrays]
     memories = [whole.reshape(-1, order="F").view(np.uint8) for whole in wholes]
     addresses = [memory.ctypes.data for memory in memories]
     info = scratch[:4].view(np.int32)

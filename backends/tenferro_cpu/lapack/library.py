@@ -32,11 +32,21 @@ def routine(name: str, arguments: int) -> Callable[..., None]:
 
 
 class _ThreadLimit:
-    """Lowers BLAS's thread count, which the whole process shares, while any of our calls runs."""
+    """Lowers OpenBLAS's thread count, which the whole process shares, while any of our calls runs.
+
+    threadpoolctl finds the library, but its own setter obeys only the first thread to use it.
+    """
 
     def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self._before: dict[Any, int] = {}
+        found = ThreadpoolController().select(internal_api="openblas").lib_controllers
+        # NumPy's copy has 64-bit integers and other names, and is left alone.
+        self._pools = [
+            (pool.dynlib[f"{prefix}_get_num_threads"], pool.dynlib[f"{prefix}_set_num_threads"])
+            for pool in found
+            for prefix in ("scipy_openblas", "openblas")
+            if hasattr(pool.dynlib, f"{prefix}_get_num_threads")
+        ]
+        self._lowered: list[tuple[Callable[[int], object], int]] = []
         self._reset()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
@@ -48,17 +58,17 @@ class _ThreadLimit:
         try:
             with self._lock:
                 self._users += 1
-                for library in self._libraries:
-                    if (count := library.get_num_threads()) > threads:
-                        self._before.setdefault(library, count)
-                        library.set_num_threads(threads)
+                for read, write in self._pools:
+                    if (count := read()) > threads:
+                        self._lowered.append((write, count))
+                        write(threads)
             return function(*arguments)
         finally:
             with self._lock:
                 self._users -= 1
-                while self._before and not self._users:
-                    library, count = self._before.popitem()
-                    library.set_num_threads(count)
+                while self._lowered and not self._users:
+                    write, count = self._lowered.pop()
+                    write(count)
 
 
 _LIMIT = _ThreadLimit()

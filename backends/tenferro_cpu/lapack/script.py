@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -48,7 +49,7 @@ IGNORED: Final = Place(SCRATCH, 8)
 WORK: Final = ...
 """Stands for two arguments: a workspace of the size that the routine asks for, and that size."""
 
-Argument: TypeAlias = "Place | int | str | ellipsis"  # noqa: F821 - only type checkers know it
+Argument: TypeAlias = Place | int | str | EllipsisType
 
 
 class Script:
@@ -90,11 +91,11 @@ class Script:
         name = _PREFIXES[self.dtype] + name
         given: list[Place | int | str] = []
         for argument in arguments:
-            if argument is WORK:
+            if isinstance(argument, EllipsisType):
                 size = self._workspace(name, arguments)
                 given += [self.scratch(size), size]
             else:
-                given.append(argument)  # type: ignore[arg-type, unused-ignore]
+                given.append(argument)
         if any(isinstance(value, int) and not 0 <= value < 2**31 for value in given):
             raise UnsupportedError(f"{name}: the matrix is too large for LAPACK's 32-bit integers")
         self.steps.append(Step(name, [*map(self._placed, given)], False, complaint))

@@ -261,7 +261,7 @@ def _norm(a: Array, ord: Any = "fro") -> Array:
 
 _SIZES: tuple[dict[str, Any], ...] = ({}, {"full": True})
 _RANK = {"max_rank": 2}
-_FORMS = ({}, {"lower": True, "adjoint": True}, {"unit_diagonal": True})
+_FORMS: tuple[dict[str, Any], ...] = ({}, {"lower": True, "adjoint": True}, {"unit_diagonal": True})
 
 RECORDS = [
     _record("svd", _svd, _rectangles(*_SIZES), _of_svd),

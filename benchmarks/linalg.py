@@ -1,0 +1,89 @@
+"""Decompositions and Fourier transforms.
+
+Our matrices are the transposes of the peers'. The inputs are symmetric, so all factor the same one.
+"""
+
+import jax.numpy as jnp
+import jax.scipy.linalg
+import numpy as np
+import scipy.linalg
+import torch
+
+from tenferro import fft, linalg
+
+from .rows import Row, normals, run_rows
+
+SHAPES = {
+    "16x16": (16, 16),
+    "256x256": (256, 256),
+    "1024x1024": (1024, 1024),
+    "1000 of 8x8": (1000, 8, 8),
+}
+
+
+def _matrices(shape, dtype, definite, count):
+    def draw():
+        (x,) = normals(dtype, shape)()
+        a = x + x.swapaxes(-1, -2)
+        if definite:
+            a = x @ x.swapaxes(-1, -2).conj() + shape[-1] * np.eye(shape[-1])
+        return (a,) * count
+
+    return draw
+
+
+def _same_magnitudes(ours, theirs):
+    """Equal but for signs and phases. Close values leave their vectors only half the digits."""
+    ours = np.abs(
+        ours.swapaxes(-1, -2) if ours.ndim > 1 and ours.shape[-1] == ours.shape[-2] else ours
+    )
+    np.testing.assert_allclose(ours, np.abs(theirs), rtol=0, atol=1e-7 * ours.max())
+
+
+def _numpy_lu(a):
+    return scipy.linalg.lu(a, check_finite=False)
+
+
+def _decomposition(name, size, dtype=np.float64):
+    peers = [getattr(library.linalg, name, None) for library in (np, torch, jnp)]
+    if name == "lu":
+        peers[0], peers[2] = (
+            _numpy_lu,
+            jnp.vectorize(jax.scipy.linalg.lu, signature="(n,n)->(n,n),(n,n),(n,n)"),
+        )
+    inputs = _matrices(SHAPES[size], dtype, name == "cholesky", 1 + (name == "solve"))
+    title = f"{name}, {size} {dtype.__name__}"
+    return Row(title, inputs, getattr(linalg, name), *peers, check=_same_magnitudes)
+
+
+def _transform(name, shape, dtype):
+    """Along our axis 0, which is the peers' last, or along every axis."""
+    options = {"axes": range(len(shape))[::-1]} if name.endswith("n") else {"axis": 0}
+    op = getattr(fft, name)
+    return Row(
+        f"{name}, {'x'.join(map(str, shape[::-1]))} {dtype.__name__}",
+        normals(dtype, shape),
+        lambda x, s: op(x, s, **options),
+        *[getattr(library.fft, name) for library in (np, torch, jnp)],
+    )
+
+
+ROWS = [
+    *(
+        _decomposition(name, size)
+        for name in ("svd", "eigh", "qr", "cholesky", "lu", "solve")
+        for size in SHAPES
+    ),
+    *(_decomposition(name, "256x256", np.complex128) for name in ("svd", "qr")),
+    _transform("fft", (256,), np.complex128),
+    _transform("fft", (1 << 20,), np.complex128),
+    _transform("fft", (1000, 1024), np.complex128),
+    _transform("fft", (1000, 1024), np.complex64),
+    _transform("rfft", (1000, 1000), np.float64),
+    _transform("fftn", (1024, 1024), np.complex128),
+    _transform("rfftn", (128, 128, 128), np.float32),
+]
+
+
+def run(options):
+    run_rows("Linear algebra and FFT", ROWS, options)
