@@ -61,8 +61,9 @@ def _walk(w: Writer, domain: Shape, dims: p.Dims, indices: dict[int, Tensor]) ->
         if dim is not None and axis not in windows:
             steps = w.op("iota", [], TensorSpec(column, int64), iota_dimension=batch.index(dim))
             starts[axis] = starts[axis].add(steps, w) if axis in starts else steps
-    none = w.op("iota", [], TensorSpec((*column[:-1], 0), int64), iota_dimension=0)
-    joined = w.apply(concatenate, *starts.values(), axis=len(batch)) if starts else none
+    # XLA's scatter goes astray when there is no start at all.
+    starts = starts or {0: TypedTensor.scalar(0, int64).broadcast_to(column, w)}
+    joined = w.apply(concatenate, *starts.values(), axis=len(batch))
     collapsed = other_axes(len(dims), tuple(windows))
     return _Walk(joined, list(starts), collapsed, (*batch, *windows.values()))
 
@@ -74,6 +75,8 @@ def _signed(w: Writer, index: Tensor) -> Tensor:
 
 def _gather(w: Writer, call: Call, x: Tensor, *indices: Tensor) -> Tensor:
     domain, dims = call.result.shape, call.params["dims"]
+    if not x.ndim:
+        return x.broadcast_to(domain, w)
     last = p.last_starts(x.shape, domain, dims)
     pairs = zip(call.params["axes"], indices, strict=True)
     walk = _walk(w, domain, dims, {a: _signed(w, i).clamp(0, last[a], w) for a, i in pairs})
@@ -112,6 +115,10 @@ def _scatter(w: Writer, call: Call, x: Tensor, updates: Tensor, *indices: Tensor
     last = p.last_starts(x.shape, domain, dims)
     if not updates.size or min(last, default=0) < 0:
         return x
+    if not x.ndim:
+        vector = x.reshape((1,), w)
+        vector = w.apply(p.scatter, vector, updates, axes=(), dims=(None,), combine=combine)
+        return vector.reshape((), w)
 
     def start(axis: int, index: Tensor) -> Tensor:
         """A window that does not fit is moved wholly outside, where every compiler drops it."""

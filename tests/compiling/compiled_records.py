@@ -34,6 +34,8 @@ def between_selects(record):
 
     def function(*args, **options):
         s = args[-1]
-        return tn.compile(op)(s.upload(tn.TypedTensor.from_numpy(np.array(True))), args[:-1], options, s)
+        return tn.compile(op)(
+            s.upload(tn.TypedTensor.from_numpy(np.array(True))), args[:-1], options, s
+        )
 
     return record._replace(function=function)

@@ -164,7 +164,9 @@ class RandomProgram:
         y = self._pick(lambda y: y.dtype is x.dtype and x.shape[axis] in y.shape)
         pairs = [(axis, y.shape.index(x.shape[axis]))]
         for i, extent in enumerate(x.shape):
-            free = [j for j, n in enumerate(y.shape) if n == extent and j not in dict(pairs).values()]
+            free = [
+                j for j, n in enumerate(y.shape) if n == extent and j not in dict(pairs).values()
+            ]
             if i != axis and free and self._rng.random() < 0.6:
                 pairs.append((i, self._rng.choice(free)))
         if x.size * y.size > _MAX_SIZE * math.prod(x.shape[i] for i, _ in pairs) * x.shape[axis]:
@@ -172,7 +174,7 @@ class RandomProgram:
         left, right = zip(*pairs, strict=True)
         config = tn.DotGeneralConfig(left[:1], right[:1], left[1:], right[1:])
         product = x.dot_general(y, config, self._s)
-        return product.div(x.shape[axis] + 1, self._s)
+        return product.div(min(x.shape[axis] + 1, 100), self._s)
 
     def _index(self, x):
         if not x.ndim or not x.size:
@@ -186,11 +188,28 @@ class RandomProgram:
             return x.index_add(indices, x.take(indices[::-1], axis, s), axis, s)
         return x.take(indices, axis, s)
 
+    def _run_along(self, x):
+        """A sort has no generated kernel, and so parts the program."""
+        if x.ndim and issubclass(x.dtype, tn.Real) and not self._noise:
+            return x.sort(self._axis(x), self._s)
+        if x.ndim and self._rounds(x):
+            axis = self._axis(x)
+            return x.cumsum(axis, self._s).div(min(x.shape[axis] + 1, 100), self._s)
+
+    def _control(self, x):
+        s, other = self._s, self._pick(lambda y: y.spec == x.spec)
+        if x.ndim and x.shape[-1] < 40 and self._rng.random() < 0.5:
+            first = tn.ones(x.shape[:-1], x.dtype, s)
+            return tn.scan(lambda last, y, s: (y, y.sub(last, s)), first, x, s)[1]
+        pred = tn.full((), self._rng.random() < 0.5, tn.bool_, s)
+        return tn.cond(pred, lambda y, s: y.add(other, s).neg(s), lambda y, s: other, x, s)
+
     _OPS = (
         *[_arithmetic] * 6,
         *[_function] * 4,
         *[_reduce, _normalize, _permute] * 2,
         *(_select, _cast, _broadcast, _slice, _reshape, _move, _product, _index),
+        *(_run_along, _control),
     )
 
 

@@ -1,5 +1,6 @@
 """What `compile` promises of the function that it gives."""
 
+import dataclasses
 import gc
 import inspect
 import weakref
@@ -7,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from tiny_backend import TinyBackend
 
 import tenferro as tn
 from tenferro import TypedTensor
+from tiny_backend import TinyBackend
 
 
 def tensor(*shape, seed=0, dtype=np.float64):
@@ -74,7 +75,12 @@ def test_constants_and_inputs_may_be_results(s):
     captured = tensor(3, 2)
 
     def f(x, s):
-        return {"x": x, "view": x.transpose((1, 0), s), "c": captured, "row": captured.reverse(0, s)}
+        return {
+            "x": x,
+            "view": x.transpose((1, 0), s),
+            "c": captured,
+            "row": captured.reverse(0, s),
+        }
 
     x = tensor(2, 3, seed=1)
     for name, result in tn.compile(f)(x, s).items():
@@ -111,6 +117,18 @@ def test_a_bad_value_raises_the_eager_error_and_does_no_harm(op, bad, error, mes
         assert compiled(x, good, s).to_list() == f(x, good, s).to_list()
 
 
+def test_a_branch_or_loop_may_hold_any_op(s):
+    def ordered(x, s):
+        return x.neg(s).sort(0, s).add(x.slice([0], [0], s).reduce_sum(0, s), s)
+
+    def f(x, s):
+        x = tn.cond(x.reduce_sum(0, s).gt(0, s), ordered, lambda x, s: x, x.add(1, s), s)
+        return tn.scan(lambda y, _, s: (ordered(y, s), y), x, x, s)[1]
+
+    x = TypedTensor.from_list([2, 0, 1], tn.int32)
+    assert tn.compile(f)(x, s).to_list() == [[-3, 1, -3], [-2, 2, -2], [-1, 3, -1]]
+
+
 def test_a_bad_constant_raises_too(s):
     compiled = tn.compile(lambda x, s: x.add(tn.full((), 1, tn.int32, s).div(0, s), s))
     with pytest.raises(tn.NumericalError, match="division by zero"):
@@ -143,6 +161,15 @@ def test_it_runs_on_a_third_party_backend():
             np.testing.assert_allclose(s.download(y), block_in_numpy(x, w), 1e-12)
         with pytest.raises(tn.DeviceMismatchError):
             tn.compile(block)(x, on_device, s)
+
+
+def test_a_backend_need_not_be_hashable():
+    @dataclasses.dataclass
+    class Configured(TinyBackend):
+        level: int
+
+    s = Configured(1).session()
+    assert s.item(tn.compile(lambda s: tn.ones((), tn.int32, s).add(2, s))(s)) == 3
 
 
 def test_threads_share_a_function(backend):

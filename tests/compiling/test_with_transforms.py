@@ -75,6 +75,13 @@ def test_stop_gradient_still_stops_it(s):
     assert_close(tn.compile(ad.grad(f))(X, s), X)
 
 
+def test_a_custom_rule_is_kept(s):
+    clipped = ad.custom_vjp(lambda x, s: x, lambda x, y, dy, s: dy.clamp(-1, 1, s))
+    expected = np.clip(2 * X.to_numpy(), -1, 1)
+    assert_close(ad.grad(tn.compile(total(clipped)))(X, s), expected)
+    assert_close(tn.compile(ad.grad(total(clipped)))(X, s), expected)
+
+
 def test_a_zero_cotangent_stays_zero(s):
     def root(x, s):
         return x.gt(0, s).where_select(x.sqrt(s), 0, s).reduce_sum(None, s)

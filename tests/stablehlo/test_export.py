@@ -4,14 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
-from compiling.random_programs import RandomProgram, assert_agree, inputs_for
-from tiny_backend import TinyBackend
-from tracing.record_calls import tensors_of
 
 import tenferro as tn
+from compiling.random_programs import RandomProgram, assert_agree, inputs_for
 from tenferro import TypedTensor
 from tenferro import primitives as p
 from tenferro_typed.dtypes import DTYPES
+from tiny_backend import TinyBackend
+from tracing.record_calls import tensors_of
 
 from .xla import run_exported, run_text, run_together, verify
 
@@ -86,6 +86,14 @@ def walk_call(seed):
 
 def test_gathers_clamp_scatters_drop_and_the_last_write_wins():
     assert_as_ours([walk_call(seed) for seed in range(40)])
+
+
+def test_a_scatter_without_indices():
+    def f(x, updates, s):
+        return [s.apply(p.scatter, x, updates, axes=(), dims=(None, 1), combine="add")]
+
+    (result,) = run_exported(f, np.zeros((3, 3), int), np.arange(9).reshape(3, 3))
+    assert result.tolist() == [[9, 12, 15], [0, 0, 0], [0, 0, 0]]
 
 
 def test_integer_edges():

@@ -5,7 +5,6 @@ import zlib
 
 import numpy as np
 import pytest
-from tracing.record_calls import READS_VALUES, arrays_of, function_of, tensors_of
 
 import tenferro as tn
 from tenferro.conformance.catalog import Case, samples_of
@@ -14,6 +13,7 @@ from tenferro.conformance.drawing import float_info
 from tenferro.conformance.layouts import map_arrays
 from tenferro.conformance.records import RECORDS
 from tenferro.stablehlo.export import RULES
+from tracing.record_calls import READS_VALUES, arrays_of, function_of, tensors_of
 
 from .xla import run_together, verify
 
@@ -116,7 +116,7 @@ def test_every_dtype_and_degenerate_shape_gives_a_valid_module(records):
 
 
 def pullback_of(record, sample):
-    """The gradients by every float64 argument, of the squares of the op's float64 results."""
+    """The gradients, by every inexact argument, of half the squares of the results."""
     op = function_of(record, sample)
 
     def pullback(*arguments):
