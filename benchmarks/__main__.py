@@ -23,6 +23,7 @@ SUITES = {
     "eager": "eager",
     "compile": "compiled",
     "models": "models",
+    "physics": "physics",
     "import": "startup",
     "accuracy": "accuracy",
     "gpu": "gpu",

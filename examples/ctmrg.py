@@ -1,0 +1,56 @@
+"""An infinite square lattice of one tensor, by the corner transfer matrix renormalisation group.
+
+The tensor's axes are [up, left, down, right], and it must have all the symmetries of a square.
+"""
+
+from typing import NamedTuple
+
+import tenferro as tn
+from physics import Floats, normalised
+from tenferro import BackendSession, linalg
+
+
+class Environment(NamedTuple):
+    """What stands for the rest of the lattice."""
+
+    corner: Floats
+    """A quadrant is a diagonal matrix, and this is its diagonal."""
+    edge: Floats
+    """Half of a row or column: [side, inward, side]."""
+
+
+def boundary(edge: Floats, s: BackendSession) -> Environment:
+    """The environment that ends every bond with this vector."""
+    return Environment(tn.ones((1,), tn.float64, s), edge.reshape((1, -1, 1), s))
+
+
+def grown(old: Environment, site: Floats, bond: int, s: BackendSession) -> Environment:
+    """Add a row and a column to each quadrant, and keep its `bond` largest eigenvalues."""
+    corner, edge = old
+    quadrant = tn.einsum("a,aub,alc,uldr->brcd", [corner, edge, edge, site], s)
+    side = quadrant.shape[0] * quadrant.shape[1]
+    corner, vectors, _ = linalg.truncated_eigh(quadrant.reshape((side, side), s), s, max_rank=bond)
+    basis = vectors.reshape((*quadrant.shape[:2], -1), s)
+    edge = tn.einsum("ali,aub,uldr,brj->idj", [basis, edge, site, basis], s)
+    # Rounding would otherwise break the mirror symmetry a little more at each step.
+    edge = edge.add(edge.transpose((2, 1, 0), s), s)
+    return Environment(normalised(corner, s), normalised(edge, s))
+
+
+def converged(
+    start: Environment, site: Floats, bond: int, s: BackendSession, *, tolerance: float, steps: int
+) -> tuple[Environment, int]:
+    """Grow until the corner changes by less than `tolerance`, or for `steps`. Gives the count."""
+    new = start
+    for step in range(1, steps + 1):
+        old, new = new, grown(new, site, bond, s)
+        before, after = (x.corner.stop_gradient(s).abs(s) for x in (old, new))
+        if before.shape == after.shape and s.item(after.sub(before, s).norm(None, s)) < tolerance:
+            return new, step
+    return new, steps
+
+
+def half_plane(environment: Environment, s: BackendSession) -> Floats:
+    """An edge between two corners."""
+    corner, edge = environment
+    return tn.einsum("a,alb,b->alb", [corner, edge, corner], s)
