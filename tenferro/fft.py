@@ -7,6 +7,7 @@ root for "ortho". Axis 0 is the contiguous one, and so the quickest to transform
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
@@ -14,6 +15,7 @@ from tenferro_typed import dtypes as _dtypes
 from tenferro_typed import spec as _spec
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.ops import dispatch as _dispatch
+from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives import fft as _primitives
 from tenferro_typed.primitives import linalg as _linalg
 from tenferro_typed.primitives import matrices as _matrices
@@ -35,19 +37,19 @@ def _fitted(x: Tensor, axis: int, extent: int, session: BackendSession) -> Tenso
     return x.pad(0, none, _spec.replaced(none, axis, extent - x.shape[axis]), session)
 
 
-def _transform(
-    op: str, x: Tensor, counts: _Ints, axes: _spec.Axes, norm: _Norm, session: BackendSession
-) -> Tensor:
-    shape, dtype = _dispatch.tensor_argument(op, x)._spec
-    _dispatch.check_session(op, session)
-    _linalg.check_precision(op, dtype)
-    if norm is None:
-        norm = "backward"
-    _spec.check_choice(op, "norm", norm, _primitives.NORMS)
-    if counts is not None:
-        counts = _spec.as_ints(op, "the number of points", counts)
-        axes = range(-len(counts), 0) if axes is None else axes
-    axes = _spec.as_axes(op, axes, len(shape))
+@functools.lru_cache(maxsize=1024)
+def _plan(
+    op: str,
+    spec: _spec.TensorSpec,
+    counts: _spec.Shape | None,
+    given: _spec.Shape | None,
+    norm: str,
+) -> tuple[Primitive, Params, list[tuple[int, int]]]:
+    """The primitive, its parameters, and each axis that first needs another extent."""
+    shape = spec.shape
+    _linalg.check_precision(op, spec.dtype)
+    last = None if counts is None else range(-len(counts), 0)
+    axes = _spec.as_axes(op, last if given is None else given, len(shape))
     points = [shape[axis] for axis in axes] if counts is None else list(counts)
     if len(points) != len(axes) or not axes:
         raise InvalidArgumentError(
@@ -60,18 +62,34 @@ def _transform(
         raise InvalidArgumentError(
             f"{op}: axes {axes} of shape {shape} need one point or more, got {tuple(points)}"
         )
-    if counts is not None:
-        extents = [*points[:-1], points[-1] // 2 + 1] if op == "irfft" else points
-        for axis, extent in zip(axes, extents, strict=True):
-            x = _fitted(x, axis, extent, session)
-    params = (("axes", axes), ("norm", norm))
-    if op == "rfft":
-        return session._unary(_primitives.rfft, x, params)
-    if not issubclass(dtype, _dtypes.Complex):
-        x = x.cast(_linalg.complex_dtype(dtype), session)
+    params: Params = (("axes", axes), ("norm", norm))
     if op == "irfft":
-        return session._unary(_primitives.irfft, x, (*params, ("length", points[-1])))
-    return session._unary(_primitives.fft, x, (*params, ("inverse", op == "ifft")))
+        params, points[-1] = (*params, ("length", points[-1])), points[-1] // 2 + 1
+    elif op != "rfft":
+        op, params = "fft", (*params, ("inverse", op == "ifft"))
+    resized = [pair for pair in zip(axes, points, strict=True) if shape[pair[0]] != pair[1]]
+    return getattr(_primitives, op), params, resized
+
+
+def _transform(
+    op: str, x: Tensor, counts: _Ints, axes: _Ints, norm: _Norm, session: BackendSession
+) -> Tensor:
+    spec = _dispatch.tensor_argument(op, x)._spec
+    _dispatch.check_session(op, session)
+    if norm is not None:
+        _spec.check_choice(op, "norm", norm, _primitives.NORMS)
+    primitive, params, resized = _plan(
+        op,
+        spec,
+        None if counts is None else _spec.as_ints(op, "sizes", counts),
+        None if axes is None else _spec.as_ints(op, "axes", axes),
+        norm or "backward",
+    )
+    for axis, extent in resized:
+        x = _fitted(x, axis, extent, session)
+    if op != "rfft" and not issubclass(spec[1], _dtypes.Complex):
+        x = x.cast(_linalg.complex_dtype(spec[1]), session)
+    return session._unary(primitive, x, params)
 
 
 @_signatures.gives_complex

@@ -16,9 +16,14 @@ SERVED = frozenset((*_FOURIER, *(x for x in vars(linalg).values() if isinstance(
 
 
 def library_kernel(call: Call, threads: int, machine: Machine | None = None) -> Kernel | None:
-    """The kernel for a primitive of `SERVED`. With a machine, generated code drives the library."""
+    """The kernel for a primitive of `SERVED`. With a machine, generated code helps."""
     if call.primitive in _FOURIER:
-        from .fourier import fft_kernel
+        if machine is not None:
+            from .generated.fourier import fourier_kernel
+
+            if (kernel := fourier_kernel(machine, call)) is not None:
+                return kernel
+        from .scipy_fft import fft_kernel
 
         return fft_kernel(call, threads)
     from .lapack import linalg_kernel

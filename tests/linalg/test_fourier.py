@@ -24,6 +24,26 @@ def test_defaults_are_numpys(name, s):
         assert_close(getattr(fft, name)(x, s, s=(6, 3)), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_every_short_length_and_some_long_ones(dtype):
+    s = tn.CpuBackend().session()
+    for n in (*range(1, 66), 210, 343, 1000, 4096, 6720, 8192):
+        for shape, axis in (((n, 19), 0), ((5, n, 7), 1))[: 1 + (n < 400)]:
+            z = normal(n, *shape, dtype=dtype)
+            for name, x in (("fft", z), ("ifft", z), ("irfft", z), ("rfft", z.real(s))):
+                wide = x.to_numpy().astype(np.result_type(x.dtype.numpy, np.longdouble))
+                expected = getattr(np.fft, name)(wide, n, axis)
+                error = getattr(fft, name)(x, s, n=n, axis=axis).to_numpy() - expected
+                assert np.linalg.norm(error) < 3 * np.finfo(dtype).eps * np.linalg.norm(expected)
+
+
+def test_one_line_never_disturbs_another(s):
+    x = normal(0, 12, 20).to_numpy()
+    x[3, 7] = np.nan
+    spectrum = fft.rfft(tn.TypedTensor.from_numpy(x), s, axis=0).to_numpy()
+    assert np.isnan(spectrum).any(0).nonzero()[0].tolist() == [7]
+
+
 @pytest.mark.parametrize("n", [1, 2, 5, 6])
 def test_real_transforms_differentiate_at_odd_and_even_lengths(n, s):
     ad.check_grads(fft.rfftn, normal(0, 3, n), s, order=1)

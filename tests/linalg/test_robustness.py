@@ -48,7 +48,7 @@ def test_gesvd_takes_over_from_gesdd(dtype, letter, kind, monkeypatch):
 
 @kinds
 def test_no_convergence_is_an_error(kind, monkeypatch):
-    for name, count in (("dgesdd", 14), ("dgesvd", 14), ("dsyevd", 11)):
+    for name, count in (("dgesdd", 14), ("dgesvd", 14), ("dsyev", 9)):
         replace_routine(monkeypatch, name, count, failing)
     s = tn.CpuBackend(kernels=kind).session()
     for op in (linalg.svd, linalg.eigh, linalg.pinv):

@@ -195,7 +195,7 @@ class KernelSession(BackendSession):
         """Apply a primitive and give all its results."""
         specs, storage = self._run(primitive, operands, tuple(params.items()))
         pairs = zip(storage if primitive.multiple_results else (storage,), specs, strict=True)
-        return tuple(wrap_storage(data, spec, self._device) for data, spec in pairs)
+        return tuple([wrap_storage(data, spec, self._device) for data, spec in pairs])
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A host tensor on this session's device. One that is there already is returned as is."""

@@ -8,11 +8,14 @@ from tenferro_typed.dtypes import real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import linalg
 
-from .script import IGNORED, INFO, WORK, Place, Script
+from .script import IGNORED, INFO, WORK, Argument, Place, Script
 
 NOT_FINITE = "holds inf or NaN"
 NOT_CONVERGED = "could not be decomposed: LAPACK did not converge"
 _SINGULAR = "is singular; `lstsq` and `pinv` accept that"
+# Up to this order LAPACK's drivers choose their plain algorithms, and the choosing is a large part
+# of the time.
+_UNBLOCKED = 25
 
 
 def _copy(script: Script, source: Place, target: Place | None = None) -> Place:
@@ -55,13 +58,16 @@ def _qr(script: Script, m: int, n: int, full: bool) -> None:
     width, scales = m if full else k, script.scratch(k)
     # The reflectors are made in whichever result has room for the whole matrix.
     packed = _copy(script, a, q if m >= n else r)
-    script.call("geqrf", m, n, packed, m, scales, WORK, INFO)
+    blocked = max(n, width) > _UNBLOCKED
+    work: Argument = WORK if blocked else script.scratch(_UNBLOCKED)
+    script.call("geqrf" if blocked else "geqr2", m, n, packed, m, scales, work, INFO)
     if m >= n:
         script.call("lacpy", "U", k, n, q, m, r, width)
     else:
         script.call("lacpy", "L", m, k, r, m, q, m)
     _clear_below(script, width, k, r)
-    script.call("ungqr" if script.is_complex else "orgqr", m, width, k, q, m, scales, WORK, INFO)
+    expand = ("ung" if script.is_complex else "org") + ("qr" if blocked else "2r")
+    script.call(expand, m, width, k, q, m, scales, work, INFO)
 
 
 def _lu(script: Script, m: int, n: int) -> None:
@@ -89,11 +95,16 @@ def _eigh(script: Script, m: int, n: int) -> None:
     a, values, *wanted = script.arrays
     vectors = wanted[0] if wanted else script.scratch(n * n)
     script.helper("lower_hermitian", n, a, vectors, INFO, complaint=NOT_FINITE)
+    driver = "heev" if script.is_complex else "syev"
+    shared: tuple[Argument, ...] = ("V" if wanted else "N", "L", n, vectors, n, values, WORK)
+    if n <= _UNBLOCKED:
+        script.call(driver, *shared, *_reals(script, 3 * n), INFO, complaint=NOT_CONVERGED)
+        return
     reals, integers = (1 + 5 * n + 2 * n * n, 3 + 5 * n) if wanted else (n, 1)
     spaces = [*_reals(script, reals), reals] if script.is_complex else []
     script.call(
-        "heevd" if script.is_complex else "syevd",
-        *("V" if wanted else "N", "L", n, vectors, n, values, WORK),
+        driver + "d",
+        *shared,
         *(*spaces, script.integers(integers), integers, INFO),
         complaint=NOT_CONVERGED,
     )
