@@ -10,7 +10,7 @@ import numpy as np
 
 from tenferro_kernels.llvm.rows import print_rows
 from tenferro_kernels.llvm.tiles import print_tiles
-from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_WORKERS
+from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_WORKERS, WORK_PER_TURN
 from tenferro_kernels.nests import Rows, Tiles
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
@@ -53,9 +53,13 @@ class Machine:
         threads = int(max(1, min(self.threads, tasks // together, work // _WORK_PER_THREAD)))
         # Several claims a thread even out a slow one; few keep each thread's memory in sequence.
         claims = int(max(threads, min(8 * threads, work // _WORK_PER_CLAIM)))
+        # Ctrl-C is noticed only between claims.
+        claims = max(claims if threads > 1 else 1, int(work // WORK_PER_TURN))
         grain = -(-tasks // together // claims) * together
         helpers = threads - 1 if work > _WORK_PER_THREAD else KEEP_GIL
-        return self.bound(np.concatenate([(kernel, tasks, grain, helpers), words], dtype=np.int64))
+        per_claim = 0 if helpers == KEEP_GIL else min(work * grain // tasks, 2 * WORK_PER_TURN)
+        header = (kernel, tasks, grain, helpers, int(per_claim))
+        return self.bound(np.concatenate([header, words], dtype=np.int64))
 
     def overwriting(self, launch: Launch, operands: Sequence[int]) -> Launch:
         """Declares that a launch's last output may lie where any of these operands does."""

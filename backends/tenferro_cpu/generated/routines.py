@@ -133,7 +133,7 @@ def _sequence(
     starts, size = _arena(script, inputs, kept)
     plans = [plan for plan, _ in script.launches]
     helpers = max((int(plan[3]) for plan in plans), default=KEEP_GIL)
-    words = [shared_workers().sequence, len(plans), len(plans), min(helpers, 0)]
+    words = [shared_workers().sequence, len(plans), len(plans), min(helpers, 0), 0]
     words.append(max((len(places) for _, places in script.launches), default=0))
     for plan, places in script.launches:
         words += (plan.__array_interface__["data"][0], len(places))

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import hashlib
+import itertools
+import mmap
 import os
+import signal
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -14,8 +20,39 @@ from tenferro_kernels.cache import cached
 from tenferro_typed.errors import InvalidArgumentError
 
 # Held across a fork too, so that a child never inherits LLVM halfway through something.
-LOCK = threading.RLock()
+_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
 _NEEDED = ("avx2", "fma", "f16c")
+# More than LLVM takes to compile and link: a fixed part, and a part for each character of IR.
+_ROOM_BYTES, _ROOM_PER_CHARACTER = 1 << 24, 100
+
+
+@contextlib.contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    handler, signals = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    try:
+        signal.signal(signal.SIGINT, lambda *arguments: signals.append(arguments))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if signals:
+            handler(*signals[0])
+
+
+@contextlib.contextmanager
+def exclusively() -> Iterator[None]:
+    """Keeps other threads, forks and Ctrl-C waiting.
+
+    An interrupt inside llvmlite could leave its own lock held, or be lost in a finalizer.
+    """
+    with _ctrl_c_put_off(), _LOCK:
+        yield
 
 
 class Target(NamedTuple):
@@ -27,13 +64,11 @@ class Target(NamedTuple):
 
 
 @functools.cache
+@exclusively()
 def target() -> Target | None:
     """This CPU, or `None` if generated kernels do not run on it."""
     if os.name != "posix" or not llvm.get_process_triple().startswith("x86_64"):
         return None
-    os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
-    )
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features()
@@ -79,19 +114,34 @@ def object_code(text: str) -> bytes:
     return machine.emit_object(module)
 
 
-_loaded: dict[str, list[int]] = {}
+def _check_room(text: str) -> None:
+    """LLVM ends the process when an allocation fails, so find that out first."""
+    size = _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text)
+    try:
+        mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
+    except OSError as error:
+        raise MemoryError(f"no room for the {size} bytes that compiling a kernel needs") from error
+
+
+_loaded: dict[bytes, list[int]] = {}
+# A link that fails still uses up its library's name.
+_numbers = itertools.count()
 
 
 def load(text: str, *symbols: str) -> list[int]:
     """The addresses of a module's symbols, which stay valid for good."""
-    with LOCK:
-        if text not in _loaded:
+    digest = hashlib.sha256(text.encode()).digest()
+    if digest in _loaded:
+        return _loaded[digest]
+    with exclusively():
+        if digest not in _loaded:
+            _check_room(text)
             key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target()}\n{text}"
             builder = llvm.JITLibraryBuilder().add_current_process()
             builder.add_object_img(cached(key, lambda: object_code(text)))
             for symbol in symbols:
                 builder.export_symbol(symbol)
-            library = builder.link(_tools()[1], f"module{len(_loaded)}")
-            _loaded[text] = [library[symbol] for symbol in symbols]
+            library = builder.link(_tools()[1], f"module{next(_numbers)}")
+            _loaded[digest] = [library[symbol] for symbol in symbols]
             library.detach()
-        return _loaded[text]
+    return _loaded[digest]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_int64, c_ulong, c_void_p
 
 from tenferro_kernels.llvm import workers
 
-from .compiler import LOCK, load
+from .compiler import exclusively, load
 
 _METH_FASTCALL = 0x80
 _THREAD_FAILED = c_ulong(-1).value
@@ -51,11 +50,15 @@ class Workers:
 
     def hire(self, count: int) -> None:
         """Have `count` workers, or as many as the system allows."""
-        with LOCK:
+        with exclusively():
             while self.count < count:
                 slot = workers.FIRST_SLOT + 2 * self.count
-                self._state[slot + 1] = lock = _new_lock()
-                _acquire(lock, 1)
+                # A start that failed left its lock here for the next try.
+                if not self._state[slot + 1]:
+                    if not (lock := _new_lock()):
+                        return
+                    _acquire(lock, 1)
+                    self._state[slot + 1] = lock
                 address = ctypes.addressof(self._state) + 8 * slot
                 if _start_thread(self._work, address) == _THREAD_FAILED:
                     return
@@ -66,10 +69,13 @@ class Workers:
         self.count = 0
 
 
-_made = functools.cache(Workers)
+_made: list[Workers] = []
 
 
 def shared_workers() -> Workers:
     """The workers that every CPU backend of this process uses."""
-    with LOCK:
-        return _made()
+    if not _made:
+        with exclusively():
+            if not _made:
+                _made.append(Workers())
+    return _made[0]

@@ -4,8 +4,9 @@ A launch offers seats to workers and starts on the tasks itself, so it never wai
 that has not begun. One launch at a time has the workers; any other runs alone.
 
 `launch(plan, *arrays)` is a `METH_FASTCALL` function of NumPy arrays. The plan is int64 words: the
-kernel's address, the tasks, how many to claim at once, the workers wanted, then the kernel's own
-plan. It gives whether the kernel reported a fault.
+kernel's address, the tasks, how many to claim at once, the workers wanted, the work of one claim,
+then the kernel's own plan. It gives whether the kernel reported a fault. A long launch lets signal
+handlers run between claims, and stops if one raises.
 """
 
 from __future__ import annotations
@@ -13,7 +14,13 @@ from __future__ import annotations
 from .builder import Function, Integer, Variable, Word, module
 
 KEEP_GIL = -1
-"""In place of the workers wanted, for a kernel too short to be worth releasing the GIL."""
+"""In place of the workers wanted, for a kernel too short to be worth releasing the GIL.
+
+The work of its claims must be given as 0.
+"""
+
+WORK_PER_TURN = 2_000_000_000
+"""The work that the calling thread does before Python gets a turn: roughly a tenth of a second."""
 
 MAX_WORKERS = 256
 # Words of the shared state. Those that different threads write are a cache line apart.
@@ -23,7 +30,9 @@ FIRST_SLOT = 40
 """Each worker has two words from here: whether it sleeps, and the lock that it sleeps on."""
 STATE_WORDS = FIRST_SLOT + 2 * MAX_WORKERS
 
-_HEADER_WORDS = 4
+_HEADER_WORDS = 5
+# Words that the calling thread keeps through a launch. The word before `%data` points to them.
+_THREAD, _WORK_DONE, _RAISED = 0, 1, 2
 # A worker spins for a few hundred microseconds, which spans the Python between two ops.
 _SPINS_PER_YIELD, _SPINS = 256, 1 << 14
 
@@ -53,13 +62,30 @@ def _run(f: Function, plan: str, data: str, begin: Integer, end: Word) -> Word:
     return f.word(f"call i64 {kernel}(ptr {own}, ptr {data}, i64 {begin}, i64 {end})")
 
 
-def _claim_tasks(f: Function, plan: str, data: str) -> None:
+def _interrupted(f: Function, plan: str, caller: str) -> str:
+    """Count a claim, give Python its turn if that is due, and tell whether a handler raised."""
+    thread, work, raised = (f.moved(caller, word, "i64") for word in (_THREAD, _WORK_DONE, _RAISED))
+    done = f.word_at(work, 0) + f.word_at(plan, 4)
+    f.do(f"store i64 {done}, ptr {work}")
+    with f.when(done > WORK_PER_TURN):
+        f.do(f"store i64 0, ptr {work}")
+        f.call("void", "PyEval_RestoreThread", ("ptr", f.pointer_at(thread, 0)))
+        status = f.word(f"sext i32 {f.call('i32', 'PyErr_CheckSignals')} to i64")
+        f.do(f"store i64 {status * -1}, ptr {raised}")
+        f.call("ptr", "PyEval_SaveThread")
+    return f.word_at(raised, 0) > 0
+
+
+def _claim_tasks(f: Function, plan: str, data: str, caller: str | None = None) -> None:
     tasks, grain = f.word_at(plan, 1), f.word_at(plan, 2)
     with f.repeat() as done:
         begin = _update(f, "add", _state(f, _NEXT_TASK), grain)
         f.jump_if(begin > tasks - 1, done)
         with f.when(_run(f, plan, data, begin, (begin + grain).at_most(tasks)) > 0):
             _update(f, "xchg", _state(f, _FAULT), 1)
+        if caller is not None:
+            with f.when(_interrupted(f, plan, caller)):
+                _update(f, "xchg", _state(f, _NEXT_TASK), tasks)
 
 
 def _worker() -> Function:
@@ -89,7 +115,7 @@ def _worker() -> Function:
     return f
 
 
-def _share(f: Function, plan: str, data: str, wanted: Word) -> Word:
+def _share(f: Function, plan: str, data: str, caller: str, wanted: Word) -> Word:
     """Run a plan with the workers' help, and give the fault."""
     for word, pointer in ((_PLAN, plan), (_DATA, data)):
         f.do(f"store ptr {pointer}, ptr {_state(f, word)}")
@@ -100,7 +126,7 @@ def _share(f: Function, plan: str, data: str, wanted: Word) -> Word:
         slot = _state(f, worker * 2 + FIRST_SLOT)
         with f.when(_read(f, slot) > 0), f.when(_update(f, "xchg", slot, 0) > 0):
             f.call("void", "PyThread_release_lock", ("ptr", f.pointer_at(slot, 1)))
-    _claim_tasks(f, plan, data)
+    _claim_tasks(f, plan, data, caller)
     seated = wanted - _update(f, "xchg", _state(f, _SEATS), 0)
     spins = Variable(f, 0)
     with f.repeat() as done:
@@ -111,15 +137,18 @@ def _share(f: Function, plan: str, data: str, wanted: Word) -> Word:
 
 def _dispatcher() -> Function:
     """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
-    f = Function("internal i64 @dispatch(ptr %plan, ptr %data)")
+    f = Function("internal i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
     wanted, fault, shared = f.word_at("%plan", 3), Variable(f, 0), Variable(f, 0)
     with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
-        fault.set(_share(f, "%plan", "%data", wanted))
+        fault.set(_share(f, "%plan", "%data", "%caller", wanted))
         _update(f, "xchg", _state(f, _OWNED), 0)
         shared.set(1)
-    with f.when(shared.get().eq(0)):
-        fault.set(_run(f, "%plan", "%data", 0, f.word_at("%plan", 1)))
-    f.do(f"ret i64 {fault.get()}")
+    tasks, grain, stopped = f.word_at("%plan", 1), f.word_at("%plan", 2), f.label()
+    with f.when(shared.get().eq(0)), f.loop(0, tasks, grain) as begin:
+        fault.set(fault.get() | _run(f, "%plan", "%data", begin, (begin + grain).at_most(tasks)))
+        f.jump_if(_interrupted(f, "%plan", "%caller"), stopped)
+    f.enter(stopped)
+    f.do(f"ret i64 {fault.get() | f.word_at('%caller', _RAISED)}")
     return f
 
 
@@ -132,7 +161,7 @@ def _sequence() -> Function:
     """
     f = Function("i64 @sequence(ptr %plan, ptr %data, i64 %begin, i64 %end)")
     addresses = f.value(f"alloca i64, i64 {f.word_at('%plan', 0)}")
-    cursor, fault = Variable(f, 1), Variable(f, 0)
+    cursor, fault, caller = Variable(f, 1), Variable(f, 0), f.pointer_at("%data", -1)
     with f.loop(0, Word(f, "%end")), f.when(fault.get().eq(0)):
         step = f.moved("%plan", cursor.get(), "i64")
         count = f.word_at(step, 1)
@@ -142,7 +171,8 @@ def _sequence() -> Function:
             with f.when(base > -1):
                 address.set(address.get() + f.word_at("%data", base))
             f.do(f"store i64 {address.get()}, ptr {f.moved(addresses, number, 'i64')}")
-        fault.set(f.word(f"call i64 @dispatch(ptr {f.pointer_at(step, 0)}, ptr {addresses})"))
+        plan = f.pointer_at(step, 0)
+        fault.set(f.word(f"call i64 @dispatch(ptr {plan}, ptr {addresses}, ptr {caller})"))
         cursor.set(cursor.get() + count * 2 + 2)
     f.do(f"ret i64 {fault.get()}")
     return f
@@ -155,12 +185,16 @@ def _launcher(data_offset: int) -> Function:
         address = f.pointer_at(f.moved(f.pointer_at("%arrays", number), data_offset), 0)
         f.do(f"store ptr {address}, ptr {f.moved(addresses, number, 'ptr')}")
     plan, data = f.pointer_at(addresses, 0), f.moved(addresses, 1, "ptr")
-    releases, thread = f.word_at(plan, 3) > KEEP_GIL, f.stack("ptr")
+    releases, caller = f.word_at(plan, 3) > KEEP_GIL, f.stack("[3 x i64]")
+    f.do(f"store [3 x i64] zeroinitializer, ptr {caller}")
+    f.do(f"store ptr {caller}, ptr {addresses}")
     with f.when(releases):
-        f.do(f"store ptr {f.call('ptr', 'PyEval_SaveThread')}, ptr {thread}")
-    fault = f.word(f"call i64 @dispatch(ptr {plan}, ptr {data})")
+        f.do(f"store ptr {f.call('ptr', 'PyEval_SaveThread')}, ptr {caller}")
+    fault = f.word(f"call i64 @dispatch(ptr {plan}, ptr {data}, ptr {caller})")
     with f.when(releases):
-        f.call("void", "PyEval_RestoreThread", ("ptr", f.pointer_at(thread, 0)))
+        f.call("void", "PyEval_RestoreThread", ("ptr", f.pointer_at(caller, _THREAD)))
+    with f.when(f.word_at(caller, _RAISED) > 0):
+        f.do(f"ret ptr null\n{f.label()}:")
     f.do(f"ret ptr {f.call('ptr', 'PyBool_FromLong', ('i64', fault))}")
     return f
 
