@@ -1,6 +1,7 @@
 """The built-in primitives, on which a backend keys its kernels.
 
 A backend needs a kernel for each one whose `decomposition` is `None`, and may fuse the rest.
+`cond`, `while_loop` and `scan` need none: they run on the kernels of their bodies.
 """
 
 from tenferro_typed.primitives.activations import (

@@ -11,7 +11,7 @@ from tenferro_typed.holding import HOST
 from tenferro_typed.primitives.control import Body
 from tenferro_typed.program import Program, Routine, Var
 from tenferro_typed.spec import TensorSpec
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, host_tensor
 
 from .programs import Tracing
 
@@ -32,7 +32,9 @@ def closed(op: str, programs: Sequence[Program]) -> tuple[list[Body], list[Tenso
     for program in programs:
         lifted = {id(x): var for var, x in program.constants.items()}
         extra = (lifted.get(key) or Var(x.spec) for key, x in captured.items())
-        constants = {var: x for var, x in program.constants.items() if _stays(x)}
+        # A scalar may be a view of a large array, or of one that its owner will write.
+        kept = ((var, x) for var, x in program.constants.items() if _stays(x))
+        constants = {var: host_tensor(x._data.copy(), x.dtype) for var, x in kept}
         body = _body(op, program._replace(inputs=(*program.inputs, *extra), constants=constants))
         bodies.append(
             _slot(_contents(body.program)).setdefault(op, body) if body.reusable else body

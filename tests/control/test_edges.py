@@ -217,6 +217,14 @@ def test_a_later_call_sees_what_its_bodies_capture_then(s):
             assert y.to_bytes() == X.mul(value, s).to_bytes()
 
 
+def test_a_body_that_is_reused_keeps_the_scalar_that_it_was_traced_with(s):
+    array = np.array(7.0)
+    lent = TypedTensor.from_numpy(array, copy=False)
+    tn.cond(TRUE, lambda x, s: x.sub(lent, s), same, X, s)
+    array[()] = 0
+    assert tn.cond(TRUE, lambda x, s: x.sub(7, s), same, X, s).to_list() == [-6, -5, -4]
+
+
 def test_bodies_print_below_their_line():
     def f(x, s):
         def step(c, entry, s):
