@@ -19,6 +19,9 @@ POOLED_BYTES = 1 << 17
 
 _MAX_CACHED_BYTES = 1 << 30
 _MAX_CACHED_BLOCKS = 64
+# Python drops a Ctrl-C that arrives during a callback written in Python. So while no more than
+# this is in use, a buffer's return is only noted, and the next use of the pool deals with it.
+_MAX_NOTED_BYTES = 1 << 28
 
 
 class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -27,6 +30,7 @@ class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
     """
 
     start: int
+    key: int
 
 
 def _size_class(size: int) -> int:
@@ -39,12 +43,14 @@ class BufferPool:
     """Lends arrays, and takes the memory back when nothing refers to it.
 
     There is no lock, since a buffer can come back in any thread, at any point, and a lock may be
-    held at a fork. Whoever pops a block from the dictionary owns it.
+    held at a fork. Python switches threads and raises Ctrl-C only at calls and loops, so none
+    comes between finding a block in a dictionary, moving it, and counting it.
     """
 
     def __init__(self) -> None:
         self._free: dict[int, _Block] = {}
         self._lent: dict[int, tuple[weakref.ref[Array], _Block]] = {}
+        self._returned: list[weakref.ref[Array]] = []
         self._in_use = self._cached = self._peak = 0
 
     def allocator(self, spec: TensorSpec) -> Callable[[], Array]:
@@ -56,22 +62,28 @@ class BufferPool:
 
     def stats(self) -> MemoryStats:
         """The bytes lent and cached."""
+        self._collect()
         return MemoryStats(self._in_use, self._cached, self._peak)
 
     def release(self) -> None:
         """Free every cached block."""
+        self._collect()
         self._trim(0)
         self._peak = self._in_use
 
     def _lend(self, shape: tuple[int, ...], dtype: np.dtype[np.generic], size: int) -> Array:
+        if self._returned:
+            self._collect()
         for key, block in reversed(self._free.copy().items()):
-            if block.size == size and self._free.pop(key, None) is block:
+            if block.size == size and key in self._free:
+                del self._free[key]
                 self._cached -= size
                 break
         else:
             block = self._new_block(size)
         array: Array = np.ndarray(shape, dtype, block, block.start, None, "F")
-        reference = weakref.ref(array, self._take_back)
+        noted = self._in_use + size <= _MAX_NOTED_BYTES
+        reference = weakref.ref(array, self._returned.append if noted else self._take_back)
         self._lent[id(reference)] = reference, block
         self._in_use += size
         self._peak = max(self._peak, self._in_use)
@@ -85,22 +97,35 @@ class BufferPool:
         except MemoryError:
             self._trim(0)
             block = _Block(size, np.uint8)
-        block.start = -block.ctypes.data % ALIGNMENT
+        block.start, block.key = -block.ctypes.data % ALIGNMENT, id(block)
         return block
 
     def _take_back(self, reference: weakref.ref[Array]) -> None:
-        _, block = self._lent.pop(id(reference))
-        self._in_use -= block.size
-        if block.size <= _MAX_CACHED_BYTES:
-            self._cached += block.size
-            self._free[id(block)] = block
-            if self._cached > _MAX_CACHED_BYTES or len(self._free) > _MAX_CACHED_BLOCKS:
-                self._trim(_MAX_CACHED_BYTES)
+        self._returned.append(reference)
+        self._collect()
+
+    def _collect(self) -> None:
+        """Cache the blocks that have come back."""
+        while last := self._returned[-1:]:
+            reference = last[0]
+            key = id(reference)
+            if key in self._lent:
+                block = self._lent[key][1]
+                del self._lent[key]
+                self._in_use -= block.size
+                if block.size <= _MAX_CACHED_BYTES:
+                    self._free[block.key] = block
+                    self._cached += block.size
+            if self._returned and self._returned[-1] is reference:
+                del self._returned[-1]
+        if self._cached > _MAX_CACHED_BYTES or len(self._free) > _MAX_CACHED_BLOCKS:
+            self._trim(_MAX_CACHED_BYTES)
 
     def _trim(self, limit: int) -> None:
         """Free the longest unused blocks until at most `limit` bytes are cached."""
         for key in self._free.copy():
             if self._cached <= limit and len(self._free) <= _MAX_CACHED_BLOCKS:
                 return
-            if (block := self._free.pop(key, None)) is not None:
-                self._cached -= block.size
+            if key in self._free:
+                self._cached -= self._free[key].size
+                del self._free[key]

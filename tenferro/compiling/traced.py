@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
@@ -57,14 +56,18 @@ class Traced(Opaque):
     def __init__(self, name: str, program: Program) -> None:
         super().__init__(name)
         self.plain = Routine(name, program)
+        self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
         self._prepared: dict[int, tuple[Callable[..., list[Tensor]], Backend]] = {}
         self._derived: dict[Hashable, tuple[Traced, list[bool]]] = {}
 
-    @functools.cached_property
+    @property
     def fused(self) -> Routine:
         """What a backend runs."""
-        return Routine(self.name, optimised(self.plain.program))
+        # Python 3.11's cached_property holds one lock for all instances, even through a fork.
+        if self._fused is None:
+            self._fused = Routine(self.name, optimised(self.plain.program))
+        return self._fused
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
         """The results: fused on a backend's own session, and op by op on any other."""
