@@ -198,7 +198,10 @@ else:
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
             return globals().setdefault(name, found)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        advice = ""
+        if not name.startswith("_") and callable(getattr(TypedTensor, name, None)):
+            advice = f"; it is a method, TypedTensor.{name}"
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -76,7 +76,7 @@ def split(key: Key, n: int = 2) -> tuple[Key, ...]:
 
 def normal(
     key: Key,
-    shape: Sequence[int],
+    shape: int | Sequence[int],
     dtype: type[_Inexact],
     session: BackendSession,
     *,
@@ -98,7 +98,7 @@ def normal(
 
 def uniform(
     key: Key,
-    shape: Sequence[int],
+    shape: int | Sequence[int],
     dtype: type[_Float],
     session: BackendSession,
     *,
@@ -116,7 +116,7 @@ def uniform(
 
 def integers(
     key: Key,
-    shape: Sequence[int],
+    shape: int | Sequence[int],
     dtype: type[_Integer],
     session: BackendSession,
     *,
@@ -144,7 +144,7 @@ def _host_backend() -> CpuBackend:
 
 
 def _spec(
-    op: str, shape: Sequence[int], dtype: dtypes.DType, kind: dtypes.DType, wanted: str
+    op: str, shape: int | Sequence[int], dtype: dtypes.DType, kind: dtypes.DType, wanted: str
 ) -> TensorSpec:
     spec = requested_spec(op, shape, dtype)
     if not issubclass(dtype, kind):

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tenferro_typed.dtypes import (
     Complex,
     Floating,
@@ -143,7 +146,7 @@ class EagerTopK(NamedTuple, Generic[_Values]):
 
 
 EagerStart: TypeAlias = int | Held[Integer] | Holding[Integer]
-EagerIndices: TypeAlias = EagerStart | Sequence["EagerIndices"]
+EagerIndices: TypeAlias = EagerStart | NDArray[np.integer] | Sequence["EagerIndices"]
 
 AnyEager = TypeVar("AnyEager", bound=Held[Scalar])
 NumberEager = TypeVar("NumberEager", bound=Held[Number])

@@ -166,8 +166,9 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
 
     `in_axes` is the axis to map in every tensor argument, or a tuple with an entry for each
     argument before the session. An entry is an axis, `None` for an argument that all examples
-    share, or these nested as the argument is. `out_axes` places the batch axis in the results, in
-    the same way. Keyword arguments, and arguments that are not tensors, are shared.
+    share, or these nested as the argument is; a plain tuple serves for a named tuple or dataclass.
+    `out_axes` places the batch axis in the results, in the same way. Keyword arguments, and
+    arguments that are not tensors, are shared.
     """
     check_callable("vmap", f)
 

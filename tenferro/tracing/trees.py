@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.holding import EAGER_FIX, is_eager
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 if TYPE_CHECKING:
@@ -76,20 +77,23 @@ def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list
 
 def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
     """One entry of `prefix` for each leaf of `tree`. An entry serves a whole branch."""
-    count = len(flatten_any(tree)[0])
+    leaves, nesting = flatten_any(tree)
     if prefix is None or isinstance(prefix, int):
-        return [prefix] * count
-    import optree
-
-    entries, outline = optree.tree_flatten(prefix, _is_none, namespace=_NAMESPACE)  # type: ignore[arg-type]
+        return [prefix] * len(leaves)
+    entries, outline = _one_level(prefix)
+    if outline.is_leaf():
+        return [prefix] * len(leaves)
+    # A type checker refuses axes in the fields of a class, so a plain tuple may stand for it.
+    if type(prefix) is tuple and (isinstance(tree, tuple) or dataclasses.is_dataclass(tree)):
+        tree = tuple(_one_level(tree)[0])
     try:
         branches = outline.flatten_up_to(tree)  # type: ignore[arg-type, var-annotated]
     except ValueError:
         raise InvalidArgumentError(
-            f"{op}: {what} {prefix!r} does not fit the nesting {describe(flatten_any(tree)[1])}"
+            f"{op}: {what} {prefix!r} does not fit the nesting {describe(nesting)}"
         ) from None
     pairs = zip(entries, branches, strict=True)
-    return [entry for entry, branch in pairs for _ in flatten_any(branch)[0]]
+    return [found for entry, branch in pairs for found in per_leaf(op, what, entry, branch)]
 
 
 def describe(structure: Structure) -> str:
@@ -108,13 +112,15 @@ class _Star:
         return "*"
 
 
-def _is_none(value: object) -> bool:
-    return value is None
+def _one_level(tree: Any) -> tuple[list[Any], PyTreeSpec]:
+    import optree
+
+    return optree.tree_flatten(tree, lambda node: node is not tree, namespace=_NAMESPACE)
 
 
 def _fix(leaf: object) -> str:
-    if hasattr(leaf, "session") and hasattr(leaf, "value"):
-        return "pass its .value, or use EagerTensor.call to keep the gradient"
+    if is_eager(leaf):
+        return f"use {EAGER_FIX}"
     if isinstance(leaf, int | float | complex):
         return "make it a tensor with TypedTensor.scalar, or pass it as an argument of its own"
     if hasattr(leaf, "__array__"):

@@ -15,6 +15,7 @@ U = TypeVar("U", bound=Scalar)
 T_co = TypeVar("T_co", bound=Scalar, covariant=True)
 
 HOST = "cpu"
+EAGER_FIX = "its .value, or EagerTensor.call to keep the gradient"
 
 
 class Trace:
@@ -117,11 +118,16 @@ def root_buffer(storage: object) -> object:
     return storage
 
 
+def is_eager(given: object) -> bool:
+    """Whether this is an `EagerTensor`, whose class lies in a layer above."""
+    return hasattr(given, "session") and hasattr(given, "value")
+
+
 def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
     """The error for an argument that should be a tensor."""
     fix = "TypedTensor.from_numpy" if hasattr(given, "__array__") else "TypedTensor.from_list"
-    if hasattr(given, "session") and hasattr(given, "value"):
-        fix = "its .value, or EagerTensor.call to keep the gradient"
+    if is_eager(given):
+        fix = EAGER_FIX
     return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 

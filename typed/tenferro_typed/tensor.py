@@ -16,6 +16,7 @@ from .dtypes import DType, Scalar, check_dtype, dtype_from_numpy
 from .errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
 from .holding import HOST, Holding, T, Trace, U
 from .host_buffers import array_from_bytes, host_memory
+from .operators import refuse_operators
 from .ops.activations import ActivationOps
 from .ops.arithmetic import ArithmeticOps
 from .ops.complex_parts import ComplexOps
@@ -87,12 +88,16 @@ class TypedTensor(
         )
 
     @staticmethod
-    def from_vec_col_major(shape: Sequence[int], data: _Data, dtype: type[U]) -> TypedTensor[U]:
+    def from_vec_col_major(
+        shape: int | Sequence[int], data: _Data, dtype: type[U]
+    ) -> TypedTensor[U]:
         """A host tensor from flat data in which axis 0 varies fastest."""
         return _from_flat("from_vec_col_major", shape, data, dtype, "F")
 
     @staticmethod
-    def from_vec_row_major(shape: Sequence[int], data: _Data, dtype: type[U]) -> TypedTensor[U]:
+    def from_vec_row_major(
+        shape: int | Sequence[int], data: _Data, dtype: type[U]
+    ) -> TypedTensor[U]:
         """A host tensor from flat data in which the last axis varies fastest."""
         return _from_flat("from_vec_row_major", shape, data, dtype, "C")
 
@@ -207,7 +212,7 @@ class TypedTensor(
     @staticmethod
     def from_bytes(
         data: Buffer,
-        shape: Sequence[int],
+        shape: int | Sequence[int],
         dtype: type[U],
         *,
         offset: int = 0,
@@ -253,6 +258,8 @@ class TypedTensor(
         return self
 
 
+refuse_operators(TypedTensor)
+
 Tensor: TypeAlias = TypedTensor[Any]
 """A tensor whose dtype is known only at run time. `as_typed` narrows it."""
 
@@ -282,7 +289,7 @@ def host_tensor(array: Array, dtype: DType) -> Tensor:
 
 
 def _from_flat(
-    op: str, shape: Sequence[int], data: _Data, dtype: DType, order: Literal["F", "C"]
+    op: str, shape: int | Sequence[int], data: _Data, dtype: DType, order: Literal["F", "C"]
 ) -> Tensor:
     spec = requested_spec(op, shape, dtype)
     with host_memory(op):

@@ -31,11 +31,11 @@ class EagerShapeOps(Held[T]):
         """The tensor whose axis `i` is this one's axis `perm[i]`."""
         return self._like(self._tensor.transpose(perm, self._recorder))
 
-    def broadcast_in_dim(self, shape: Sequence[int], dims: Sequence[int]) -> Self:
+    def broadcast_in_dim(self, shape: int | Sequence[int], dims: Sequence[int]) -> Self:
         """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
         return self._like(self._tensor.broadcast_in_dim(shape, dims, self._recorder))
 
-    def broadcast_to(self, shape: Sequence[int]) -> Self:
+    def broadcast_to(self, shape: int | Sequence[int]) -> Self:
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
         return self._like(self._tensor.broadcast_to(shape, self._recorder))
 

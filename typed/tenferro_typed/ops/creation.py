@@ -62,18 +62,18 @@ def filled(op: str, spec: TensorSpec, value: object, session: BackendSession) ->
         raise
 
 
-def zeros(shape: Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
+def zeros(shape: int | Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
     """A tensor of zeros."""
     return filled("zeros", requested_spec("zeros", shape, dtype), 0, session)
 
 
-def ones(shape: Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
+def ones(shape: int | Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
     """A tensor of ones."""
     return filled("ones", requested_spec("ones", shape, dtype), 1, session)
 
 
 def full(
-    shape: Sequence[int], value: complex, dtype: type[U], session: BackendSession
+    shape: int | Sequence[int], value: complex, dtype: type[U], session: BackendSession
 ) -> TypedTensor[U]:
     """A tensor that holds `value` everywhere."""
     return filled("full", requested_spec("full", shape, dtype), value, session)
@@ -95,7 +95,7 @@ def eye(n: int, dtype: type[U], session: BackendSession) -> TypedTensor[U]:
 
 @named
 def iota(
-    shape: Sequence[int], axis: int, dtype: type[_Number], session: BackendSession
+    shape: int | Sequence[int], axis: int, dtype: type[_Number], session: BackendSession
 ) -> TypedTensor[_Number]:
     """A tensor in which each element is its own index along `axis`."""
     spec = requested_spec("iota", shape, dtype)

@@ -60,7 +60,7 @@ class ShapeOps(Holding[T]):
         return unary(primitives.transpose, self, session, perm=axes)
 
     def broadcast_in_dim(
-        self, shape: Sequence[int], dims: Sequence[int], session: BackendSession
+        self, shape: int | Sequence[int], dims: Sequence[int], session: BackendSession
     ) -> Self:
         """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
         op = "broadcast_in_dim"
@@ -70,7 +70,7 @@ class ShapeOps(Holding[T]):
         return unary(primitives.broadcast_in_dim, self, session, shape=extents, dims=axes)
 
     @named
-    def broadcast_to(self, shape: Sequence[int], session: BackendSession) -> Self:
+    def broadcast_to(self, shape: int | Sequence[int], session: BackendSession) -> Self:
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
         extents = as_ints("broadcast_to", "shape", shape)
         return like(self, fitted("broadcast_to", "a tensor", erased(self), extents, session))

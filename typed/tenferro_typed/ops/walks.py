@@ -6,6 +6,9 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..dtypes import DType, Integer, int64, require_kind
 from ..errors import InvalidArgumentError
 from ..holding import Holding
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
     from ..session import BackendSession
     from ..tensor import Tensor
 
-Indices: TypeAlias = Holding[Integer] | int | Sequence["Indices"]
+Indices: TypeAlias = Holding[Integer] | int | NDArray[np.integer] | Sequence["Indices"]
 
 
 class Walk(NamedTuple):

@@ -1,0 +1,66 @@
+"""Python's operators have no place for a session, so on a tensor they name the op to call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import NotImplementedType
+from typing import NoReturn
+
+from .holding import Holding
+
+_BINARY = {
+    "add": ("+", "add"),
+    "sub": ("-", "sub"),
+    "mul": ("*", "mul"),
+    "truediv": ("/", "div"),
+    "floordiv": ("//", "floor_div"),
+    "mod": ("%", "mod"),
+    "pow": ("**", "pow"),
+    "matmul": ("@", "matmul"),
+    "and": ("&", "bitwise_and"),
+    "or": ("|", "bitwise_or"),
+    "xor": ("^", "bitwise_xor"),
+    "lshift": ("<<", "shift_left"),
+    "rshift": (">>", "shift_right"),
+}
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_OTHERS = {
+    "neg": ("-x", "x.neg(s)"),
+    "abs": ("abs(x)", "x.abs(s)"),
+    "invert": ("~x", "x.bitwise_not(s)"),
+    "getitem": ("x[...]", "x.get(index), x.take(indices, axis, s) or x.slice(starts, limits, s)"),
+}
+
+
+def _refusal(written: str, instead: str) -> Callable[..., NoReturn]:
+    def refuse(*_: object) -> NoReturn:
+        raise TypeError(
+            f"{written}: a TypedTensor has no operators; use {instead}, or an EagerTensor"
+        )
+
+    return refuse
+
+
+def _binary_refusal(symbol: str, op: str) -> Callable[[object, object], NotImplementedType]:
+    refuse = _refusal(f"x {symbol} y", f"x.{op}(y, s)")
+
+    def operator(_: object, other: object) -> NotImplementedType:
+        if isinstance(other, Holding | int | float | complex):
+            refuse()
+        # An EagerTensor on the other side brings a session.
+        deferred: NotImplementedType = NotImplemented
+        return deferred
+
+    return operator
+
+
+def refuse_operators(tensor: type) -> None:
+    """Give a class the refusals. Type checkers do not see them, and so still flag each use."""
+    # Without the first entry, __getitem__ would make a tensor look iterable.
+    methods: dict[str, object] = {"iter": None}
+    for name, (symbol, op) in _BINARY.items():
+        methods[name] = methods[f"r{name}"] = _binary_refusal(symbol, op)
+    methods |= {name: _binary_refusal(symbol, name) for name, symbol in _COMPARISONS.items()}
+    methods |= {name: _refusal(*advice) for name, advice in _OTHERS.items()}
+    for name, method in methods.items():
+        setattr(tensor, f"__{name}__", method)
