@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, final, overload
 
@@ -121,6 +122,13 @@ class Compiled(Generic[_P, _R_co]):
     ) -> Callable[_Q, _R]: ...
     def __get__(self, instance: object, owner: type | None = None, /) -> Any:
         return self if instance is None else functools.partial(self, instance)  # type: ignore[arg-type]
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        # As a decorator this has taken the function's name, under which pickle would look for it.
+        name = getattr(self._f, "__qualname__", "")
+        module = sys.modules.get(getattr(self._f, "__module__", ""))
+        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        return name if found is self else (compile, (self._f,))
 
     def __repr__(self) -> str:
         return f"<compiled {self._name}>"

@@ -7,7 +7,7 @@ from tenferro_typed.dtypes import DType
 from ...blocking import LEFT, RESULT, RIGHT
 from ..builder import Word, module
 from .frame import Frame, entry
-from .numbers import Numbers, Sum, prefetch, write
+from .numbers import Numbers, Sum, write
 
 _ROWS = 4
 _AHEAD_BYTES = 256
@@ -32,7 +32,7 @@ def print_dots(dtype: DType, vector_bytes: int) -> str:
             offset = term * dtype.itemsize
             xs = [numbers.load(f.moved(left, offset), mask) for left in lefts]
             for start in (*lefts, *rights[: width == 1]):
-                prefetch(f, start, offset + _AHEAD_BYTES)
+                f.prefetch(f.moved(start, offset + _AHEAD_BYTES))
             for right, column in zip(rights, sums, strict=True):
                 factors = numbers.factors(numbers.load(f.moved(right, offset), mask))
                 for part, factor in enumerate(factors):

@@ -9,7 +9,7 @@ from tenferro_typed.dtypes import DType, Floating, int64
 from ...blocking import summed_as
 from ...expr import constant, named
 from ...values import held_as, widened
-from ..builder import NONTEMPORAL, Function, Integer, Word
+from ..builder import NONTEMPORAL, Function, Word
 from ..vectors import Vectors, element, mangled
 
 
@@ -201,9 +201,3 @@ def write(
     for cell, address, mask in cells:
         numbers.store(cell.get(), address, mask)
     f.enter(done)
-
-
-def prefetch(f: Function, address: str, offset: Integer = 0) -> None:
-    """Ask for a cache line. Nothing is read, so any address will do."""
-    hints = (("i32", 0), ("i32", 3), ("i32", 1))
-    f.call("void", "llvm.prefetch.p0", ("ptr", f.moved(address, offset)), *hints)

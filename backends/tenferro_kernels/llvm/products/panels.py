@@ -11,7 +11,7 @@ from tenferro_typed.dtypes import Complex, DType
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
 from ..builder import Function, Variable, Word, module
 from .frame import Frame, entry
-from .numbers import Numbers, Sum, prefetch, write
+from .numbers import Numbers, Sum, write
 from .packing import PARAMETERS, print_packing
 
 _MULTIPLY = {
@@ -162,7 +162,7 @@ def _tile(
     with f.when(terms > _PREFETCH_TERMS), f.when(f.value("xor i1 %streaming, true")):
         for start in starts:
             for offset in (*range(0, count * size, 64), count * size - 1):
-                prefetch(f, start, offset)
+                f.prefetch(f.moved(start, offset))
     sums = [[Sum(numbers) for _ in masks] for _ in rights]
     with f.loop(0, terms) as term:
         here, offset = entry(f, left, "%left_terms", term), f.word_at("%right_terms", term)
@@ -170,7 +170,7 @@ def _tile(
         # With so few columns the left operand comes straight from memory.
         if len(rights) * numbers.parts <= 2 and mask is None:
             for line in range(0, count * size, 64):
-                prefetch(f, here, line + count * size)
+                f.prefetch(f.moved(here, line + count * size))
         for right, column in zip(rights, sums, strict=True):
             for part in range(numbers.parts):
                 factor = numbers.broadcast(f.moved(right, offset), part)
