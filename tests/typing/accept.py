@@ -61,5 +61,5 @@ def main() -> None:
 def loose_shapes_and_indices(x: TypedTensor[F], at: NDArray[np.int32], s: BackendSession) -> None:
     assert_type(tn.zeros(3, float64, s).broadcast_to(3, s), TypedTensor[float64])
     assert_type(tn.random.normal(tn.random.key(0), 3, float32, s), TypedTensor[float32])
-    assert_type(x.take(at, 0, s), TypedTensor[F])  # type: ignore[misc]
-    assert_type(tn.EagerTensor(x, s).take(at, 0), tn.EagerTensor[F])  # type: ignore[misc]
+    assert_type(x.take(at, 0, s), TypedTensor[F])
+    assert_type(tn.EagerTensor(x, s).take(at, 0), tn.EagerTensor[F])

@@ -14,6 +14,7 @@ import pytest
 from as_eager import as_eager
 
 import tenferro as tn
+from test_docs import ROOT, program_of
 
 HERE = Path(__file__).parent
 CASES = {
@@ -22,6 +23,8 @@ CASES = {
     for path in HERE.glob(pattern)
 }
 CASES |= {f"{kind}_as_eager.py": as_eager(CASES[f"{kind}.py"]) for kind in ("reject", "reveal")}
+CASES |= {n: (ROOT / "tests" / "programs" / n).read_text() for n in ("tebd.py", "tensor_train.py")}
+CASES["tutorial.py"] = program_of(ROOT / "docs" / "tutorial.md")
 
 
 def run(*command, cwd):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import NotImplementedType
 from typing import NoReturn
 
 from .holding import Holding
@@ -41,15 +40,14 @@ def _refusal(written: str, instead: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def _binary_refusal(symbol: str, op: str) -> Callable[[object, object], NotImplementedType]:
+def _binary_refusal(symbol: str, op: str) -> Callable[[object, object], object]:
     refuse = _refusal(f"x {symbol} y", f"x.{op}(y, s)")
 
-    def operator(_: object, other: object) -> NotImplementedType:
+    def operator(_: object, other: object) -> object:
         if isinstance(other, Holding | int | float | complex):
             refuse()
         # An EagerTensor on the other side brings a session.
-        deferred: NotImplementedType = NotImplemented
-        return deferred
+        return NotImplemented
 
     return operator
 
