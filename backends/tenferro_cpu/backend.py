@@ -15,7 +15,7 @@ from tenferro_typed.spec import as_int, check_choice
 from .libraries import SERVED, library_kernel
 from .numpy_backend import NumpyBackend
 from .numpy_path import numpy_kernel
-from .pool import BufferPool
+from .pool import POOLED_BYTES, BufferPool
 from .thresholds import least_size
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ class CpuBackend(NumpyBackend):
 
             if (kernel := generated_kernel(self._machine, call)) is not None:
                 return kernel
-        return numpy_kernel(call, self._threads)
+        kernel = numpy_kernel(call, self._threads)
+        is_large = max(sizes, default=0) >= POOLED_BYTES
+        return self._pool.making_way(kernel) if kernel is not None and is_large else kernel
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in pooled buffers, which are the results of 128 KiB or more that generated

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tenferro_typed.backend import MemoryStats
+from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
@@ -70,6 +70,20 @@ class BufferPool:
         self._collect()
         self._trim(0)
         self._peak = self._in_use
+
+    def making_way(self, kernel: Kernel) -> Kernel:
+        """A kernel that allocates for itself, tried again without the cache if it finds no room."""
+
+        def run(*operands: Array) -> object:
+            try:
+                return kernel(*operands)
+            except MemoryError:
+                if not self.stats().cached:
+                    raise
+            self._trim(0)
+            return kernel(*operands)
+
+        return run
 
     def _lend(self, shape: tuple[int, ...], dtype: np.dtype[np.generic], size: int) -> Array:
         if self._returned:

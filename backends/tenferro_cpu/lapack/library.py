@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable
 from ctypes import c_char_p, c_void_p, py_object
 from typing import Any
@@ -47,28 +48,41 @@ class _ThreadLimit:
             if hasattr(pool.dynlib, f"{prefix}_get_num_threads")
         ]
         self._lowered: list[tuple[Callable[[int], object], int]] = []
-        self._reset()
+        self._lock = threading.RLock()
+        # Each running call, and its thread if it may be using OpenBLAS's threads.
+        self._calls: dict[object, int | None] = {}
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
+            os.register_at_fork(
+                before=self._pause, after_in_parent=self._lock.release, after_in_child=self._reset
+            )
+
+    def _pause(self) -> None:
+        """OpenBLAS ends its threads at a fork, which hangs a call that is using them."""
+        self._lock.acquire()
+        while set(self._calls.copy().values()) - {None, threading.get_ident()}:
+            time.sleep(0.001)
 
     def _reset(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._calls.clear()
+        self._lock.release()
 
     def run(self, threads: int, function: Callable[..., Any], *arguments: object) -> Any:
+        call = object()
         try:
             with self._lock:
-                self._users += 1
+                self._calls[call] = threading.get_ident() if threads > 1 else None
                 for read, write in self._pools:
                     if (count := read()) > threads:
                         self._lowered.append((write, count))
                         write(threads)
             return function(*arguments)
         finally:
+            self._calls.pop(call, None)
             with self._lock:
-                self._users -= 1
-                while self._lowered and not self._users:
-                    write, count = self._lowered.pop()
+                while self._lowered and not self._calls:
+                    write, count = self._lowered[-1]
                     write(count)
+                    del self._lowered[-1]
 
 
 _LIMIT = _ThreadLimit()
