@@ -142,13 +142,16 @@ def test_the_table_has_every_op():
     public = {prefix + name for prefix, owner in owners.items() for name in dir(owner)}
     names = {name for name in public | set(tn.__all__) if not name.split(".")[-1].startswith("_")}
     functions = {name: function_of(name) for name in names}
-    assert set(CALLS) == {
+    ops = {
         name
         for name, function in functions.items()
         if inspect.isfunction(function)
         and "session" in inspect.signature(function).parameters
         and (not name.startswith("random.") or function.__module__ == "tenferro.random")
     }
+    # These take functions or no tensor, and their own tests give them bad input.
+    ops -= {"cond", "while_loop", "scan", "no_grad"}
+    assert set(CALLS) == ops, "give each op a valid call in VALID, at the top of this file"
 
 
 @pytest.mark.parametrize("op", CALLS)

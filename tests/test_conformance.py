@@ -13,6 +13,7 @@ for case in cases():
     CASES.setdefault(case.op, []).append(case)
 
 BACKENDS = {"cpu": CpuBackend(), "numpy": CpuBackend(kernels="numpy")}
+KERNELS = {"tiny_backend:TinyBackend": "examples/tiny_backend.py"}
 COMPOSITES = [name for name in primitives.__all__ if getattr(primitives, name).decomposition]
 
 
@@ -22,7 +23,10 @@ def not_passing(chosen, backend):
 
 
 def report(outcomes, target):
-    return "\n".join(failure_text(outcome, target) for outcome in outcomes[:3])
+    lines = [failure_text(outcome, target) for outcome in outcomes[:3]]
+    if any(outcome.status == "unsupported" for outcome in outcomes):
+        lines.append(f"add a kernel to {KERNELS.get(target, 'backends/tenferro_cpu/numpy_path/')}")
+    return "\n".join(lines)
 
 
 @pytest.mark.parametrize("op", CASES)
@@ -32,7 +36,9 @@ def test_built_in_backend_passes_every_case(target, op):
     assert not outcomes, report(outcomes, target)
 
 
-@pytest.mark.parametrize("op", [op for op in CASES if op.removeprefix("linalg.").replace(".", "_") in COMPOSITES])
+@pytest.mark.parametrize(
+    "op", [op for op in CASES if op.removeprefix("linalg.").replace(".", "_") in COMPOSITES]
+)
 def test_decomposition_is_enough(op):
     chosen = [case for case in CASES[op] if case.size != "huge"]
     outcomes = not_passing(chosen, Decomposing())

@@ -38,7 +38,7 @@ def test_every_public_op_has_exactly_one_record():
     public -= {"random.check_session", "linalg.lanczos"}
     names = [record.name for record in RECORDS]
     assert len(set(names)) == len(names)
-    assert set(names) >= public
+    assert not public - set(names), "give each a Record in tenferro/conformance/records/"
     assert set(names) - public - {"download", "item"} <= set(tn.primitives.__all__)
 
 
@@ -54,7 +54,7 @@ def test_every_primitive_is_reached():
     for case in cases(["*-values-small"], dtypes=[tn.bool_, tn.int32, tn.float32, tn.complex64]):
         run_case(case, spy)
     listed = {getattr(tn.primitives, name) for name in tn.primitives.__all__}
-    assert listed <= reached
+    assert not listed - reached, "give each a Record in tenferro/conformance/records/"
     # A composite that only carries a derivative rule is no concern of a backend's.
     assert all(primitive.decomposition for primitive in reached - listed)
 

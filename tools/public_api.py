@@ -112,9 +112,8 @@ def members(entry: Entry) -> list[Entry]:
         return []
     found: dict[str, Entry] = {}
     for definer in filter(is_ours, entry.value.__mro__):
-        for name, value in (
-            dict.fromkeys(inspect.get_annotations(definer)) | vars(definer)
-        ).items():
+        declared = dict.fromkeys(inspect.get_annotations(definer))
+        for name, value in (declared | vars(definer)).items():
             if name not in found and _is_public(name, value):
                 body = has_body(value)
                 doc = inspect.getdoc(value) if body else _attribute_docs(definer).get(name)

@@ -100,7 +100,8 @@ def test_every_primitive_has_a_rule():
     }
     listed = [getattr(tn.primitives, name) for name in tn.primitives.__all__]
     primitives = {primitive for primitive in listed if isinstance(primitive, tn.Primitive)}
-    assert {primitive.name for primitive in primitives - {*RULES, *FLAT, *BY_PARAMS}} <= exempt
+    holes = {primitive.name for primitive in primitives - {*RULES, *FLAT, *BY_PARAMS}} - exempt
+    assert not holes, "give each a rule in tenferro/ad/_rules/, or list it in `exempt` here"
 
 
 @pytest.mark.parametrize(("record", "dtype"), cases(tn.float64, tn.complex128))

@@ -29,7 +29,8 @@ def test_no_op_is_missing():
     public = {name for name in dir(tn.TypedTensor) if name[0] != "_" and name[:5] != "from_"}
     # These describe or make storage, and are read from `.value`.
     of_storage = {"is_contiguous", "name", "scalar", "shares_storage", "strides", "with_name"}
-    assert public - set(dir(tn.EagerTensor)) == of_storage | {"is_broadcastable_with"}
+    missing = public - set(dir(tn.EagerTensor))
+    assert missing == of_storage | {"is_broadcastable_with"}, "run python tools/generate_eager.py"
 
 
 def call_eagerly(record, sample, tensors):

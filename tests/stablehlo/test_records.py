@@ -150,4 +150,5 @@ def test_the_table_has_no_hole():
     listed = [getattr(tn.primitives, name) for name in tn.primitives.__all__]
     basic = [p for p in listed if isinstance(p, tn.Primitive) and p.decomposition is None]
     assert len(basic) > 60
-    assert {p.name for p in basic if p not in RULES} <= NOT_IN_STABLEHLO
+    holes = {p.name for p in basic if p not in RULES} - NOT_IN_STABLEHLO
+    assert not holes, "give each a rule in the exporter, or list it in NOT_IN_STABLEHLO here"

@@ -106,4 +106,4 @@ def test_the_table_has_no_hole():
     assert len(primitives) > 100
     holes = [p for p in primitives if not (p in RULES or p.elementwise or p.decomposition)]
     # It has no operand that could be mapped.
-    assert holes == [tn.primitives.iota]
+    assert holes == [tn.primitives.iota], "give each other one a rule in batch_rules/"

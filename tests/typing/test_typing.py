@@ -101,4 +101,5 @@ def test_every_public_op_has_its_type_revealed():
         if type(getattr(module, name)) is type(run)
     }
     # Storage is whatever a backend chooses, so these two have no type to reveal.
-    assert (methods | functions) - used == {"storage_of", "wrap_storage"}
+    unchecked = (methods | functions) - used - {"storage_of", "wrap_storage"}
+    assert not unchecked, "give each an assert_type in tests/typing/reveal.py"
