@@ -37,6 +37,19 @@ def test_every_short_length_and_some_long_ones(dtype):
                 assert np.linalg.norm(error) < 3 * np.finfo(dtype).eps * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize(
+    "shape", [(256,), (1000, 2), (8 * 343,), (1 << 14, 5), (3**7,), (120_000,)]
+)
+def test_long_lines(shape, dtype):
+    s, x = tn.CpuBackend().session(), normal(0, *shape, dtype=dtype)
+    for name, norm in (("fft", "backward"), ("ifft", "backward"), ("ifftn", "ortho")):
+        options = {"norm": norm} | ({} if name == "ifftn" else {"axis": 0})
+        expected = getattr(np.fft, name)(x.to_numpy().astype(np.clongdouble), **options)
+        error = getattr(fft, name)(x, s, **options).to_numpy() - expected
+        assert np.linalg.norm(error) < 3 * np.finfo(dtype).eps * np.linalg.norm(expected)
+
+
 def test_one_line_never_disturbs_another(s):
     x = normal(0, 12, 20).to_numpy()
     x[3, 7] = np.nan

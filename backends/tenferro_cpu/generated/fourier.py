@@ -1,4 +1,4 @@
-"""Fourier transforms of many lines at once, or of a short one."""
+"""Fourier transforms of lengths that have only small prime factors."""
 
 from __future__ import annotations
 
@@ -12,21 +12,31 @@ from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import DType, real_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import fft
-from tenferro_typed.spec import Shape
+from tenferro_typed.primitives.linalg import complex_dtype
+from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.values import Array
 
 from ..native.compiler import load
 from ..numpy_path.planning import around
 from .machine import Machine
 
-# A task's scratch is 4 vectors a point, and must stay in cache. Lanes that few lines leave idle
-# cost more than SciPy's overhead once lines are long.
-_MAX_POINTS, _MAX_POINTS_OF_FEW, _FEW = 1 << 13, 512, 4
+# A task's scratch is 4 vectors a point, and must stay in cache.
+_MAX_POINTS = 1 << 13
+# A few lines leave lanes idle, which costs more than a second launch once they are this long.
+_FEW, _MAX_POINTS_OF_FEW = 4, 128
+# Lines are often a power of two apart, and then more of them would evict each other from L1.
+_MAX_LANES = 8
 
 
 @functools.cache
-def _address(itemsize: int, ends: Ends, vector_bytes: int) -> int:
-    return load(print_fourier(itemsize, ends, vector_bytes), "kernel")[0]
+def _address(itemsize: int, ends: Ends, lanes: int) -> int:
+    return load(print_fourier(itemsize, ends, lanes), "kernel")[0]
+
+
+def _roots(powers: Array, points: int) -> Array:
+    """exp(-2πi powers / points), with the two parts along a last axis."""
+    angles = powers * (-8 * np.arctan(np.longdouble(1)) / points)
+    return np.stack([np.cos(angles), np.sin(angles)], -1)
 
 
 @functools.lru_cache(maxsize=64)
@@ -34,9 +44,53 @@ def _table(points: int, inverse: bool, norm: str, dtype: DType) -> Array:
     """An inverse transform is a forward one between two conjugations."""
     divided = norm == ("backward" if inverse else "forward")
     scale, sign = points ** (-0.5 if norm == "ortho" else -divided), -1 if inverse else 1
-    angles = np.arange(points) * (-8 * np.arctan(np.longdouble(1)) / points)
-    roots = np.stack([np.cos(angles), np.sin(angles)], 1).ravel()
+    roots = _roots(np.arange(points), points).ravel()
     return np.concatenate([(sign, scale, sign * scale), roots]).astype(dtype.numpy)
+
+
+@functools.lru_cache(maxsize=16)
+def _twists(before: int, points: int, lanes: int, dtype: DType) -> Array:
+    k, whole = np.arange(points), before * points
+    by_lane = _roots(np.outer(k, np.arange(lanes)), whole).swapaxes(1, 2)
+    by_task = _roots(np.outer(np.arange(0, before, lanes), k), whole)
+    return np.concatenate([by_lane.ravel(), by_task.ravel()]).astype(dtype.numpy)
+
+
+def _lanes(machine: Machine, call: Call) -> int:
+    return min(machine.vector_bytes // real_dtype(call.result.dtype).itemsize, _MAX_LANES)
+
+
+def _transform(machine: Machine, call: Call, ends: Ends, lines: Lines) -> Kernel:
+    dtype, lanes, n = real_dtype(call.result.dtype), _lanes(machine, call), lines.points
+    inverse = call.params.get("inverse", call.primitive is fft.irfft)
+    table, tasks = _table(n, inverse, call.params["norm"], dtype), -(-lines.total // lanes)
+    words = [*lines, *(radices_of(n) or ()), 0]
+    work = tasks * n * (200 + 40 * math.log2(n))
+    launch = machine.launcher(_address(dtype.itemsize, ends, lanes), words, tasks, work)
+
+    def transform(x: Array, y: Array, *twists: Array) -> Array:
+        if launch(x, y, table, *twists):
+            raise MemoryError
+        return y
+
+    return transform
+
+
+def _in_two_halves(machine: Machine, call: Call, points: int, count: int) -> Kernel | None:
+    """Contiguous complex lines as matrices, whose rows and columns fill the lanes in turn."""
+    lanes = _lanes(machine, call)
+    fitting = [n for n in range(lanes, min(points, _MAX_POINTS) + 1, lanes) if points % n == 0]
+    rows = min(fitting, key=lambda n: max(n, points // n), default=0)
+    if not rows or (columns := points // rows) > _MAX_POINTS:
+        return None
+    first = _transform(
+        machine, call, "twisted", Lines(columns, rows, rows * count, columns, columns)
+    )
+    second = _transform(machine, call, "complex", Lines(rows, columns, columns * count, rows, rows))
+    dtype = real_dtype(call.result.dtype)
+    allocate = machine.allocator(TensorSpec((points * count,), complex_dtype(dtype)))
+    # The twists are fetched for each call, so that a plan does not keep a large table alive.
+    return lambda x, y: second(first(x, allocate(), _twists(rows, columns, lanes, dtype)), y)
 
 
 def _along(
@@ -45,25 +99,11 @@ def _along(
     """A function that transforms one axis of a source into a target, which may be the same."""
     before, read, after = around(source, axis)
     lines = Lines(max(read, target[axis]), before, before * after, read, target[axis])
-    radices = radices_of(lines.points)
-    if radices is None or lines.points > (
-        _MAX_POINTS_OF_FEW if lines.total < _FEW else _MAX_POINTS
-    ):
+    if radices_of(lines.points) is None:
         return None
-    dtype = real_dtype(call.result.dtype)
-    inverse = call.params.get("inverse", call.primitive is fft.irfft)
-    table = _table(lines.points, inverse, call.params["norm"], dtype)
-    tasks = -(-lines.total * dtype.itemsize // machine.vector_bytes)
-    work = tasks * lines.points * (200 + 40 * math.log2(lines.points))
-    address = _address(dtype.itemsize, ends, machine.vector_bytes)
-    launch = machine.launcher(address, [*lines, *radices, 0], tasks, work)
-
-    def transform(x: Array, y: Array) -> Array:
-        if launch(x, y, table):
-            raise MemoryError
-        return y
-
-    return transform
+    if lines.points <= (_MAX_POINTS_OF_FEW if lines.total < _FEW else _MAX_POINTS):
+        return _transform(machine, call, ends, lines)
+    return _in_two_halves(machine, call, read, after) if ends == "complex" and before == 1 else None
 
 
 def fourier_kernel(machine: Machine, call: Call) -> Kernel | None:

@@ -4,6 +4,10 @@ A task reads its lines into scratch, with the real and imaginary parts as separa
 pass of Stockham's algorithm then turns transforms of l points into those of l r, so that no pass
 shuffles lanes or reverses bits. The arrays are the source, the target, and a table that holds the
 factors of the imaginary input and of both output parts, then the n roots exp(-2πi k / n).
+
+A "twisted" kernel is the first half of one long transform, of `before` times n points. It writes
+`[n, before, after]`, with point k of line i multiplied by exp(-2πi i k / (before n)). A fourth
+array holds that root in two factors: a vector for each k, then a number for each task and k.
 """
 
 from __future__ import annotations
@@ -16,7 +20,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from .builder import Function, Integer, Variable, Word, kernel, module
 
 RADICES = (8, 4, 2, 3, 5, 7)
-Ends: TypeAlias = Literal["complex", "from_real", "to_real"]
+Ends: TypeAlias = Literal["complex", "from_real", "to_real", "twisted"]
 
 _Pair: TypeAlias = tuple[str, str]
 _FACTORS = 3
@@ -148,14 +152,14 @@ def _gathered(v: _Vectors, width: int, lines: Sequence[str], index: Word) -> _Pa
     return real, imaginary
 
 
-def print_fourier(itemsize: int, ends: Ends, vector_bytes: int) -> str:
+def print_fourier(itemsize: int, ends: Ends, lanes: int) -> str:
     """The module for floats of `itemsize` bytes. Real data is transformed as complex."""
     f, begin, end = kernel()
-    v = _Vectors(f, itemsize, vector_bytes // itemsize)
+    v = _Vectors(f, itemsize, lanes)
     n, before, total, read, written = (f.word_at("%plan", at) for at in range(len(Lines._fields)))
     source, target, table = (f.pointer_at("%data", at) for at in range(3))
     in_width, out_width = 1 + (ends != "from_real"), 1 + (ends != "to_real")
-    half = n * (2 * vector_bytes)
+    half = n * (2 * lanes * itemsize)
     scratch = f.call("ptr", "aligned_alloc", ("i64", 64), ("i64", half * 2))
     failed, finish = f.value(f"icmp eq ptr {scratch}, null"), f.label()
     f.jump_if(failed, finish)
@@ -184,11 +188,21 @@ def print_fourier(itemsize: int, ends: Ends, vector_bytes: int) -> str:
             side.set(half - side.get())
             word.set(word.get() + 1)
         starts = [f.moved(target, (at + on * written) * out_width, v.real) for at, on in places]
+        if ends == "twisted":
+            starts = [f.moved(target, line * n * 2, v.real) for line in lines]
         with f.loop(0, written) as k:
-            z = v.both("fmul", v.get(f.moved(scratch, side.get()), k), (scales[0], scales[1]))
+            z = v.get(f.moved(scratch, side.get()), k)
+            if ends == "twisted":
+                twists = f.pointer_at("%data", 3)
+                at = ((task % (before // v.lanes) + v.lanes) * n + k) * 2
+                root = v.times(v.get(twists, k), (v.spread(twists, at), v.spread(twists, at + 1)))
+                z = v.times(z, root)
+            z = v.both("fmul", z, (scales[0], scales[1]))
             for lane, start in enumerate(starts):
                 element = v.shuffled(v.lanes, *z, (lane, lane + v.lanes)[:out_width])
-                v.store(out_width, start, k * before * out_width, element)
+                v.store(
+                    out_width, start, (k if ends == "twisted" else k * before) * out_width, element
+                )
     f.call("void", "free", ("ptr", scratch))
     f.enter(finish)
     f.do(f"ret i64 {f.word(f'zext i1 {failed} to i64')}")
