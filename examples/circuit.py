@@ -121,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=6)
     parser.add_argument("--columns", type=int, default=7)
-    parser.add_argument("--cycles", type=int, default=14)
+    parser.add_argument("--cycles", type=int, default=13)
     parser.add_argument("--memory", type=float, default=32, help="the limit, in MiB")
     options = parser.parse_args()
     with tn.CpuBackend().session() as s:

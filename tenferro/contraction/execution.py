@@ -14,11 +14,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from tenferro_typed.dtypes import DType
 from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.ops.walks import Walk, constant
+from tenferro_typed.primitive import Params, Preset
 from tenferro_typed.primitives import shape as moves
+from tenferro_typed.primitives.products import as_dot_general, dot_general
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from .layout import axis_orders
+from .notation import Labels
 from .slicing import Slicing, multiplications
 from .stages import Stage
 from .tree import Tree
@@ -31,6 +34,15 @@ _ROUTINE_STEPS, _ROUTINE_WORK = 8, 1 << 20
 def added(terms: Iterable[Tensor], s: BackendSession) -> Tensor:
     """A sum from left to right."""
     return functools.reduce(lambda total, term: total.add(term, s), terms)
+
+
+def _lone_product(tree: Tree, orders: Sequence[Labels]) -> tuple[int, Params] | None:
+    """If one `dot_general` is the whole contraction, its first operand and its parameters."""
+    if len(tree.steps) != 1 or tree.network.inputs != (orders[0], orders[1]):
+        return None
+    swapped, params, order = as_dot_general((orders[0], orders[1], orders[2]))
+    sums = len({*orders[0], *orders[1]}) > len(order)
+    return (int(swapped), Preset(params)) if sums and order == orders[2] else None
 
 
 class Execution:
@@ -71,9 +83,13 @@ class Execution:
         )
         # Whether the one stage gives the result as it is.
         self._plain = not pieces and orders[-1] == network.output
+        self._product = _lone_product(tree, orders) if self._plain else None
 
     def whole(self, operands: Sequence[Tensor], s: BackendSession) -> Tensor:
         """The result of the contraction."""
+        if self._product is not None:
+            first, params = self._product
+            return s._binary(dot_general, operands[first], operands[1 - first], params)
         dtype = operands[0]._spec[1]
         if 0 in self._widths:
             shape = self._network.shape_of(self._network.output)

@@ -21,7 +21,7 @@ from tenferro_typed.spec import Shape, TensorSpec, checked_spec
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .execution import Execution
-from .slicing import Slicing, finer_slicings, multiplications
+from .slicing import MAX_SLICES, Slicing, finer_slicings, multiplications
 from .tree import Tree, size_of
 
 N = TypeVar("N", bound=Number)
@@ -29,7 +29,7 @@ N = TypeVar("N", bound=Number)
 
 def specs_of(op: str, operands: Any) -> tuple[TensorSpec, ...]:
     """The specs of a list of tensors."""
-    if not isinstance(operands, list | tuple) and not isinstance(operands, Sequence):
+    if type(operands) is not list and not isinstance(operands, Sequence):
         raise InvalidArgumentError(
             f"{op}: operands must be a list of tensors, got {type(operands).__name__}"
         )
@@ -76,8 +76,8 @@ def _fitting(op: str, tree: Tree, dtype: DType, limit: int | None, least: int) -
                 break
     if fitting is None:
         raise OutOfMemoryError(
-            f"{op}: even in slices, this {dtype} contraction needs {min(peaks):,} bytes "
-            f"({_readable(min(peaks))}), but memory_limit is {limit:,}"
+            f"{op}: this {dtype} contraction needs {min(peaks):,} bytes ({_readable(min(peaks))}) "
+            f"even in up to {MAX_SLICES:,} slices, but memory_limit is {limit:,}"
         )
     return fitting
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..dtypes import Number, require_kind
 from ..errors import RankMismatchError, ShapeMismatchError
-from ..primitive import Primitive
+from ..primitive import Params, Primitive
 from ..spec import Shape, TensorSpec, check_axes, check_same_dtype, checked_spec, other_axes
 from .elementwise import mul
 from .shape import broadcast_in_dim, transpose
@@ -110,16 +110,23 @@ def _paired(s: BackendSession, lhs: Tensor, rhs: Tensor, *, labels: PairLabels) 
             for x, term in ((lhs, left), (rhs, right))
         )
         return s.apply(mul, lhs, rhs)
-    if result and result[0] not in left:
-        lhs, rhs, left, right = rhs, lhs, right, left
+    swapped, params, order = as_dot_general(labels)
+    product = s._binary(dot_general, *((rhs, lhs) if swapped else (lhs, rhs)), params)
+    return _arranged(s, product, order, result)
+
+
+def as_dot_general(labels: PairLabels) -> tuple[bool, Params, Shape]:
+    """Whether to swap the operands, the parameters of their `dot_general`, and its labels."""
+    left, right, result = labels
+    if swapped := bool(result) and result[0] not in left:
+        left, right = right, left
     summed = [label for label in left if label not in result]
     batch = [label for label in result if label in left and label in right]
     config = DotGeneralConfig(
         *(tuple(map(term.index, group)) for group in (summed, batch) for term in (left, right))
     )
-    product = s._binary(dot_general, lhs, rhs, (("config", config), ("conj", (False, False))))
     free = [x for x in left if x not in right] + [x for x in right if x not in left]
-    return _arranged(s, product, (*free, *batch), result)
+    return swapped, (("config", config), ("conj", (False, False))), (*free, *batch)
 
 
 paired_product = Primitive("paired_product", _paired_rule, decomposition=_paired)
