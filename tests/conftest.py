@@ -1,6 +1,7 @@
 import pytest
 
 from tenferro import CpuBackend
+from wheel_install import ROOT, build, install
 
 
 @pytest.fixture(scope="session", params=["auto", "numpy"])
@@ -13,3 +14,14 @@ def s(backend):
     """An open session, once on each CPU path."""
     with backend.session() as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return build("wheel", ROOT, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
+def wheel_python(wheel, tmp_path_factory):
+    """The interpreter of an environment that has the wheel and its dependencies alone."""
+    return install(wheel, tmp_path_factory.mktemp("environment"))

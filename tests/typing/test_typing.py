@@ -2,12 +2,7 @@
 
 import ast
 import json
-import os
-import site
-import subprocess
 import sys
-import venv
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +10,7 @@ from as_eager import as_eager
 
 import tenferro as tn
 from test_docs import ROOT, program_of
+from wheel_install import run
 
 HERE = Path(__file__).parent
 CASES = {
@@ -25,30 +21,16 @@ CASES = {
 CASES |= {f"{kind}_as_eager.py": as_eager(CASES[f"{kind}.py"]) for kind in ("reject", "reveal")}
 CASES |= {n: (ROOT / "tests" / "programs" / n).read_text() for n in ("tebd.py", "tensor_train.py")}
 CASES["tutorial.py"] = program_of(ROOT / "docs" / "tutorial.md")
-
-
-def run(*command, cwd):
-    environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "MYPYPATH")}
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+CASES["readme.py"] = program_of(ROOT / "README.md")
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def project(tmp_path_factory, wheel_python):
     """A user's project, and the interpreter of an environment that has the wheel installed."""
-    root = tmp_path_factory.mktemp("typing")
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", root]
-    built = run(*build, cwd=HERE.parent.parent)
-    assert built.returncode == 0, built.stderr
-    venv.create(root / "env", symlinks=True)
-    (packages,) = (root / "env").glob("lib/python*/site-packages")
-    with zipfile.ZipFile(next(root.glob("*.whl"))) as wheel:
-        wheel.extractall(packages)
-    # This lends NumPy. The editable install's own .pth file is not followed from here.
-    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
-    (root / "user").mkdir()
+    folder = tmp_path_factory.mktemp("typing")
     for name, source in CASES.items():
-        (root / "user" / name).write_text(source)
-    return root / "user", root / "env" / "bin" / "python"
+        (folder / name).write_text(source)
+    return folder, wheel_python
 
 
 def mypy_errors(folder, python):
