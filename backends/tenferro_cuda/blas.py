@@ -19,9 +19,8 @@ from tenferro_typed.dtypes import (
     float64,
     real_dtype,
 )
-from tenferro_typed.errors import BackendError
 
-from .device import Queue
+from .device import Queue, library_of
 from .launching import Launch
 
 MAX_EXTENT = 2**31 - 1
@@ -30,7 +29,7 @@ MAX_EXTENT = 2**31 - 1
 # cublasOperation_t
 PLAIN, TRANSPOSED, ADJOINT = 0, 1, 2
 # cudaDataType
-_DATA_TYPES: dict[DType, int] = {
+DATA_TYPES: dict[DType, int] = {
     float32: 0,
     float64: 1,
     float16: 2,
@@ -54,13 +53,10 @@ class Matrices(NamedTuple):
 
 
 @functools.cache
-def _handle(queue: Queue) -> int:
-    try:
+def handle_of(queue: Queue) -> int:
+    """The queue's own cuBLAS handle, which reads alpha and beta from the host."""
+    with library_of("dot_general", "cuBLAS"):
         handle = cuda.cublas.create()
-    except ImportError as error:
-        raise BackendError(
-            "dot_general: cannot load cuBLAS; install tenferro[cuda12] or tenferro[cuda13]"
-        ) from error
     cuda.cublas.setMathMode(handle, _FULL_PRECISION_SUMS)
     return handle
 
@@ -69,11 +65,11 @@ def multiplier(
     queue: Queue, dtype: DType, sizes: tuple[int, int, int, int], a: Matrices, b: Matrices
 ) -> Launch:
     """Takes the addresses of A, B and a compact C = A B, for `sizes` of m, n, k and a batch."""
-    handle, cublas, stream, kind = _handle(queue), cuda.cublas, queue.stream, _DATA_TYPES[dtype]
+    handle, cublas, stream, kind = handle_of(queue), cuda.cublas, queue.stream, DATA_TYPES[dtype]
     m, n, k, batch = sizes
     head = handle, a.operation, b.operation, m, n, k
     how = _COMPUTE_64F if real_dtype(dtype) is float64 else _COMPUTE_32F, _DEFAULT_ALGORITHM
-    one, zero = (factor.ctypes.data for factor in _factors(compute_dtype(dtype)))
+    one, zero = (factor.ctypes.data for factor in factors(compute_dtype(dtype)))
 
     def single(x: int, y: int, z: int) -> None:
         # CuPy points the handle at the thread's current stream before every call.
@@ -93,6 +89,6 @@ def multiplier(
 
 
 @functools.cache
-def _factors(dtype: DType) -> tuple[np.ndarray, np.ndarray]:
+def factors(dtype: DType) -> tuple[np.ndarray, np.ndarray]:
     """Alpha and beta. cuBLAS takes their addresses, which the cache keeps valid."""
     return np.ones(1, dtype.numpy), np.zeros(1, dtype.numpy)

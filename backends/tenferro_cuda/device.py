@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from cupy import cuda
@@ -63,6 +64,8 @@ class Queue:
         with cuda.Device(device.number):
             self.stream = cuda.Stream(non_blocking=True)
         self.pool = cuda.MemoryPool()
+        self.fourier_plans: dict[tuple[int, ...], cuda.cufft.Plan1d] = {}
+        """The latest used is last. Their workspaces are in the pool."""
         # Looked up now, since a loan may end while the interpreter is clearing modules.
         self._make_current, self._event = cuda.Device, cuda.Event
 
@@ -182,12 +185,24 @@ class Device:
         with cuda.Device(self.number):
             for queue in self.queues:
                 queue.synchronize()
+                queue.fourier_plans = {}
                 queue.pool.free_all_blocks()
 
     def release_memory(self) -> None:
         """`free_cached`, and measure the peak afresh."""
         self.free_cached()
         self._peak = self.memory_stats().in_use
+
+
+@contextlib.contextmanager
+def library_of(op: str, name: str) -> Iterator[None]:
+    """Explains a failure to load one of NVIDIA's libraries, which CuPy does on first use."""
+    try:
+        yield
+    except ImportError as error:
+        raise BackendError(
+            f"{op}: cannot load {name}; install tenferro[cuda12] or tenferro[cuda13]"
+        ) from error
 
 
 @functools.cache

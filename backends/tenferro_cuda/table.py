@@ -26,6 +26,7 @@ from .indexing import scatter_kernel, true_positions_kernel, wrap_kernel
 from .launching import FaultError
 from .ordering import argsort_kernel
 from .products import dot_general_kernel
+from .recipes import RECIPES, recipe_kernel
 from .reductions import cumprod_kernel, fold_kernel
 
 PLANNERS: dict[Primitive, Callable[[Queue, Call], Kernel | None]] = {
@@ -70,6 +71,8 @@ def cuda_kernel(backend: Backend, queue: Queue, call: Call) -> Kernel | None:
     if not any(spec.size for spec in call.results):
         empties = tuple(queue.run(queue.allocator(spec)) for spec in call.results)
         return lambda *operands: empties if several else empties[0]
+    if call.primitive in RECIPES:
+        return queue.guarded(recipe_kernel(backend, queue, call))
     kernel = queue.run(PLANNERS.get(call.primitive, fused_kernel), queue, call)
     if kernel is None:
         return None

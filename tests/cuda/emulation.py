@@ -10,18 +10,21 @@ from tenferro import CudaBackend, TenferroError
 from tenferro.conformance.catalog import samples_of
 from tenferro.conformance.layouts import Placement, map_arrays
 
-from . import stand_in, stand_in_blas
+from . import stand_in, stand_in_blas, stand_in_fft, stand_in_solver
+
+LIBRARIES = {"cublas": stand_in_blas, "cufft": stand_in_fft, "cusolver": stand_in_solver}
 
 
 @contextlib.contextmanager
 def emulated():
     """While this lasts, `CudaBackend` gets the stand-ins in place of `cupy.cuda`."""
     pytest.importorskip("cupy", reason="CuPy is not installed: run make nvrtc")
-    from tenferro_cuda import blas, compiler, device
+    from tenferro_cuda import blas, compiler, device, fourier, solver
 
+    users = blas, compiler, device, fourier, solver
     patches = [
-        *(mock.patch.object(module, "cuda", stand_in) for module in (blas, compiler, device)),
-        mock.patch.object(stand_in, "cublas", stand_in_blas, create=True),
+        *(mock.patch.object(module, "cuda", stand_in) for module in users),
+        mock.patch.multiple(stand_in, create=True, **LIBRARIES),
         mock.patch.object(compiler, "cached", lambda key, build: build()),
         mock.patch.object(device, "open_device", functools.cache(device.open_device.__wrapped__)),
     ]

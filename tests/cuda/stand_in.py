@@ -6,6 +6,7 @@ streams and events would guarantee on a GPU. Freed memory is reused eagerly and 
 
 import bisect
 import collections
+import contextlib
 import ctypes
 import itertools
 import threading
@@ -31,7 +32,7 @@ class State:
 
 class _Thread(threading.local):
     def __init__(self):
-        self.devices, self.streams = [0], []
+        self.devices, self.streams, self.allocators = [0], [], []
 
 
 _thread = _Thread()
@@ -197,6 +198,21 @@ class MemoryPool:
                 _taken[block._device] -= block.capacity
                 _starts.remove(block.start)
                 del _blocks[block.start]
+
+
+@contextlib.contextmanager
+def using_allocator(allocator=None):
+    _thread.allocators.append(allocator)
+    try:
+        yield
+    finally:
+        _thread.allocators.pop()
+
+
+def allocate(size):
+    """How CuPy allocates for itself."""
+    assert _thread.allocators, "the memory is from CuPy's own pool, which no session owns"
+    return _thread.allocators[-1](size)
 
 
 class Function(_OnDevice):

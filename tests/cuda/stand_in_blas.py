@@ -4,8 +4,10 @@ import ctypes
 
 import ml_dtypes
 import numpy as np
+import scipy.linalg
 
 from .stand_in import current_stream, device_bytes, integers, runtime
+from .stand_in_solver import factor_lu, matrix, pointers, typed
 
 # For each cudaDataType: its dtype, that of alpha and beta, and the compute type with no TF32.
 _TYPES = {
@@ -65,3 +67,33 @@ def gemmEx(
 ):  # fmt: skip
     operands = A, Atype, lda, 0, B, Btype, ldb, 0, beta, C, Ctype, ldc, 0
     gemmStridedBatchedEx(handle, transa, transb, m, n, k, alpha, *operands, 1, computeType, algo)
+
+
+def _check_handle(handle):
+    assert _handles[handle - 1]["device"] == runtime.getDevice()
+
+
+routine = typed(globals(), _check_handle)
+
+
+@routine
+def _getrfBatched(dtype, handle, n, Aarray, lda, PivotArray, infoArray, batchSize):
+    for entry, A in enumerate(pointers(Aarray, batchSize)):
+        factor_lu(dtype, n, n, A, lda, PivotArray + 4 * n * entry, infoArray + 4 * entry)
+
+
+@routine
+def _trsm(dtype, handle, side, uplo, trans, diag, m, n, alpha, Aarray, lda, Barray, ldb):
+    assert side == 0 and uplo in (0, 1) and trans in (0, 1, 2) and diag in (0, 1)
+    scale = np.frombuffer(ctypes.string_at(alpha, dtype().nbytes), dtype)[0]
+    a, b = matrix(Aarray, dtype, m, m, lda, writes=False), matrix(Barray, dtype, m, n, ldb)
+    solve = scipy.linalg.get_blas_funcs("trsm", dtype=dtype)
+    b[...] = solve(scale, a, b, lower=not uplo, trans_a=trans, diag=diag)
+
+
+@routine
+def _trsmBatched(
+    dtype, handle, side, uplo, trans, diag, m, n, alpha, Aarray, lda, Barray, ldb, batchCount
+):
+    for A, B in zip(pointers(Aarray, batchCount), pointers(Barray, batchCount), strict=True):
+        _trsm(dtype, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb)

@@ -106,7 +106,7 @@ def test_what_the_backend_assumes_of_cupy(nvrtc):
     names |= {"C_32F": tn.complex64, "C_64F": tn.complex128}
     assert {
         t: getattr(cuda.runtime, f"CUDA_{name}") for name, t in names.items()
-    } == blas._DATA_TYPES
+    } == blas.DATA_TYPES
 
 
 def test_kernels_keep_subnormals_and_contract_nothing(nvrtc):

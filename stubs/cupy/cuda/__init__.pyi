@@ -1,7 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Self
 
 from . import cublas as cublas
+from . import cufft as cufft
+from . import cusolver as cusolver
 from . import nvrtc as nvrtc
 from . import runtime as runtime
 
@@ -32,6 +35,10 @@ class MemoryPool:
     def used_bytes(self) -> int: ...
     def free_bytes(self) -> int: ...
     def free_all_blocks(self) -> None: ...
+
+def using_allocator(
+    allocator: Callable[[int], MemoryPointer] | None = None,
+) -> AbstractContextManager[None]: ...
 
 class Function:
     def __call__(

@@ -1,0 +1,215 @@
+"""The routines of cuSOLVER and cuBLAS that factor and solve stacks `[m, n, *batch]`, not empty.
+
+Each leaves its operands as they were. Those that can fail wait, and give the `info` of each matrix
+on the host, which is positive where it failed. None of them is a Jacobi method.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from cupy import cuda
+
+from tenferro_typed.dtypes import (
+    Complex,
+    DType,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    int32,
+    real_dtype,
+)
+from tenferro_typed.errors import BackendError, UnsupportedError
+from tenferro_typed.primitives.linalg import complex_dtype
+from tenferro_typed.primitives.matrices import span
+from tenferro_typed.tensor import Tensor
+from tenferro_typed.values import Array
+
+from . import blas
+from .device import Queue, library_of
+from .launching import Table
+from .staging import Stage, address
+
+_PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
+# cublasFillMode_t and cublasSideMode_t
+_LOWER, _UPPER, _LEFT = 0, 1, 0
+# Batched routines give each matrix few threads, so they need a batch that grows with the order.
+_ORDER_PER_MATRIX = 16
+
+
+@functools.cache
+def _handles(queue: Queue) -> tuple[int, int]:
+    """cuSOLVER's handle, and the default options of its 64-bit routines."""
+    with library_of("linalg", "cuSOLVER"):
+        return cuda.cusolver.create(), cuda.cusolver.createParams()
+
+
+def _typed(library: object, name: str, dtype: DType) -> Callable[..., Any]:
+    routine: Callable[..., Any] = getattr(library, _PREFIXES[dtype] + name)
+    return routine
+
+
+class _Batch:
+    """Calls on the matrices of one stack, on the stage's stream."""
+
+    def __init__(self, s: Stage, a: Tensor) -> None:
+        if any(math.prod(x.shape[:2]) > blas.MAX_EXTENT for x in (a, *s.call.operands)):
+            raise UnsupportedError(f"{s.call.primitive}: {a.shape} is too large for cuSOLVER")
+        self._s, self._dtype, self._count = s, a.dtype, math.prod(a.shape[2:])
+        self.at_once = self._count > 1 and a.shape[0] == a.shape[1]
+        self.at_once &= a.shape[0] <= _ORDER_PER_MATRIX * self._count <= blas.MAX_EXTENT
+        self._info = s.blank(a.shape[2:], int32, zeroed=True)
+        self._held: list[object] = []
+
+    def each(self, x: Tensor | None) -> list[int]:
+        """The address of each matrix's share of a compact tensor."""
+        if x is None:
+            return [0] * self._count
+        nbytes = x.size * x.dtype.itemsize
+        return list(range(address(x), address(x) + nbytes, nbytes // self._count))
+
+    def entries(self, *stacks: Tensor | None) -> Iterator[tuple[int, ...]]:
+        """For each matrix, `each` of the stacks, and then the address of its `info`."""
+        return zip(*map(self.each, (*stacks, self._info)), strict=True)
+
+    def table(self, x: Tensor) -> int:
+        """The address of `each(x)` in device memory, as batched routines take it."""
+        self._held.append(table := Table(self._s.queue, self.each(x)))
+        return table.pointer
+
+    def workspace(self, name: str, *arguments: int) -> tuple[int, int]:
+        """The address and the length of the workspace that a routine asks for."""
+        length = self.call(f"{name}_bufferSize", *arguments)
+        self._held.append(work := self._s.blank((max(length, 1),), self._dtype))
+        return address(work), length
+
+    def workspaces(self, name: str, *arguments: int) -> tuple[int, int, int, int]:
+        """For a 64-bit routine, the address and bytes of a workspace on the GPU and on the host."""
+        on_device, on_host = self.call(f"{name}_bufferSize", *arguments)
+        self._held += (work := self._s.queue.empty(on_device), host := np.empty(on_host, np.uint8))
+        return work.pointer, on_device, host.ctypes.data, on_host
+
+    def call(self, name: str, *arguments: int) -> Any:
+        """Call cuSOLVER. Unless a name begins with the x of 64 bits, it lacks its dtype's letter."""
+        handle, options = _handles(self._s.queue)
+        with self._s.queue.stream:
+            if name.startswith("x"):
+                return getattr(cuda.cusolver, name)(handle, options, *arguments)
+            return _typed(cuda.cusolver, name, self._dtype)(handle, *arguments)
+
+    def call_blas(self, name: str, *arguments: int) -> None:
+        """Call cuBLAS."""
+        handle = blas.handle_of(self._s.queue)
+        with self._s.queue.stream:
+            _typed(cuda.cublas, name, self._dtype)(handle, *arguments)
+
+    @property
+    def info_address(self) -> int:
+        """Where a batched routine writes."""
+        return address(self._info)
+
+    def info(self) -> Array:
+        """Wait, and give each matrix's status."""
+        info = self._s.read(self._info)
+        if (info < 0).any():
+            name = self._s.call.primitive
+            raise BackendError(f"{name}: cuSOLVER or cuBLAS refused argument {-info.min()}")
+        return info
+
+
+def gesvd(s: Stage, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
+    """u, values and vh by QR iteration, for m >= n. `job` is LAPACK's: "N" gives values alone."""
+    (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
+    values, u, vh = s.blank((n, *rest), real_dtype(a.dtype)), None, None
+    if job != "N":
+        u, vh = (s.blank((*sides, *rest), a.dtype) for sides in ((m, m if job == "A" else n), (n, n)))
+    work, jobs = batch.workspace("gesvd", m, n), (ord(job), ord(job))
+    for a_at, values_at, u_at, vh_at, info in batch.entries(a, values, u, vh):
+        batch.call("gesvd", *jobs, m, n, a_at, m, values_at, u_at, m, vh_at, n, *work, 0, info)
+    return [x for x in (u, values, vh) if x is not None], batch.info()
+
+
+def syevd(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
+    """Values, and perhaps vectors, of the lower triangle, by divide and conquer."""
+    n, batch, a = a.shape[0], _Batch(s, a), s.copy(a)
+    values = s.blank(a.shape[1:], real_dtype(a.dtype))
+    kind, real, work = blas.DATA_TYPES[a.dtype], blas.DATA_TYPES[values.dtype], None
+    for a_at, values_at, info in batch.entries(a, values):
+        arguments = (int(with_vectors), _LOWER, n, kind, a_at, n, real, values_at, kind)
+        work = work or batch.workspaces("xsyevd", *arguments)
+        batch.call("xsyevd", *arguments, *work, info)
+    return [values, a][: 1 + with_vectors], batch.info()
+
+
+def geev(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
+    """Complex values, and perhaps right vectors, which a real matrix has packed as in LAPACK."""
+    n, batch, a = a.shape[0], _Batch(s, a), s.copy(a)
+    values, vectors = s.blank(a.shape[1:], complex_dtype(a.dtype)), s.blank(a.shape, a.dtype)
+    kind, joined, work = blas.DATA_TYPES[a.dtype], blas.DATA_TYPES[values.dtype], None
+    for a_at, values_at, vectors_at, info in batch.entries(a, values, vectors):
+        side = kind, vectors_at, n
+        arguments = (0, int(with_vectors), n, kind, a_at, n, joined, values_at, *side, *side, kind)
+        work = work or batch.workspaces("xgeev", *arguments)
+        batch.call("xgeev", *arguments, *work, info)
+    return [values, vectors][: 1 + with_vectors], batch.info()
+
+
+def geqrf(s: Stage, a: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """The first `width` columns of q, and a matrix whose upper triangle is r."""
+    (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
+    k, expand = min(m, n), "ungqr" if issubclass(a.dtype, Complex) else "orgqr"
+    scales, work = s.blank((k, *rest), a.dtype), batch.workspace("geqrf", m, n, address(a), m)
+    for a_at, scales_at, info in batch.entries(a, scales):
+        batch.call("geqrf", m, n, a_at, m, scales_at, *work, info)
+    batch.info()
+    q = s.copy(span(a, 1, 0, k, s), (m, width, *rest))
+    work = batch.workspace(expand, m, width, k, address(q), m, address(scales))
+    for q_at, scales_at, info in batch.entries(q, scales):
+        batch.call(expand, m, width, k, q_at, m, scales_at, *work, info)
+    batch.info()
+    return q, a
+
+
+def getrf(s: Stage, a: Tensor) -> tuple[Tensor, Tensor, Array]:
+    """l and u in one matrix, and the row, counted from 1, that each row was swapped with."""
+    (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
+    swaps = s.blank((min(m, n), *rest), int32)
+    if batch.at_once:
+        results = address(swaps), batch.info_address
+        batch.call_blas("getrfBatched", n, batch.table(a), n, *results, math.prod(rest))
+    else:
+        work, _ = batch.workspace("getrf", m, n, address(a), m)
+        for a_at, swaps_at, info in batch.entries(a, swaps):
+            batch.call("getrf", m, n, a_at, m, work, swaps_at, info)
+    return a, swaps, batch.info()
+
+
+def potrf(s: Stage, a: Tensor) -> tuple[Tensor, Array]:
+    """A matrix whose lower triangle is the Cholesky factor of a's."""
+    (n, _, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
+    if batch.at_once:
+        count = math.prod(rest)
+        batch.call("potrfBatched", _LOWER, n, batch.table(a), n, batch.info_address, count)
+    else:
+        work = batch.workspace("potrf", _LOWER, n, address(a), n)
+        for a_at, info in batch.entries(a):
+            batch.call("potrf", _LOWER, n, a_at, n, *work, info)
+    return a, batch.info()
+
+
+def trsm(s: Stage, a: Tensor, b: Tensor, lower: bool, adjoint: bool, unit_diagonal: bool) -> Tensor:
+    """The solution for a triangle of a, whose diagonal this does not check."""
+    (n, columns, *rest), batch, a, x = b.shape, _Batch(s, a), a.contiguous(s), s.copy(b)
+    one, operation = blas.factors(a.dtype)[0].ctypes.data, blas.ADJOINT if adjoint else blas.PLAIN
+    form = _LEFT, _LOWER if lower else _UPPER, operation, int(unit_diagonal), n, columns, one
+    if batch.at_once:
+        batch.call_blas("trsmBatched", *form, batch.table(a), n, batch.table(x), n, math.prod(rest))
+    else:
+        for a_at, x_at, _ in batch.entries(a, x):
+            batch.call_blas("trsm", *form, a_at, n, x_at, n)
+    return x

@@ -1,0 +1,70 @@
+"""Recipes for singular values and eigenvalues, with or without their vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tenferro_typed.dtypes import Complex
+from tenferro_typed.primitives import elementwise
+from tenferro_typed.primitives.matrices import hermitian_part, transposed
+from tenferro_typed.tensor import Tensor
+from tenferro_typed.values import Array
+
+from . import solver
+from .screening import balanced, redone_on_host
+from .staging import Stage
+
+
+def svd(s: Stage, a: Tensor, full: bool = False) -> list[Tensor]:
+    """`svd` or `svdvals`."""
+    with_vectors, is_wide = len(s.call.results) > 1, a.shape[0] < a.shape[1]
+
+    def on_host(matrix: Array) -> Sequence[Array]:
+        return np.linalg.svd(matrix, full) if with_vectors else [np.linalg.svdvals(matrix)]
+
+    # gesvd takes no wide matrix. If aᵀ = u s vh, then a = vhᵀ s uᵀ.
+    a, restored = balanced(s, transposed(a, s) if is_wide else a)
+    job = "A" if full else "S" if with_vectors else "N"
+    results = redone_on_host(s, a, *solver.gesvd(s, a, job), on_host)
+    if not with_vectors:
+        return [restored(results[0])]
+    u, values, vh = results
+    u, vh = (transposed(vh, s), transposed(u, s)) if is_wide else (u, vh)
+    return [u, restored(values), vh]
+
+
+def eigh(s: Stage, a: Tensor) -> list[Tensor]:
+    """`eigh` or `eigvalsh`."""
+    count = len(s.call.results)
+
+    def on_host(matrix: Array) -> Sequence[Array]:
+        import scipy.linalg
+
+        # QR iteration, since it is divide and conquer that failed.
+        return scipy.linalg.eigh(matrix, driver="ev")[:count]
+
+    a, restored = balanced(s, a)
+    a = hermitian_part(a, s)
+    values, *vectors = redone_on_host(s, a, *solver.syevd(s, a, count > 1), on_host)
+    return [restored(values), *vectors]
+
+
+def eig(s: Stage, a: Tensor) -> list[Tensor]:
+    """`eig` or `eigvals`."""
+    a, restored = balanced(s, a)
+    results, info = solver.geev(s, a, len(s.call.results) > 1)
+    if len(results) > 1 and not issubclass(a.dtype, Complex):
+        results[1] = _unpacked(s, *results)
+    values, *vectors = redone_on_host(s, a, results, info, lambda x: np.linalg.eig(x)[: len(results)])
+    return [restored(values), *vectors]
+
+
+def _unpacked(s: Stage, values: Tensor, packed: Tensor) -> Tensor:
+    """A conjugate pair x ± iy is held as the columns x and y, and has the positive value first."""
+    imaginary = values.imag(s)
+    first, second = imaginary.gt(0, s), imaginary.lt(0, s)
+    real = second.where_select(packed.roll(1, 1, s), packed, s)
+    imag = first.where_select(packed.roll(-1, 1, s), second.where_select(packed.neg(s), 0, s), s)
+    return s.apply(elementwise.complex, real, imag)
