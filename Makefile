@@ -7,7 +7,9 @@ CUDA ?= cuda12
 .PHONY: demo test lint bench peers nvrtc gpu-check
 
 demo: .venv/has-base
-	$(BIN)/python examples/tour.py
+	$(BIN)/python examples/heisenberg_dmrg.py --sites 100 --spin 1/2
+	$(BIN)/python examples/ising.py --beta 0.5
+	$(BIN)/python examples/ipeps.py
 
 test: .venv/has-dev .venv/has-examples
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
@@ -33,6 +35,9 @@ gpu-check: peers .venv/has-dev .venv/has-examples .venv/has-$(CUDA)
 	$(BIN)/python -m tenferro.conformance cuda
 	$(BIN)/python -m pytest -q tests/cuda -m gpu
 	$(BIN)/python examples/tour.py --device cuda
+	$(BIN)/python examples/heisenberg_dmrg.py --device cuda --sites 10
+	$(BIN)/python examples/ising.py --device cuda --bond 16
+	$(BIN)/python examples/ipeps.py --device cuda --iterations 5
 	$(BIN)/python examples/gpt2.py --device cuda --tokens 16 "The capital of France is"
 	$(BIN)/python examples/llama.py --device cuda --tokens 16 "What is the capital of France?"
 	$(BIN)/python -m benchmarks gpu --backend cuda --quick

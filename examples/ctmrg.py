@@ -3,11 +3,14 @@
 The tensor's axes are [up, left, down, right], and it must have all the symmetries of a square.
 """
 
+import math
 from typing import NamedTuple
 
 import tenferro as tn
 from physics import Floats, normalised
 from tenferro import BackendSession, linalg
+
+TOLERANCE, MAX_STEPS = 1e-10, 500
 
 
 class Environment(NamedTuple):
@@ -24,6 +27,7 @@ def boundary(edge: Floats, s: BackendSession) -> Environment:
     return Environment(tn.ones((1,), tn.float64, s), edge.reshape((1, -1, 1), s))
 
 
+@tn.compile
 def grown(old: Environment, site: Floats, bond: int, s: BackendSession) -> Environment:
     """Add a row and a column to each quadrant, and keep its `bond` largest eigenvalues."""
     corner, edge = old
@@ -38,16 +42,21 @@ def grown(old: Environment, site: Floats, bond: int, s: BackendSession) -> Envir
 
 
 def converged(
-    start: Environment, site: Floats, bond: int, s: BackendSession, *, tolerance: float, steps: int
-) -> tuple[Environment, int]:
-    """Grow until the corner changes by less than `tolerance`, or for `steps`. Gives the count."""
-    new = start
-    for step in range(1, steps + 1):
+    start: Environment, site: Floats, bond: int, s: BackendSession, *, show: bool = False
+) -> Environment:
+    """Grow until the corner settles. With `show`, print the progress."""
+    new, change = start, math.inf
+    for step in range(1, MAX_STEPS + 1):
         old, new = new, grown(new, site, bond, s)
-        before, after = (x.corner.stop_gradient(s).abs(s) for x in (old, new))
-        if before.shape == after.shape and s.item(after.sub(before, s).norm(None, s)) < tolerance:
-            return new, step
-    return new, steps
+        if old.corner.shape == new.corner.shape:
+            before, after = (x.corner.stop_gradient(s).abs(s) for x in (old, new))
+            change = s.item(after.sub(before, s).norm(None, s))
+        if show and (step % 20 == 0 or change < TOLERANCE):
+            print(f"step {step:3}: the corner changes by {change:.1e}", flush=True)
+        if change < TOLERANCE:
+            return new
+    print(f"CTMRG has not converged: at step {MAX_STEPS} the corner still changes by {change:.1e}")
+    return new
 
 
 def half_plane(environment: Environment, s: BackendSession) -> Floats:

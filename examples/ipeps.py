@@ -18,7 +18,6 @@ from tenferro import BackendSession, ad
 
 # By the bonds of the state and of its environment, from Hasik's j1j2_ipeps_states.
 PUBLISHED = {(2, 16): -0.6602310935}
-TOLERANCE, MAX_STEPS = 1e-9, 100
 
 # S·S with every other spin turned by π about y, so that one tensor serves both sublattices.
 _X, _Z = np.array([[0, 0.5], [0.5, 0]]), np.diag([0.5, -0.5])
@@ -38,7 +37,7 @@ def energy(x: Floats, bond: int, s: BackendSession) -> Floats:
     ket, d = symmetric(x, s), x.shape[1]
     both = tn.einsum("iuldr,IULDR->iIuUlLdDrR", [ket, ket], s).reshape((2, 2, *[d * d] * 4), s)
     site, start = both.trace(s), ctmrg.boundary(tn.eye(d, tn.float64, s), s)
-    around, _ = ctmrg.converged(start, site, bond, s, tolerance=TOLERANCE, steps=MAX_STEPS)
+    around = ctmrg.converged(start, site, bond, s)
     half, edge = ctmrg.half_plane(around, s), around.edge
     side = tn.einsum("alb,auc,iIuldr,bde->iIcre", [half, edge, both, edge], s)
     density = tn.einsum("iIcre,jJcre->iIjJ", [side, side], s)

@@ -4,7 +4,7 @@ The energy is -d lnZ/dβ and the specific heat β² d² lnZ/dβ². All three are
 """
 
 import math
-import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from devices import parser_with_device
 from physics import Floats, at_least, report, tensor
 from tenferro import BackendSession, ad
 
-TOLERANCE, MAX_STEPS = 1e-10, 500
 NAMES = ("lnZ", "energy", "specific heat")
 
 
@@ -29,33 +28,31 @@ class Thermodynamics(NamedTuple):
     specific_heat: float
 
 
-def log_z(beta: Floats, bond: int, s: BackendSession) -> tuple[Floats, int]:
-    """lnZ per site, and the number of steps that it took."""
+def log_z(beta: Floats, bond: int, s: BackendSession, *, show: bool = False) -> Floats:
+    """lnZ per site."""
     # w wᵀ holds the Boltzmann weights of a bond, so each site takes one w from each of its bonds.
     roots = tn.stack([beta.cosh(s), beta.sinh(s)], 0, s).sqrt(s)
     w = tensor([[1, 1], [1, -1]], s).mul(roots, s)
     site = tn.einsum("iu,il,id,ir->uldr", [w, w, w, w], s)
     # Aligned spins on the boundary choose one of the two ordered states.
-    start = ctmrg.boundary(roots, s)
-    around, steps = ctmrg.converged(start, site, bond, s, tolerance=TOLERANCE, steps=MAX_STEPS)
+    around = ctmrg.converged(ctmrg.boundary(roots, s), site, bond, s, show=show)
     half, edge = ctmrg.half_plane(around, s), around.edge
     # The lattice with a row and a column, times that with neither, over those with one of them.
     both = tn.einsum("alb,auc,uldr,bde,cre->", [half, edge, site, edge, half], s)
     neither, one = around.corner.pow(4, s).reduce_sum(None, s), half.vdot(half, s)
-    return both.mul(neither, s).div(one.square(s), s).log(s), steps
+    return both.mul(neither, s).div(one.square(s), s).log(s)
 
 
-def by_differentiation(beta: float, bond: int, s: BackendSession) -> tuple[Thermodynamics, int]:
-    """The three results, from forward mode over reverse mode, and the number of steps."""
-    counts = []
+def by_differentiation(
+    beta: float, bond: int, s: BackendSession, *, show: bool = False
+) -> Thermodynamics:
+    """The three results, from one pass of forward mode over reverse mode."""
 
-    def value(x: Floats, s: BackendSession) -> Floats:
-        found, steps = log_z(x, bond, s)
-        counts.append(steps)
-        return found
+    def with_slope(x: Floats, s: BackendSession) -> tuple[Floats, Floats]:
+        return ad.value_and_grad(log_z)(x, bond, s, show=show)
 
-    (found, slope), (_, bend) = ad.jvp(ad.value_and_grad(value), tensor(beta, s), tensor(1, s), s)
-    return Thermodynamics(s.item(found), -s.item(slope), beta**2 * s.item(bend)), counts[0]
+    (value, slope), (_, bend) = ad.jvp(with_slope, tensor(beta, s), tensor(1, s), s)
+    return Thermodynamics(s.item(value), -s.item(slope), beta**2 * s.item(bend))
 
 
 def onsager(beta: float) -> Thermodynamics:
@@ -80,11 +77,10 @@ def plot(file: Path, bond: int, s: BackendSession) -> None:
     from matplotlib.figure import Figure
 
     betas, fine, found = np.linspace(0.2, 0.7, 21), np.linspace(0.2, 0.7, 1001), []
-    print("    β  steps" + "".join(f"{name:>16}" for name in NAMES))
+    print("    β" + "".join(f"{name:>16}" for name in NAMES))
     for beta in betas:
-        results, steps = by_differentiation(beta, bond, s)
-        found.append(results)
-        print(f"{beta:5.3f} {steps:6}" + "".join(f"{x:16.10f}" for x in results), flush=True)
+        found.append(by_differentiation(beta, bond, s))
+        print(f"{beta:5.3f}" + "".join(f"{x:16.10f}" for x in found[-1]), flush=True)
     exact, figure = [onsager(beta) for beta in fine], Figure((12, 3.8), layout="constrained")
     for column, name in enumerate(NAMES):
         axes = figure.add_subplot(1, 3, column + 1, xlabel="β", ylabel=f"{name} per site")
@@ -108,15 +104,14 @@ def main() -> None:
         parser.error(f"argument --plot: expected a .png, .pdf or .svg file, got {options.plot}")
     if options.plot and not options.plot.parent.is_dir():
         parser.error(f"argument --plot: there is no folder {options.plot.parent}")
+    if options.plot and not find_spec("matplotlib"):
+        parser.error('argument --plot: needs matplotlib; pip install "tenferro[examples]"')
     with options.backend.session() as s:
         if options.plot:
             plot(options.plot, options.bond, s)
             return
         print(f"Ising model at β = {options.beta}, by differentiating CTMRG twice", flush=True)
-        start = time.perf_counter()
-        found, steps = by_differentiation(options.beta, options.bond, s)
-    ending = "converged" if steps < MAX_STEPS else "still not converged"
-    print(f"{ending} after {steps} steps, {time.perf_counter() - start:.1f} seconds")
+        found = by_differentiation(options.beta, options.bond, s, show=True)
     for name, ours, exact in zip(NAMES, found, onsager(options.beta), strict=True):
         report(name, ours, exact, "Onsager")
 

@@ -17,11 +17,13 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from ..ad._opaque import call
+from ..ad._tape import Tape
 from ..tracing import trees
 from ..tracing.arguments import Argument
 from ..tracing.boundary import check_callable, split_session
 from ..tracing.listing import listing
 from ..tracing.programs import trace_call
+from .keeping import keeping
 from .traced import Traced
 
 _P = ParamSpec("_P")
@@ -35,6 +37,8 @@ _MAX_TRACES = 256
 
 class _Entry(NamedTuple):
     traced: Traced
+    taped: Traced
+    """What reverse mode runs in its place."""
     captured: list[Tensor]
     """Operands after the arguments' own: what the function captured, unless it is on the host."""
     structure: trees.Structure
@@ -64,9 +68,12 @@ class Compiled(Generic[_P, _R_co]):
     def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> _R_co:
         """The function's result. The first call with new shapes or dtypes traces it."""
         given, session = split_session("compile", arguments)
-        (traced, captured, structure), tensors = self._entry(given, options, session)
+        (traced, taped, captured, structure), tensors = self._entry(given, options, session)
         if isinstance(session, KernelSession):
             results = traced.run(session, *tensors, *captured)
+        elif isinstance(session, Tape):
+            results = call(taped, [*tensors, *captured], session)
+            results = results[: len(traced.plain.program.outputs)]
         else:
             results = call(traced, [*tensors, *captured], session)
         result: _R_co = trees.unflatten(structure, results)
@@ -112,7 +119,8 @@ class Compiled(Generic[_P, _R_co]):
         lifted = {var: x for var, x in program.constants.items() if x._owner != HOST}
         constants = {var: x for var, x in program.constants.items() if var not in lifted}
         program = program._replace(inputs=(*program.inputs, *lifted), constants=constants)
-        return _Entry(Traced(self._name, program), list(lifted.values()), structure)
+        traced = Traced(self._name, program)
+        return _Entry(traced, keeping(traced), list(lifted.values()), structure)
 
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import Integer, complex128, float64
+from tenferro_typed.dtypes import HALVES, Integer, complex128, float64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import reductions as p
 from tenferro_typed.spec import Shape
@@ -81,6 +81,25 @@ def _mean(call: Call) -> Kernel:
     return widening(call, lambda x: fortran(total(x) / count))
 
 
+def _norm(call: Call) -> Kernel | None:
+    (operand,), axes = call.operands, call.params["axes"]
+    if operand.dtype in HALVES or operand.size == 0:
+        return None
+    total, limits = summation(operand.shape, axes), np.finfo(operand.dtype.numpy)
+    # From here up, the squares that underflow do not show in the sum.
+    least = limits.tiny / limits.eps
+
+    def kernel(x: Array) -> Array:
+        squares = total(x * x)
+        low, high = (squares.min(), squares.max()) if squares.ndim else (squares[()],) * 2
+        if least <= low and high < math.inf:
+            return fortran(np.sqrt(squares))
+        power = np.frexp(np.abs(x).max(axes, keepdims=True))[1]
+        return fortran(np.ldexp(np.sqrt(total(np.ldexp(x, -power) ** 2)), power.squeeze(axes)))
+
+    return kernel
+
+
 def _extreme(ufunc: np.ufunc, is_negative: np.ufunc) -> Maker:
     """`is_negative` reduces the sign bits of a slice whose extreme is zero to that zero's own."""
 
@@ -144,6 +163,7 @@ MAKERS: Table = {
     p.reduce_all: _plain(np.logical_and),
     p.reduce_any: _plain(np.logical_or),
     p.reduce_mean: by_kind(decomposed, floats=_mean),
+    p.norm: by_kind(decomposed, floats=_norm),
     p.cumsum: _running(np.add, {float64: _compensated_sums, complex128: _compensated_sums}),
     p.cumprod: _running(np.multiply, {float64: _compensated_products}),
 }
