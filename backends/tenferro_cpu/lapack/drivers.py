@@ -101,7 +101,7 @@ def _eigh(script: Script, m: int, n: int) -> None:
         script.call(driver, *shared, *_reals(script, 3 * n), INFO, complaint=NOT_CONVERGED)
         return
     reals, integers = (1 + 5 * n + 2 * n * n, 3 + 5 * n) if wanted else (n, 1)
-    spaces = [*_reals(script, reals), reals] if script.is_complex else []
+    spaces: list[Argument] = [*_reals(script, reals), reals] if script.is_complex else []
     script.call(
         driver + "d",
         *shared,
