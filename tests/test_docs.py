@@ -39,3 +39,14 @@ def test_page_runs(page, tmp_path):
         timeout=300,
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_every_file_that_a_page_names_exists(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", prose)
+    paths = re.findall(r"`((?:backends|docs|examples|tenferro|tests|tools|typed)/[\w./-]*)`", prose)
+    named = [page.parent / link for link in links] + [ROOT / path for path in paths]
+    assert not [str(path) for path in named if not path.exists()]

@@ -42,7 +42,7 @@ def resolve(node):
             return ROOTS[name] if name in ROOTS else getattr(TENSOR, name)
         case ast.Attribute(owner, name):
             return getattr(resolve(owner), name)
-        case ast.Subscript(owner) | ast.BinOp(owner):
+        case ast.Subscript(owner) | ast.BinOp(owner) | ast.Compare(owner):
             return resolve(owner)
         case ast.Call(function, arguments, keywords):
             signature = inspect.signature(resolve(function))

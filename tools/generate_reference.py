@@ -52,7 +52,8 @@ def _dtypes(method: object) -> str:
     """The bound on `self`. The last overload is the widest."""
     if not inspect.isfunction(method):
         return ""
-    text = inspect.get_annotations([method, *typing.get_overloads(method)][-1]).get("self", "")
+    widest = (typing.get_overloads(method) or [method])[-1]
+    text = inspect.get_annotations(widest).get("self", "")
     text = str(getattr(getattr(holding, text, None), "__bound__", text))
     names = re.findall(r"\w+", text)
     kinds = [name for name in names if _is_a(vars(tn).get(name), tn.Scalar) and name != "Scalar"]

@@ -102,7 +102,7 @@ def _is_public(name: str, value: Any) -> bool:
 
 def has_body(value: object) -> bool:
     """Whether a member is a method or property, and so can have a docstring."""
-    kinds = property | functools.cached_property | staticmethod | classmethod
+    kinds = property, functools.cached_property, staticmethod, classmethod
     return inspect.isfunction(value) or isinstance(value, kinds)
 
 
