@@ -18,10 +18,12 @@ import heisenberg_dmrg as chain
 import ising
 from physics import tensor
 
-# Sites, spin, largest bond and sweeps.
+# Sites, spin, largest bond and sweeps. An even chain of spin 1 has two nearly equal lowest states,
+# so rounding would decide how far each library gets.
 CHAINS = {
     "DMRG, 20 sites of spin 1/2, bond 32": (20, 0.5, 32, 8),
     "DMRG, 100 sites of spin 1/2, bond 64": (100, 0.5, 64, 8),
+    "DMRG, 100 sites of spin 1/2, bond 128": (100, 0.5, 128, 12),
     "DMRG, 31 sites of spin 1, bond 128": (31, 1.0, 128, 8),
 }
 # β and bond.
@@ -121,7 +123,6 @@ def plain_slope(beta, bond):
         corner, basis = values[kept], vectors[:, kept].reshape(side // 2, 2, -1)
         x = torch.tensordot(torch.tensordot(basis, edge, ([0], [0])), site, ([2, 0], [0, 1]))
         edge = torch.tensordot(x, basis, ([1, 3], [0, 1]))
-        edge = edge + edge.permute(2, 1, 0)
         corner, edge = corner / corner.norm(), edge / edge.norm()
         after = corner.detach().abs()
         if before.shape == after.shape and (after - before).norm() < ctmrg.TOLERANCE:

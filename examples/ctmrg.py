@@ -36,8 +36,6 @@ def grown(old: Environment, site: Floats, bond: int, s: BackendSession) -> Envir
     corner, vectors, _ = linalg.truncated_eigh(quadrant.reshape((side, side), s), s, max_rank=bond)
     basis = vectors.reshape((*quadrant.shape[:2], -1), s)
     edge = tn.einsum("ali,aub,uldr,brj->idj", [basis, edge, site, basis], s)
-    # Rounding would otherwise break the mirror symmetry a little more at each step.
-    edge = edge.add(edge.transpose((2, 1, 0), s), s)
     return Environment(normalised(corner, s), normalised(edge, s))
 
 
