@@ -80,7 +80,7 @@ def _check_call(case: Case, sample: Sample, backend: Backend) -> None:
         # After a refusal this also shows that the session is still usable.
         for array, tensor in place.uploads:
             after = _read(tensor, s)
-            if after.tobytes("F") != array.tobytes("F"):
+            if after.ravel("F").tobytes() != array.ravel("F").tobytes():
                 raise _Fault(f"an input changed; it now holds\n{_shown(after)}")
 
 

@@ -46,7 +46,7 @@ def dense(values: Array) -> str:
         return f"dense<{str(values.item()).lower()}>"
     if values.ndim == 0 and values.dtype.kind != "c" and np.isfinite(value := float(values)):
         return f"dense<{np.format_float_scientific(value, trim='0')}>"
-    return f'dense<"0x{values.tobytes("C").hex()}">'
+    return f'dense<"0x{values.ravel().tobytes().hex()}">'
 
 
 def integers(values: Iterable[int]) -> str:

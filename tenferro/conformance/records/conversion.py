@@ -83,7 +83,7 @@ def _bitcasts(d: Draw) -> Iterator[Sample]:
 def _bitcast(x: Array, dtype: DType) -> Array:
     pieces = x.itemsize // dtype.itemsize
     shape = x.shape[:-1] if pieces == 0 else x.shape if pieces == 1 else (*x.shape, pieces)
-    return np.frombuffer(x.tobytes("C"), dtype.numpy).reshape(shape)
+    return np.frombuffer(x.ravel().tobytes(), dtype.numpy).reshape(shape)
 
 
 def _round_trip(x: Any, session: Any) -> Any:
