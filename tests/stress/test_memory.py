@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from stress.harness import JOBS, SCALE, do, do_all, isolated, memory
+from stress.harness import SCALE, do_all, isolated, memory
 from tenferro.compiling import function as compiling
 from tenferro_typed import backend as backend_module
 
@@ -80,23 +80,24 @@ def test_a_result_that_does_not_fit(kernels):
     isolated(run_out, kernels)
 
 
-def work_with_no_room(warm):
-    s = tn.CpuBackend(threads=4).session()
-    do(JOBS[warm], 130, s)
-    refused = 0
-    for room in (0, 1, 2, 4, 8, 16, 24, 32, 48, 64, 128, 256):
-        for job in JOBS:
-            try:
-                with room_for(room * MIB):
-                    do(job, 300, s)
-            except (tn.BackendError, MemoryError, ImportError):
-                refused += 1
-    assert refused
-    do_all(300, s)
+def work_with_little_room(kernels):
+    s = tn.CpuBackend(threads=4, kernels=kernels).session()
+    tn.linalg.cholesky(tn.eye(2, tn.float64, s), s)
+    x = tn.TypedTensor.from_numpy(2 * np.eye(420))
+    ops = {2 * 2**0.5: lambda: x.sqrt(s).mul(2, s), 4: lambda: x.matmul(x, s)}
+    ops[1] = lambda: tn.linalg.solve(x, x, s)
+    answered = []
+    for room in (0, 2, 8, 24, 48, 100, 200):
+        for expected, op in ops.items():
+            with contextlib.suppress(tn.OutOfMemoryError), room_for(room * MIB):
+                assert op().get((7, 7)) == expected
+                answered.append(room)
+    assert answered.count(0) < answered.count(200) == len(ops)
 
 
-def test_no_room_for_code_threads_or_scratch(tmp_path):
-    isolated(work_with_no_room, 4, TENFERRO_CACHE_DIR=str(tmp_path))
+@pytest.mark.parametrize("kernels", ["auto", "numpy"])
+def test_no_room_for_code_threads_or_blas(kernels):
+    isolated(work_with_little_room, kernels)
 
 
 def _mixed(x, s):

@@ -18,6 +18,7 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import linalg
 from tenferro_typed.values import Array
 
+from ..room import BLAS_BYTES, check_room
 from . import drivers, library
 from .interpreter import interpreter
 from .script import Script
@@ -38,6 +39,7 @@ def linalg_kernel(call: Call, threads: int, machine: Machine | None) -> Kernel |
     m, n, *batch = call.operands[0].shape
     if any(spec.size == 0 for spec in call.operands):
         return functools.partial(_of_nothing, call)
+    check_room("LAPACK", BLAS_BYTES)
     width = call.operands[-1].shape[1]
     volume = m * n * min(m, n) + m * n * width * (len(call.operands) - 1)
     # A batch that can keep every worker busy is shared among them instead.

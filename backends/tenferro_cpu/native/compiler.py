@@ -7,7 +7,6 @@ import ctypes
 import functools
 import hashlib
 import itertools
-import mmap
 import os
 import signal
 import threading
@@ -18,6 +17,8 @@ import llvmlite.binding as llvm
 
 from tenferro_kernels.cache import cached
 from tenferro_typed.errors import InvalidArgumentError
+
+from ..room import check_room
 
 # Held across a fork too, so that a child never inherits LLVM halfway through something.
 _LOCK = threading.RLock()
@@ -114,15 +115,6 @@ def object_code(text: str) -> bytes:
     return machine.emit_object(module)
 
 
-def _check_room(text: str) -> None:
-    """LLVM ends the process when an allocation fails, so find that out first."""
-    size = _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text)
-    try:
-        mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
-    except OSError as error:
-        raise MemoryError(f"no room for the {size} bytes that compiling a kernel needs") from error
-
-
 _loaded: dict[bytes, list[int]] = {}
 # A link that fails still uses up its library's name.
 _numbers = itertools.count()
@@ -135,7 +127,7 @@ def load(text: str, *symbols: str) -> list[int]:
         return _loaded[digest]
     with exclusively():
         if digest not in _loaded:
-            _check_room(text)
+            check_room("LLVM", _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text))
             key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target()}\n{text}"
             builder = llvm.JITLibraryBuilder().add_current_process()
             builder.add_object_img(cached(key, lambda: object_code(text)))

@@ -1,0 +1,16 @@
+"""LLVM and OpenBLAS end the process when an allocation fails, so we look for room before them."""
+
+from __future__ import annotations
+
+import mmap
+
+BLAS_BYTES = 80 << 20
+"""More than the buffers and stack that OpenBLAS takes when it first does a job."""
+
+
+def check_room(library: str, size: int) -> None:
+    """Raise `MemoryError` unless the process may map `size` more bytes."""
+    try:
+        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
+    except OSError as error:
+        raise MemoryError(f"no room for the {size >> 20} MiB that {library} may need") from error
