@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tenferro_kernels.complaints import (
+    NOT_CONVERGED,
+    NOT_DEFINITE,
+    NOT_FINITE,
+    RIGHT_SIDE_NOT_FINITE,
+    SINGULAR,
+)
 from tenferro_typed.dtypes import real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import linalg
 
 from .script import IGNORED, INFO, WORK, Argument, Place, Script
 
-NOT_FINITE = "holds inf or NaN"
-NOT_CONVERGED = "could not be decomposed: LAPACK did not converge"
-_SINGULAR = "is singular; `lstsq` and `pinv` accept that"
 # Up to this order LAPACK's drivers choose their plain algorithms, and the choosing is a large part
 # of the time.
 _UNBLOCKED = 25
@@ -130,21 +134,19 @@ def _eig(script: Script, m: int, n: int) -> None:
 def _cholesky(script: Script, m: int, n: int) -> None:
     a, factor = script.arrays
     script.helper("lower_hermitian", n, a, factor, INFO, complaint=NOT_FINITE)
-    script.call("potrf", "L", n, factor, n, INFO, complaint="is not positive definite")
+    script.call("potrf", "L", n, factor, n, INFO, complaint=NOT_DEFINITE)
 
 
 def _right_hand_sides(script: Script, n: int) -> tuple[int, Place]:
     _, b, x = script.arrays
     size = b.stride // script.dtype.itemsize
-    script.helper(
-        "copy_finite", size, b, x, INFO, complaint=f"has a right-hand side that {NOT_FINITE}"
-    )
+    script.helper("copy_finite", size, b, x, INFO, complaint=RIGHT_SIDE_NOT_FINITE)
     return size // n, x
 
 
 def _solve(script: Script, m: int, n: int) -> None:
     a, (count, x) = _copy(script, script.arrays[0]), _right_hand_sides(script, n)
-    script.call("gesv", n, count, a, n, script.integers(n), x, n, INFO, complaint=_SINGULAR)
+    script.call("gesv", n, count, a, n, script.integers(n), x, n, INFO, complaint=SINGULAR)
 
 
 def _triangular_solve(
@@ -152,7 +154,7 @@ def _triangular_solve(
 ) -> None:
     a, (count, x) = _copy(script, script.arrays[0]), _right_hand_sides(script, n)
     form = ("L" if lower else "U", "C" if adjoint else "N", "U" if unit_diagonal else "N")
-    script.call("trtrs", *form, n, count, a, n, x, n, INFO, complaint=_SINGULAR)
+    script.call("trtrs", *form, n, count, a, n, x, n, INFO, complaint=SINGULAR)
 
 
 DRIVERS: dict[Primitive, Callable[..., None]] = {

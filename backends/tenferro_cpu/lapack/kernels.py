@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.linalg
 
+from tenferro_kernels.complaints import NOT_CONVERGED, NOT_FINITE, refusal
 from tenferro_kernels.llvm.scripts import HELPERS, plan_words, print_scripts
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import DType
-from tenferro_typed.errors import NumericalError
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import linalg
 from tenferro_typed.values import Array
@@ -62,19 +62,12 @@ def _of_nothing(call: Call, *operands: Array) -> object:
     return tuple(results) if call.primitive.multiple_results else results[0]
 
 
-def _refusal(call: Call, entry: int, complaint: str) -> NumericalError:
-    batch = call.operands[0].shape[2:]
-    index = tuple(map(int, np.unravel_index(entry, batch, "F")))
-    where = f" at batch index {index}" if batch else ""
-    return NumericalError(f"{call.primitive}: the matrix{where} {complaint}")
-
-
 def _expm(call: Call, a: Array) -> Array:
     # SciPy takes row-major matrices with batch axes first, and exp(aᵀ) is exp(a)ᵀ.
     stack = a.reshape((*a.shape[:2], -1), order="F").T
     finite = np.isfinite(stack).all((1, 2))
     if not finite.all():
-        raise _refusal(call, int(np.argmin(finite)), drivers.NOT_FINITE)
+        raise refusal(call, int(np.argmin(finite)), NOT_FINITE)
     result = np.ascontiguousarray(scipy.linalg.expm(np.array(stack, order="C")), a.dtype)
     return result.T.reshape(a.shape, order="F")
 
@@ -90,11 +83,11 @@ def _interpret(call: Call, script: Script, arrays: Sequence[Array]) -> None:
     run = interpreter(script, arrays)
     for entry in range(math.prod(call.operands[0].shape[2:])):
         complaint = run(entry)
-        if complaint == drivers.NOT_CONVERGED and drivers.DRIVERS[call.primitive] is drivers.svd:
+        if complaint == NOT_CONVERGED and drivers.DRIVERS[call.primitive] is drivers.svd:
             careful = _script(call, functools.partial(drivers.svd, careful=True))
             complaint = interpreter(careful, arrays)(entry)
         if complaint is not None:
-            raise _refusal(call, entry, complaint)
+            raise refusal(call, entry, complaint)
 
 
 @functools.cache
