@@ -9,8 +9,9 @@ import torch
 
 from tenferro import TypedTensor
 
-from . import permutation, products, small, streaming
+from . import linalg, permutation, products, small, streaming
 from .report import duration, print_header, print_row
+from .rows import _several
 from .timing import OURS, Contender, medians
 
 COPIED_BYTES = 1 << 28
@@ -65,6 +66,12 @@ TABLES = [
         streams=True,
     ),
     Table("Products", [_enlarged(row, 1024, 2) for row in products.ROWS], "PyTorch"),
+    # CuPy stands in for NumPy's functions, but not for the SciPy one that `lu` is compared with.
+    Table(
+        "Linear algebra and FFT",
+        [row for row in linalg.ROWS if not row.name.startswith("lu")],
+        "PyTorch",
+    ),
 ]
 
 
@@ -74,13 +81,14 @@ def measure(row, options, peers):
     with options.backend.session() as s, torch.inference_mode():
         tensors = [s.upload(TypedTensor.from_numpy(x.T, copy=False)) for x in arrays]
         contenders = {OURS: Contender(partial(row.ours, *tensors, s), s.synchronize)}
-        ours = s.download(contenders[OURS].call()).to_numpy().T
+        ours = [s.download(x).to_numpy().T for x in _several(contenders[OURS].call())]
         for name, peer in peers.items():
             call = partial(getattr(row, peer.field), *map(peer.upload, arrays))
-            row.check(ours, peer.download(call()))
+            for mine, theirs in zip(ours, _several(call()), strict=True):
+                row.check(mine, peer.download(theirs))
             contenders[name] = Contender(call, peer.wait)
         seconds = medians(contenders, options.effort, list(peers))
-    return seconds, sum(x.nbytes for x in (*arrays, ours))
+    return seconds, sum(x.nbytes for x in (*arrays, *ours))
 
 
 def print_tables(tables, options, peers, bandwidth):

@@ -31,7 +31,7 @@ def _open_device(number: int) -> Device:
 
 
 class CudaBackend(Backend):
-    """Runs ops on the NVIDIA GPU numbered `device`, through generated kernels and cuBLAS.
+    """Runs ops on the NVIDIA GPU numbered `device`, through generated kernels and libraries.
 
     Each open session has a stream to itself. An op returns before it has run, unless it checks
     values. Tensors move only by a session's `upload` and `download`.

@@ -20,7 +20,7 @@ from tenferro_typed.dtypes import (
     real_dtype,
 )
 
-from .device import Queue, library_of
+from .device import Queue
 from .launching import Launch
 
 MAX_EXTENT = 2**31 - 1
@@ -55,8 +55,7 @@ class Matrices(NamedTuple):
 @functools.cache
 def handle_of(queue: Queue) -> int:
     """The queue's own cuBLAS handle, which reads alpha and beta from the host."""
-    with library_of("dot_general", "cuBLAS"):
-        handle = cuda.cublas.create()
+    handle = queue.device.set_up("cuBLAS", lambda: cuda.cublas.create())
     cuda.cublas.setMathMode(handle, _FULL_PRECISION_SUMS)
     return handle
 

@@ -35,5 +35,7 @@ def loaded(device: Device, code: Printed) -> cuda.Function:
     version, architecture = cuda.nvrtc.getVersion(), device.architecture
     key = f"{version} {architecture} {OPTIONS} {HARDWARE}{COMMON}{code.text}"
     module = cuda.Module()
-    module.load(cached(key, lambda: machine_code(code.text, architecture)))
-    return module.get_function(code.name)
+    cubin = cached(key, lambda: machine_code(code.text, architecture))
+    device.set_up("the driver", lambda: module.load(cubin))
+    # A driver that loads lazily takes the memory only now.
+    return device.set_up("the driver", lambda: module.get_function(code.name))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from cupy import cuda
@@ -15,6 +14,10 @@ from tenferro_typed.errors import BackendError
 from tenferro_typed.spec import TensorSpec
 
 _Result = TypeVar("_Result")
+
+# CuPy's pool cuts a small request out of any free block, and cannot give back a block that is cut.
+# In one pool, a scalar or a table that is kept for good could hold on to gigabytes.
+_SMALL_BYTES = 1 << 20
 
 
 class Buffer:
@@ -57,15 +60,16 @@ class _Loan:
 
 
 class Queue:
-    """A stream with a memory pool of its own, so that a freed buffer is reused in stream order."""
+    """A stream with memory pools of its own, so that a freed buffer is reused in stream order."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
         with cuda.Device(device.number):
             self.stream = cuda.Stream(non_blocking=True)
-        self.pool = cuda.MemoryPool()
+        self.pools = cuda.MemoryPool(), cuda.MemoryPool()
+        """For small buffers, and for large ones."""
         self.fourier_plans: dict[tuple[int, ...], cuda.cufft.Plan1d] = {}
-        """The latest used is last. Their workspaces are in the pool."""
+        """The latest used is last. Their workspaces are in the pools."""
         # Looked up now, since a loan may end while the interpreter is clearing modules.
         self._make_current, self._event = cuda.Device, cuda.Event
 
@@ -112,12 +116,13 @@ class Queue:
 
     def empty(self, nbytes: int, strides: tuple[int, ...] = ()) -> DeviceArray:
         """New memory, not yet written."""
+        pool = self.pools[nbytes > _SMALL_BYTES]
         try:
-            memory = self.pool.malloc(nbytes)
+            memory = pool.malloc(nbytes)
         except MemoryError:
-            # The pool has already freed what it could, but other queues' pools have not.
+            # The pool has already freed what it could, but the other pools have not.
             self.device.free_cached()
-            memory = self.pool.malloc(nbytes)
+            memory = pool.malloc(nbytes)
         self.device.note_peak()
         return DeviceArray(Buffer(memory, self), memory.ptr, strides)
 
@@ -154,6 +159,7 @@ class Device:
         self.shared_queue = Queue(self)
         """For work outside any session."""
         self.queues = [self.shared_queue]
+        self._pools = [*self.shared_queue.pools]
         self.idle: list[Queue] = []
         self._peak = 0
 
@@ -163,21 +169,22 @@ class Device:
             return self.idle.pop()
         except IndexError:
             self.queues.append(queue := Queue(self))
+            self._pools += queue.pools
             return queue
 
     def note_peak(self) -> None:
         """Account for an allocation, with this GPU current."""
         in_use = 0
-        for queue in self.queues:
-            in_use += queue.pool.used_bytes()
+        for pool in self._pools:
+            in_use += pool.used_bytes()
         if in_use > self._peak:
             self._peak = in_use
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in all the queues' pools."""
         with cuda.Device(self.number):
-            in_use = sum(queue.pool.used_bytes() for queue in self.queues)
-            cached = sum(queue.pool.free_bytes() for queue in self.queues)
+            in_use = sum(pool.used_bytes() for pool in self._pools)
+            cached = sum(pool.free_bytes() for pool in self._pools)
         return MemoryStats(in_use, cached, self._peak)
 
     def free_cached(self) -> None:
@@ -186,23 +193,26 @@ class Device:
             for queue in self.queues:
                 queue.synchronize()
                 queue.fourier_plans = {}
-                queue.pool.free_all_blocks()
+                for pool in queue.pools:
+                    pool.free_all_blocks()
+
+    def set_up(self, library: str, make: Callable[[], _Result]) -> _Result:
+        """Make a library's handle, plan or module, with memory that the pools may be holding."""
+        try:
+            return make()
+        except ImportError as error:
+            raise BackendError(
+                f"CudaBackend: cannot load {library}; install tenferro[cuda12] or tenferro[cuda13]"
+            ) from error
+        except RuntimeError:
+            # Each library has its own words for a lack of memory, and cuBLAS has several.
+            self.free_cached()
+            return make()
 
     def release_memory(self) -> None:
         """`free_cached`, and measure the peak afresh."""
         self.free_cached()
         self._peak = self.memory_stats().in_use
-
-
-@contextlib.contextmanager
-def library_of(op: str, name: str) -> Iterator[None]:
-    """Explains a failure to load one of NVIDIA's libraries, which CuPy does on first use."""
-    try:
-        yield
-    except ImportError as error:
-        raise BackendError(
-            f"{op}: cannot load {name}; install tenferro[cuda12] or tenferro[cuda13]"
-        ) from error
 
 
 @functools.cache

@@ -28,16 +28,16 @@ _REACH = 4.25
 def _squarings(s: Stage, a: Tensor) -> Array:
     """For each matrix, how many halvings bring it within reach.
 
-    The size that counts is the larger of ‖|a|ᵏ‖^(1/k) at k = 4 and 6. For a matrix near a triangle
+    The size that counts is the larger of ‖|a|ᵏ‖^(1/k) at k = 8 and 10. For a matrix near a triangle
     that is far below ‖a‖, and needless squarings would cost accuracy.
     """
     magnitudes = a.abs(s)
     sums = [magnitudes.reduce_sum(0, s, keepdims=True)]
-    for _ in range(5):
+    for _ in range(9):
         sums.append(times(sums[-1], magnitudes, s))
-    norm, fourth, sixth = (s.read(sums[k - 1].reduce_max((0, 1), s)) for k in (1, 4, 6))
+    norm, eighth, tenth = (s.read(sums[k - 1].reduce_max((0, 1), s)) for k in (1, 8, 10))
     # Powers that overflowed leave the norm to decide.
-    size = np.fmin(np.maximum(fourth ** (1 / 4), sixth ** (1 / 6)), norm)
+    size = np.fmin(np.maximum(eighth ** (1 / 8), tenth ** (1 / 10)), norm)
     return np.asarray(np.ceil(np.log2(np.clip(size, _REACH, np.finfo(size.dtype).max) / _REACH)))
 
 

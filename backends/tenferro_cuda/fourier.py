@@ -17,7 +17,7 @@ from tenferro_typed.spec import Shape, replaced
 from tenferro_typed.tensor import Tensor
 
 from .blas import MAX_EXTENT
-from .device import Queue, library_of
+from .device import Queue
 from .staging import Stage, address
 
 # cufftType, by the dtypes of the operand and the result
@@ -35,22 +35,17 @@ _MAX_PLANS = 16
 
 
 def _new_plan(queue: Queue, length: int, kind: int, count: int) -> cuda.cufft.Plan1d:
-    with library_of("fft", "cuFFT"):
-        cufft = cuda.cufft
-    with cuda.using_allocator(lambda size: queue.empty(size).base.memory), warnings.catch_warnings():
+    from_pools = cuda.using_allocator(lambda size: queue.empty(size).base.memory)
+    with from_pools, warnings.catch_warnings():
         # CuPy 14.3 deprecates this class, but has no other public plan that one stream can own.
         warnings.filterwarnings("ignore", "Direct instantiation", DeprecationWarning)
-        try:
-            return cufft.Plan1d(length, kind, count)
-        except cufft.CuFFTError as error:
-            if error.result == 2:
-                raise MemoryError(f"cuFFT cannot plan for {length} points") from error
-            raise
+        return queue.device.set_up("cuFFT", lambda: cuda.cufft.Plan1d(length, kind, count))
 
 
 def _plan(queue: Queue, *key: int) -> cuda.cufft.Plan1d:
+    plan = queue.fourier_plans.pop(key, None) or _new_plan(queue, *key)
     plans = queue.fourier_plans
-    plans[key] = plan = plans.pop(key, None) or _new_plan(queue, *key)
+    plans[key] = plan
     if len(plans) > _MAX_PLANS:
         del plans[next(iter(plans))]
     return plan
@@ -63,7 +58,9 @@ def _along_first(s: Stage, x: Tensor, dtype: DType, length: int, direction: int)
         return x.real(s) if to_real else as_dtype(x, dtype, s)
     count = x.size // x.shape[0]
     if length * count > MAX_EXTENT:
-        raise UnsupportedError(f"{s.call.primitive}: {length * count} points are too many for cuFFT")
+        raise UnsupportedError(
+            f"{s.call.primitive}: {length * count} points are too many for cuFFT"
+        )
     if to_real:
         # cuFFT needs frequencies 0 and length / 2 to be real, and overwrites this new operand.
         index = s.apply(iota, length=x.shape[0]).broadcast_in_dim(x.shape, (0,), s)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -55,14 +56,18 @@ def balanced(s: Stage, a: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
 
 
 def redone_on_host(
-    s: Stage, a: Tensor, results: list[Tensor], info: Array, redo: Callable[[Array], Sequence[Array]]
+    s: Stage,
+    a: Tensor,
+    results: list[Tensor],
+    info: Array,
+    redo: Callable[[Array], Sequence[Array]],
 ) -> list[Tensor]:
     """The results, with `redo`'s for each matrix on which cuSOLVER did not converge."""
     if not info.any():
         return results
     matrices, mended = s.read(a), [s.read(x) for x in results]
     for entry in np.flatnonzero(info.ravel("F")).tolist():
-        index = (..., *np.unravel_index(entry, info.shape, "F"))
+        index: Any = (..., *np.unravel_index(entry, info.shape, "F"))
         try:
             answers = redo(matrices[index])
         except np.linalg.LinAlgError:

@@ -31,7 +31,7 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from . import blas
-from .device import Queue, library_of
+from .device import Queue
 from .launching import Table
 from .staging import Stage, address
 
@@ -45,8 +45,8 @@ _ORDER_PER_MATRIX = 16
 @functools.cache
 def _handles(queue: Queue) -> tuple[int, int]:
     """cuSOLVER's handle, and the default options of its 64-bit routines."""
-    with library_of("linalg", "cuSOLVER"):
-        return cuda.cusolver.create(), cuda.cusolver.createParams()
+    handle = queue.device.set_up("cuSOLVER", lambda: cuda.cusolver.create())
+    return handle, cuda.cusolver.createParams()
 
 
 def _typed(library: object, name: str, dtype: DType) -> Callable[..., Any]:
@@ -58,7 +58,8 @@ class _Batch:
     """Calls on the matrices of one stack, on the stage's stream."""
 
     def __init__(self, s: Stage, a: Tensor) -> None:
-        if any(math.prod(x.shape[:2]) > blas.MAX_EXTENT for x in (a, *s.call.operands)):
+        stacks = [x for x in (*s.call.operands, *s.call.results) if x.ndim == a.ndim]
+        if any(math.prod(x.shape[:2]) > blas.MAX_EXTENT for x in stacks):
             raise UnsupportedError(f"{s.call.primitive}: {a.shape} is too large for cuSOLVER")
         self._s, self._dtype, self._count = s, a.dtype, math.prod(a.shape[2:])
         self.at_once = self._count > 1 and a.shape[0] == a.shape[1]
@@ -95,7 +96,7 @@ class _Batch:
         return work.pointer, on_device, host.ctypes.data, on_host
 
     def call(self, name: str, *arguments: int) -> Any:
-        """Call cuSOLVER. Unless a name begins with the x of 64 bits, it lacks its dtype's letter."""
+        """Call cuSOLVER. A name gets its dtype's letter, unless it has the x of 64 bits."""
         handle, options = _handles(self._s.queue)
         with self._s.queue.stream:
             if name.startswith("x"):
@@ -127,7 +128,9 @@ def gesvd(s: Stage, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
     (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     values, u, vh = s.blank((n, *rest), real_dtype(a.dtype)), None, None
     if job != "N":
-        u, vh = (s.blank((*sides, *rest), a.dtype) for sides in ((m, m if job == "A" else n), (n, n)))
+        u, vh = (
+            s.blank((*sides, *rest), a.dtype) for sides in ((m, m if job == "A" else n), (n, n))
+        )
     work, jobs = batch.workspace("gesvd", m, n), (ord(job), ord(job))
     for a_at, values_at, u_at, vh_at, info in batch.entries(a, values, u, vh):
         batch.call("gesvd", *jobs, m, n, a_at, m, values_at, u_at, m, vh_at, n, *work, 0, info)
@@ -205,7 +208,8 @@ def potrf(s: Stage, a: Tensor) -> tuple[Tensor, Array]:
 def trsm(s: Stage, a: Tensor, b: Tensor, lower: bool, adjoint: bool, unit_diagonal: bool) -> Tensor:
     """The solution for a triangle of a, whose diagonal this does not check."""
     (n, columns, *rest), batch, a, x = b.shape, _Batch(s, a), a.contiguous(s), s.copy(b)
-    one, operation = blas.factors(a.dtype)[0].ctypes.data, blas.ADJOINT if adjoint else blas.PLAIN
+    dtype: DType = a.dtype
+    one, operation = blas.factors(dtype)[0].ctypes.data, blas.ADJOINT if adjoint else blas.PLAIN
     form = _LEFT, _LOWER if lower else _UPPER, operation, int(unit_diagonal), n, columns, one
     if batch.at_once:
         batch.call_blas("trsmBatched", *form, batch.table(a), n, batch.table(x), n, math.prod(rest))

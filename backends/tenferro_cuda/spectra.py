@@ -57,7 +57,9 @@ def eig(s: Stage, a: Tensor) -> list[Tensor]:
     results, info = solver.geev(s, a, len(s.call.results) > 1)
     if len(results) > 1 and not issubclass(a.dtype, Complex):
         results[1] = _unpacked(s, *results)
-    values, *vectors = redone_on_host(s, a, results, info, lambda x: np.linalg.eig(x)[: len(results)])
+    values, *vectors = redone_on_host(
+        s, a, results, info, lambda x: np.linalg.eig(x)[: len(results)]
+    )
     return [restored(values), *vectors]
 
 

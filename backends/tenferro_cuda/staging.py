@@ -12,6 +12,7 @@ from tenferro_kernels.complaints import refusal
 from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Backend, Kernel, KernelSession
 from tenferro_typed.dtypes import DType
+from tenferro_typed.errors import OutOfMemoryError
 from tenferro_typed.holding import HOST
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import Shape, TensorSpec
@@ -28,7 +29,7 @@ _copier = functools.lru_cache(maxsize=256)(copier)
 
 
 class Stage(KernelSession):
-    """The session that one call's recipe runs in, on the queue of the session that made the call."""
+    """The session that one call's recipe runs in, on the caller's queue."""
 
     def __init__(self, backend: Backend, queue: Queue, call: Call) -> None:
         super().__init__(backend)
@@ -73,12 +74,19 @@ def staged(recipe: Recipe, backend: Backend, queue: Queue, call: Call) -> Kernel
     """The kernel that follows a recipe. Its results are compact."""
     s = Stage(backend, queue, call)
 
-    def run(*arrays: DeviceArray) -> object:
+    def follow(*arrays: DeviceArray) -> object:
         pairs = zip(arrays, call.operands, strict=True)
         results = recipe(s, *[wrap_storage(*pair, s.device) for pair in pairs], **call.params)
         if isinstance(results, TypedTensor):
             return results.contiguous(s)._data
         storages = tuple(x.contiguous(s)._data for x in results)
         return storages if call.primitive.multiple_results else storages[0]
+
+    def run(*arrays: DeviceArray) -> object:
+        try:
+            return follow(*arrays)
+        except OutOfMemoryError as error:
+            # So that the caller's session names the call, and not a step of the recipe.
+            raise MemoryError(error.__cause__) from error
 
     return run

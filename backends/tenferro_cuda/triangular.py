@@ -91,5 +91,5 @@ def triangular_solve(s: Stage, a: Tensor, b: Tensor, **form: bool) -> Tensor:
     """cuBLAS would divide by a zero pivot and say nothing."""
     _check_system(s, a, b)
     if not form["unit_diagonal"]:
-        s.refuse(s.read(a.diagonal(s).eq(0, s)).any(0), SINGULAR)
+        s.refuse(s.read(a.diagonal(s).eq(0, s).reduce_any(0, s)), SINGULAR)
     return solver.trsm(s, a, b, **form)

@@ -1,4 +1,4 @@
-"""A stand-in for `cupy.cuda.cufft` on SciPy, which refuses what cuFFT refuses or leaves undefined."""
+"""A stand-in for `cupy.cuda.cufft` on SciPy, which refuses what cuFFT leaves undefined too."""
 
 import warnings
 
@@ -17,11 +17,6 @@ TYPES = {
     0x6A: (np.float64, np.complex128),
     0x6C: (np.complex128, np.float64),
 }
-
-
-class CuFFTError(RuntimeError):
-    def __init__(self, result):
-        self.result = result
 
 
 class Plan1d:
@@ -52,4 +47,6 @@ class Plan1d:
         elif source.kind == "f":
             y[...] = scipy.fft.rfft(x, nx, 0)
         else:
-            y[...] = scipy.fft.fft(x, nx, 0) if direction < 0 else scipy.fft.ifft(x, nx, 0, "forward")
+            y[...] = (
+                scipy.fft.fft(x, nx, 0) if direction < 0 else scipy.fft.ifft(x, nx, 0, "forward")
+            )

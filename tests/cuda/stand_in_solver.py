@@ -111,7 +111,9 @@ def _gesvd_bufferSize(dtype, handle, m, n):
 
 
 @routine
-def _gesvd(dtype, handle, jobu, jobvt, m, n, A, lda, S, U, ldu, VT, ldvt, Work, lwork, rwork, devInfo):
+def _gesvd(
+    dtype, handle, jobu, jobvt, m, n, A, lda, S, U, ldu, VT, ldvt, Work, lwork, rwork, devInfo
+):
     assert m >= n, "gesvd takes no wide matrix"
     assert jobu == jobvt and chr(jobu) in "ASN" and ldu >= m and ldvt >= n
     _use_workspace(Work, dtype, lwork, 3 * m + n)
@@ -124,7 +126,9 @@ def _gesvd(dtype, handle, jobu, jobvt, m, n, A, lda, S, U, ldu, VT, ldvt, Work, 
 
 
 @generic
-def _syevd_bufferSize(_, handle, params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType):
+def _syevd_bufferSize(
+    _, handle, params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType
+):
     return 24 * n, n
 
 
@@ -136,7 +140,9 @@ def _syevd(
     dtype = _TYPES[dataTypeA]
     assert (params, computeType, _TYPES[dataTypeW]) == (7, dataTypeA, _real(dtype))
     assert jobz in (0, 1) and uplo in (0, 1)
-    _use_workspaces(n, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost)
+    _use_workspaces(
+        n, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost
+    )
     a, values = _operand(A, dtype, n, n, lda), matrix(W, _real(dtype), n)
     name = "heevd" if a.dtype.kind == "c" else "syevd"
     values[:, 0], vectors, status = lapack(name, dtype)(a, compute_v=jobz, lower=not uplo)
@@ -161,7 +167,9 @@ def _geev(
     dtype, joined = _TYPES[dataTypeA], _TYPES[dataTypeW]
     assert (params, jobvl, joined) == (7, 0, np.result_type(dtype, np.complex64)) and ldvl > 0
     assert dataTypeA == dataTypeVL == dataTypeVR == computeType and jobvr in (0, 1)
-    _use_workspaces(n, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost)
+    _use_workspaces(
+        n, bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost
+    )
     a, values = _operand(A, dtype, n, n, lda), matrix(W, joined, n)
     *parts, _, vectors, status = lapack("geev", dtype)(a, compute_vl=0, compute_vr=jobvr)
     values[:, 0] = parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]

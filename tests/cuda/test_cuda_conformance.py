@@ -5,28 +5,25 @@ kernels fully. TENFERRO_CUDA_SWEEP=1 takes all of both.
 """
 
 import functools
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
 from tenferro import float32, int32
 from tenferro.conformance import cases, run_case
-from tests.cuda import host
-from tests.cuda.emulation import emulated, kernels_of
+from tests.cuda import host, real_nvrtc
+from tests.cuda.emulation import kernels_of
 
 SHARDS = 4
 SWEEP = bool(os.environ.get("TENFERRO_CUDA_SWEEP"))
 
 
-def is_expected(outcome):
-    """Everything passes, except what needs cuSOLVER or cuFFT."""
-    may_lack = outcome.case.op.startswith(("linalg.", "fft."))
-    return outcome.status == "pass" or (may_lack and outcome.status == "unsupported")
-
-
 def is_selected(case):
+    """Every op at every dtype, and in every layout. Large operands are slow on the host."""
     if case.size in ("large", "huge"):
-        return case.size == "large" and case.check == "values"
+        return (case.size, case.check, case.layout) == ("large", "values", "row_major")
     return case.check != "refusal" and (case.layout != "compact" or case.dtype in (float32, int32))
 
 
@@ -38,34 +35,33 @@ def shards():
     return [every[start : start + length] for start in range(0, len(every), length)]
 
 
-@functools.cache
-def every_kernel():
-    with emulated():
-        return kernels_of(cases())
+@pytest.fixture(scope="module")
+def start_nvrtc():
+    """A function that starts to compile the kernels that are new to it, and gives the jobs."""
+    seen = set()
+
+    def start(texts):
+        texts = [text for text in texts if text not in seen]
+        seen.update(texts)
+        jobs = []
+        for architecture in (80, 90):
+            jobs.append((texts if SWEEP else texts[architecture % 3 :: 40], architecture, True))
+            jobs += [] if SWEEP else [(texts, architecture, False)]
+        return [pool.submit(real_nvrtc.compile_kernels, *job) for job in jobs]
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield start
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_the_kit_passes_on_the_host(stand_in_backend, shard):
+def test_the_kit_passes_on_the_host_and_compiles(stand_in_backend, start_nvrtc, shard):
+    texts = kernels_of(case for case in shards()[shard] if case.check != "refusal")
+    assert len(texts) > 100
+    jobs = start_nvrtc(texts)
+    host.compile_kernels(texts)
     chosen = [case for case in shards()[shard] if SWEEP or is_selected(case)]
-    host.compile_kernels(kernels_of(chosen))
     outcomes = [run_case(case, stand_in_backend) for case in chosen]
-    wrong = [f"{o.case}: {o.status}: {o.detail}" for o in outcomes if not is_expected(o)]
+    wrong = [f"{o.case}: {o.status}: {o.detail}" for o in outcomes if o.status != "pass"]
     assert outcomes and not wrong, "\n\n".join(wrong[:5])
-
-
-@pytest.mark.parametrize("architecture", [80, 90])
-def test_nvrtc_compiles_every_kernel(nvrtc, architecture, monkeypatch):
-    from tenferro_cuda import compiler
-
-    def check(texts):
-        for start in range(0, len(texts), 100):
-            batch = texts[start : start + 100]
-            cubin = compiler.machine_code("".join(batch), architecture)
-            assert all(host.name_of(text).encode() in cubin for text in batch)
-
-    texts = every_kernel()
-    assert len(texts) > 1000
-    check(texts if SWEEP else texts[architecture % 3 :: 40])
-    if not SWEEP:
-        monkeypatch.setattr(compiler, "OPTIONS", (*compiler.OPTIONS, "--Ofast-compile=max"))
-        check(texts)
+    for job in jobs:
+        job.result()

@@ -2,6 +2,7 @@
 
 import ast
 import ctypes
+import functools
 import importlib.util
 import inspect
 import re
@@ -14,8 +15,8 @@ import pytest
 
 import tenferro as tn
 from tenferro_kernels.cuda.source import COMMON, HARDWARE, divisor_words
-from tests.cuda import stand_in, stand_in_blas
-from tests.cuda.emulation import collecting, emulated
+from tests.cuda import stand_in, stand_in_fft
+from tests.cuda.emulation import LIBRARIES, collecting, emulated
 
 STUBS = Path(__file__).parents[2] / "stubs/cupy/cuda"
 # Cython leaves no signature on a slot. This one is from cupy/cuda/function.pyx.
@@ -54,12 +55,20 @@ def embedded_parameters(text, name):
     return [name for name in names if name != "self" and name[0] != "*"]
 
 
+@functools.cache
+def signatures_in(library):
+    """From the binary, since importing it would need NVIDIA's library, which is very large."""
+    package = "cupy.cuda" if library == "cufft" else "cupy_backends.cuda.libs"
+    binary = Path(importlib.util.find_spec(f"{package}.{library}").origin).read_bytes()
+    return b"\n".join(re.findall(rb"(?<=\0)[\w.]+\([ -~]*", binary)).decode()
+
+
 def real_parameters(cuda, name):
     last = name.rpartition(".")[2]
-    if name.startswith("cublas."):
-        # Importing it would need cuBLAS itself, which is half a gigabyte.
-        binary = Path(importlib.util.find_spec("cupy_backends.cuda.libs.cublas").origin)
-        return embedded_parameters(binary.read_text("latin-1"), last)
+    if (library := name.partition(".")[0]) in LIBRARIES:
+        # A constructor's signature heads the docstring of its class.
+        qualified = name.removeprefix(f"{library}.").removesuffix(".__init__")
+        return embedded_parameters(signatures_in(library), qualified)
     function = resolve(cuda, name)
     if name in SLOTS or (last.startswith("__") and not inspect.isroutine(function)):
         return SLOTS[name]
@@ -74,6 +83,10 @@ def real_parameters(cuda, name):
 def test_the_stubs_and_the_stand_in_match_cupy(nvrtc, name, parameters):
     from cupy import cuda
 
+    library, _, rest = name.partition(".")
+    if parameters is None and library in LIBRARIES:
+        assert f"\n{rest}(" in signatures_in(library)
+        return
     if parameters is None:
         # CuPy's streams keep their address in an attribute of the instance.
         real = None if name == "Stream.ptr" else resolve(cuda, name)
@@ -86,9 +99,45 @@ def test_the_stubs_and_the_stand_in_match_cupy(nvrtc, name, parameters):
         assert cuda.Device(device=3).id == 3
     else:
         assert real_parameters(cuda, name)[: len(parameters)] == parameters
-    fake = resolve(stand_in_blas, name[7:]) if "cublas" in name else resolve(stand_in, name)
+    fake = resolve(LIBRARIES[library], rest) if library in LIBRARIES else resolve(stand_in, name)
     names = [p for p in inspect.signature(fake).parameters if p != "self"]
     assert names[: len(parameters)] == parameters
+
+
+@pytest.mark.parametrize("library", ["cublas", "cusolver"])
+def test_the_routines_of_each_dtype_match_cupy(nvrtc, library):
+    routines = vars(LIBRARIES[library]).items()
+    routines = {name: f for name, f in routines if isinstance(f, functools.partial)}
+    assert len(routines) >= 12
+    for name, routine in routines.items():
+        ours = list(inspect.signature(routine).parameters)
+        assert ours == embedded_parameters(signatures_in(library), name), name
+
+
+def test_what_the_backend_assumes_of_cufft(nvrtc):
+    from tenferro_cuda.fourier import KINDS
+
+    folder = Path(importlib.util.find_spec("cupy.cuda").origin).parent
+    declarations, source = ((folder / f"cufft.{kind}").read_text() for kind in ("pxd", "pyx"))
+    letters = {tn.float32: "R", tn.float64: "D", tn.complex64: "C", tn.complex128: "Z"}
+    for (operand, result), kind in KINDS.items():
+        assert f"CUFFT_{letters[operand]}2{letters[result]} = {kind:#x}" in declarations
+        assert stand_in_fft.TYPES[kind] == (operand.numpy, result.numpy)
+    assert "CUFFT_FORWARD = -1" in declarations and "CUFFT_INVERSE = 1" in declarations
+    body = source.split("def _single_gpu_fft")[1].split("\n    def ")[0]
+    assert set(re.findall(r"\b(?:a|out)\.([\w.]+)", body)) == {"data.ptr"}
+    assert "get_current_stream()" in body and "work_area = memory.alloc(" in source
+
+
+def test_a_launch_takes_our_arguments(nvrtc):
+    """CuPy packs them before it asks the driver, which has no such kernel or is not there."""
+    from cupy import cuda
+
+    launch, stream = cuda.Function.__new__(cuda.Function), cuda.Stream.null
+    with pytest.raises(RuntimeError):
+        launch((1,), (1,), (np.void(bytes(800)), 0, 2**47), 0, stream)
+    with pytest.raises(TypeError):
+        launch((1,), (1,), (bytes(800),), 0, stream)
 
 
 def test_what_the_backend_assumes_of_cupy(nvrtc):

@@ -11,7 +11,7 @@ import pytest
 
 import tenferro as tn
 from tenferro import TypedTensor, float32, int32
-from tests.cuda import stand_in
+from tests.cuda import stand_in, stand_in_blas
 from tests.cuda.stand_in import State
 
 VALUES = np.arange(1000, dtype=np.float32)
@@ -111,6 +111,28 @@ def test_another_streams_cached_memory_is_taken_back(stand_in_backend, monkeypat
     with stand_in_backend.session() as first, stand_in_backend.session() as second:
         put(VALUES, first)
         assert np.array_equal(get(put(VALUES, second), second), VALUES)
+
+
+def test_a_small_buffer_is_never_cut_from_a_large_one(backend):
+    with backend.session() as s:
+        small, large = s._backend._queue.pools
+        tn.ones((1 << 19,), float32, s)
+        before = small.used_bytes(), large.used_bytes()
+        kept = put(VALUES, s)
+        assert (small.used_bytes(), large.used_bytes()) == (before[0] + 4096, before[1]), kept
+
+
+def test_a_library_gets_the_memory_that_the_pools_cache(stand_in_backend, monkeypatch):
+    def create(create=stand_in_blas.create):
+        if stand_in_backend.memory_stats().cached:
+            raise RuntimeError("CUBLAS_STATUS_NOT_INITIALIZED")
+        return create()
+
+    monkeypatch.setattr(stand_in_blas, "create", create)
+    with stand_in_backend.session() as s:
+        x = put(np.eye(3), s)
+        put(VALUES, s)
+        assert np.array_equal(get(x.matmul(x, s), s), np.eye(3))
 
 
 def test_a_session_keeps_to_its_device(stand_in_backend):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from tenferro import TypedTensor, ad
+from tenferro import TypedTensor, ad, fft, linalg
+from tenferro_typed.primitives.products import paired_product
 from tests.cuda.stand_in import State
 
 
@@ -18,7 +19,35 @@ def chain(x, w, s):
     return x.mul(2, s).sin(s).add(x.exp(s), s).sub(x.square(s), s)
 
 
+def factored(x, w, s):
+    u, values, vh = linalg.svd(x, s)
+    nearest = u.mul(values.sqrt(s), s).matmul(vh, s)
+    return linalg.solve(w, nearest, s).sin(s).reduce_sum(None, s)
+
+
+def looping(x, w, s):
+    def step(carry, column, s):
+        grown = carry.mul(column, s).tanh(s)
+        is_large = grown.reduce_sum(None, s).gt(0, s)
+        return tn.cond(is_large, lambda y, s: y.neg(s), lambda y, s: y.exp(s), grown, s), grown
+
+    last, steps = tn.scan(step, x.reduce_mean(0, s), w, s)
+    start = steps.add(last, s)
+    unfinished = lambda y, s: y.norm(None, s).gt(1, s)  # noqa: E731
+    return tn.while_loop(unfinished, lambda y, s: y.mul(0.5, s), start, s)
+
+
+def paired(x, w, s):
+    x, w = x.reshape((8, 5, 40), s), w.reshape((10, 5, 8, 4), s)
+    return s.apply(paired_product, x, w, labels=((0, 1, 2), (3, 1, 0, 4), (4, 1, 2, 3)))
+
+
 FUNCTIONS = {
+    "paired_product": lambda: paired,
+    "grad of svd and solve": lambda: ad.grad(factored),
+    "grad of fft": lambda: ad.grad(lambda x, w, s: fft.rfftn(x, s).abs(s).reduce_sum(None, s)),
+    "compiled linalg": lambda: tn.compile(lambda x, w, s: linalg.solve(w, linalg.expm(x, s), s)),
+    "compiled control flow": lambda: tn.compile(looping),
     "grad": lambda: ad.grad(loss),
     "hvp": lambda: lambda x, w, s: ad.hvp(lambda x, s: loss(x, w, s), x, x, s),
     "vmap": lambda: tn.vmap(lambda x, w, s: x.outer(w, s).softmax(0, s)),

@@ -1,6 +1,3 @@
-class CuFFTError(RuntimeError):
-    result: int
-
 class Plan1d:
     def __init__(self, nx: int, fft_type: int, batch: int) -> None: ...
     def fft(self, a: object, out: object, direction: int) -> None: ...
