@@ -83,6 +83,8 @@ class Execution:
         )
         # Whether the one stage gives the result as it is.
         self._plain = not pieces and orders[-1] == network.output
+        # Whether it does so but for the order of the axes, and those of extent 1.
+        self._reordered = not pieces and network.kept == network.output
         self._product = _lone_product(tree, orders) if self._plain else None
 
     def whole(self, operands: Sequence[Tensor], s: BackendSession) -> Tensor:
@@ -99,6 +101,11 @@ class Execution:
             return s._unary(
                 moves.contiguous, result if result.dtype is dtype else result.cast(dtype, s)
             )
+        if self._reordered:
+            (result,) = self._each(operands, s)
+            result = result.transpose(self._perm, s)
+            result = result if result.dtype is dtype else result.cast(dtype, s)
+            return result.contiguous(s).reshape(self._network.shape_of(self._network.output), s)
         return self.assembled(self._sums(operands, s), dtype, s)
 
     def _sums(self, operands: Sequence[Tensor], s: BackendSession) -> Iterator[Tensor]:

@@ -79,15 +79,14 @@ class _Search:
         self, operator: Callable[[Tensor], Tensor], start: Tensor, s: BackendSession
     ) -> None:
         self._operator, self._s = operator, s
-        self._next = start
-        self._basis = start.reshape((start.size, 1), s)
+        self._next = self._basis = start.reshape((start.size, 1), s)
         self._projection = np.zeros((_BASIS, _BASIS), np.result_type(start.dtype.numpy, np.float64))
         self._length = 0.0
 
     def apply(self) -> tuple[Array, Array, float]:
         """Apply the operator to the newest vector. Gives the Ritz pairs, and the part left over."""
         s, basis, count = self._s, self._basis, self._basis.shape[1]
-        w = self._operator(self._next).reshape((-1, 1), s)
+        w = self._operator(self._next).reshape(self._next.shape, s)
         overlaps = adjoint_times(basis, w, s)
         w = w.sub(times(basis, overlaps, s), s)
         # The first pass cancels most of w, and the second removes the rounding that this leaves.
@@ -202,7 +201,11 @@ def lanczos(
         traced = not isinstance(image._owner, str)
         return image
 
-    search = _Search(lambda x: image_of(x).stop_gradient(s), first.div(length, s), s)
+    def constant_image(x: Tensor) -> Tensor:
+        image = image_of(x)
+        return image.stop_gradient(s) if traced else image
+
+    search = _Search(constant_image, first.div(length, s), s)
     for steps in range(1, max_steps + 1):
         values, vectors, left_over = search.apply()
         if which == "largest":
