@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
+import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -19,7 +21,33 @@ Structure: TypeAlias = "PyTreeSpec | None"
 
 # Dataclasses are registered under this name, so that other users of optree do not see them.
 _NAMESPACE = "tenferro"
-_registering = threading.Lock()
+_IN_OPTREE = threading.RLock()
+
+
+class _Exit:
+    """Keeps daemon threads out of optree once Python starts to end them.
+
+    optree lets go of the GIL as it flattens, and a thread that ends there aborts the process.
+    """
+
+    begun = False
+
+    def begin(self) -> None:
+        self.begun = True
+
+    # atexit drops its handlers after the last has run, and any of those may still join a thread.
+    def __del__(self) -> None:
+        if self.begun:
+            _IN_OPTREE.acquire()
+
+
+atexit.register(_Exit().begin)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_IN_OPTREE.acquire,
+        after_in_parent=_IN_OPTREE.release,
+        after_in_child=_IN_OPTREE.release,
+    )
 
 
 def flatten(op: str, tree: object) -> tuple[list[Tensor], Structure]:
@@ -49,7 +77,8 @@ def flatten_any(tree: object) -> tuple[list[Any], Structure]:
     import optree
 
     while True:
-        leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
+        with _IN_OPTREE:
+            leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
         unopened = [kind for kind in set(map(type, leaves)) if dataclasses.is_dataclass(kind)]
         if not unopened:
             return leaves, structure
@@ -115,7 +144,8 @@ class _Star:
 def _one_level(tree: Any) -> tuple[list[Any], PyTreeSpec]:
     import optree
 
-    return optree.tree_flatten(tree, lambda node: node is not tree, namespace=_NAMESPACE)
+    with _IN_OPTREE:
+        return optree.tree_flatten(tree, lambda node: node is not tree, namespace=_NAMESPACE)
 
 
 def _fix(leaf: object) -> str:
@@ -143,6 +173,6 @@ def _register(kind: Any) -> None:
             object.__setattr__(instance, name, child)
         return instance
 
-    with _registering:
+    with _IN_OPTREE:
         if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
             optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)

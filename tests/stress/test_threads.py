@@ -1,5 +1,6 @@
 """Threads that share a backend, and threads that outlive the program."""
 
+import atexit
 import sys
 import threading
 import time
@@ -81,7 +82,13 @@ def _lapack(s):
     return lambda step: tn.linalg.cholesky(x, s)
 
 
-BUSY = {"product": _product, "add": _add, "llvm": _llvm, "lapack": _lapack}
+def _trees(s):
+    # optree looks at a number too. It would take a list for a leaf once its own exit has run.
+    x, scaled = tn.ones((2,), tn.float64, s), tn.compile(lambda x, by, s: x.mul(by, s))
+    return lambda step: scaled(x, 2, s)
+
+
+BUSY = {"trees": _trees, "product": _product, "add": _add, "llvm": _llvm, "lapack": _lapack}
 
 
 def keep_busy(name, s):
@@ -105,8 +112,20 @@ def exit_while_busy(names, delay):
     time.sleep(delay)
 
 
-@pytest.mark.parametrize("names", [("add", "product", "lapack"), ("llvm",)], ids="-".join)
+@pytest.mark.parametrize("names", [("lapack", "product"), ("add", "llvm"), ("trees",) * 6])
 def test_the_interpreter_exits_while_daemon_threads_compute(names, tmp_path):
     cold = {"TENFERRO_CACHE_DIR": str(tmp_path)} if "llvm" in names else {}
     for attempt in range(SCALE):
         isolated(exit_while_busy, names, 0.013 * (attempt + 1), **cold)
+
+
+def compute_in_a_thread_at_exit():
+    s, exiting = tn.CpuBackend().session(), threading.Event()
+    thread = threading.Thread(target=lambda: exiting.wait() and print(_trees(s)(0)), daemon=True)
+    thread.start()
+    atexit.register(lambda: (exiting.set(), thread.join()))
+    _trees(s)(0)
+
+
+def test_an_exit_handler_may_wait_for_a_thread_that_computes():
+    assert "float64" in isolated(compute_in_a_thread_at_exit)
