@@ -2,7 +2,7 @@
 // HARDWARE part. It includes nothing, which keeps compiling quick.
 #define __global__
 #define __device__ static
-#define __forceinline__ inline __attribute__((always_inline))
+#define __forceinline__ inline
 #define __launch_bounds__(threads)
 #define __shared__ static
 #define memcpy __builtin_memcpy

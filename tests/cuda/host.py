@@ -15,6 +15,8 @@ from tenferro_kernels.cuda.source import COMMON
 HERE = Path(__file__).parent
 _SIGNATURE = re.compile(r"__launch_bounds__\((\d+)\)\n(\w+)\(const \w+ plan, (.*)\) \{")
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-pipe", "-ffp-contract=off", "-U_FORTIFY_SOURCE")
+# Nothing throws, and leaving out the tables for that makes compiling quicker.
+_FLAGS += ("-fno-exceptions", "-fno-asynchronous-unwind-tables")
 
 
 class HostKernel(NamedTuple):

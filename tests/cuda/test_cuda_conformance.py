@@ -45,7 +45,7 @@ def start_nvrtc():
         seen.update(texts)
         jobs = []
         for architecture in (80, 90):
-            jobs.append((texts if SWEEP else texts[architecture % 3 :: 40], architecture, True))
+            jobs.append((texts if SWEEP else texts[architecture % 3 :: 80], architecture, True))
             jobs += [] if SWEEP else [(texts, architecture, False)]
         return [pool.submit(real_nvrtc.compile_kernels, *job) for job in jobs]
 
