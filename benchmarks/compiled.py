@@ -17,7 +17,7 @@ from tenferro import TypedTensor, ad
 from . import gradients
 from .gradients import RATE, draw
 from .report import Result, duration, print_header, print_row, print_table
-from .rows import assert_close
+from .rows import assert_close, start_compilers
 from .timing import OURS, Contender, medians, timed
 
 JAX = "jax.jit"
@@ -158,8 +158,7 @@ def _first_calls(name):
     """In a new process, once each library has started its compiler on a function of one op."""
     make, *sizes = {**CASES, **TINY}[name]
     with tn.CpuBackend().session() as s:
-        tn.compile(lambda xs, s: xs[0].neg(s))(_ours([np.ones(3, np.int16)], s), s)
-        jax.jit(lambda x: -x)(np.ones(3, np.int16)).block_until_ready()
+        start_compilers(s)
         calls = (_contenders(make, size, s) for size in sizes)
         return [{key: timed(contender)[0] for key, contender in each.items()} for each in calls]
 

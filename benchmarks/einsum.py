@@ -15,7 +15,7 @@ import opt_einsum
 import tenferro as tn
 
 from .report import duration, print_header, print_row
-from .rows import Row, run_rows
+from .rows import Row, run_rows, start_compilers
 from .timing import OURS
 
 _MATRIX_PRODUCT = re.compile(r"(.?)(.)(.),\1\3(.)->\1\2\4")
@@ -74,6 +74,7 @@ def run(options):
     if not files:
         print(f"\nEinsum: skipped, since {options.data} has no instances; see --data.")
         return
+    start_compilers(options.backend.session())
     rows = (instance_row(file) for file in files if options.only in file.stem)
     results = run_rows("Einsum", rows, options)
     if results:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import torch
 
+import tenferro as tn
 from tenferro import TypedTensor
 
 from .report import Result, print_table
@@ -67,6 +68,12 @@ def with_mask(inputs):
         return (*arrays, np.random.default_rng(1).random(arrays[0].shape, np.float32) < 0.7)
 
     return draw
+
+
+def start_compilers(s):
+    """Have both libraries load their compilers, which a process does once, on a trivial op."""
+    tn.compile(lambda xs, s: xs[0].neg(s))([tn.ones((3,), tn.int16, s)], s)
+    jax.jit(lambda x: -x)(np.ones(3, np.int16)).block_until_ready()
 
 
 def _contenders(row, s):

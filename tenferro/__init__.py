@@ -81,6 +81,7 @@ __all__ = [
     "DotGeneralConfig",
     "DuplicateAxisError",
     "EagerTensor",
+    "EagerTopK",
     "EinsumPlan",
     "FileFormatError",
     "Floating",
@@ -166,6 +167,7 @@ if _typing.TYPE_CHECKING:
     from .contraction.functions import einsum, einsum_plan, ncon
     from .contraction.plan import EinsumPlan
     from .control.functions import cond, scan, while_loop
+    from .eager.held import EagerTopK
     from .eager.recording import no_grad
     from .eager.tensor import EagerTensor
     from .tracing.batching import vmap
@@ -176,6 +178,7 @@ else:
         "Batch": "tracing.rules",
         "Compiled": "compiling.function",
         "EagerTensor": "eager.tensor",
+        "EagerTopK": "eager.held",
         "EinsumPlan": "contraction.plan",
         "Program": "tracing.programs",
         "compile": "compiling.function",

@@ -134,8 +134,10 @@ class Compiled(Generic[_P, _R_co]):
     def __reduce__(self) -> str | tuple[object, ...]:
         # As a decorator this has taken the function's name, under which pickle would look for it.
         name = getattr(self._f, "__qualname__", "")
-        module = sys.modules.get(getattr(self._f, "__module__", ""))
-        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        module: object = sys.modules.get(getattr(self._f, "__module__", ""))
+        found: object = functools.reduce(
+            lambda x, part: getattr(x, part, None), name.split("."), module
+        )
         return name if found is self else (compile, (self._f,))
 
     def __repr__(self) -> str:

@@ -85,7 +85,7 @@ def _norm(call: Call) -> Kernel | None:
     (operand,), axes = call.operands, call.params["axes"]
     if operand.dtype in HALVES or operand.size == 0:
         return None
-    total, limits = summation(operand.shape, axes), np.finfo(operand.dtype.numpy)
+    total, limits = summation(operand.shape, axes), np.finfo(operand.dtype.numpy.char)
     # From here up, the squares that underflow do not show in the sum.
     least = limits.tiny / limits.eps
 
