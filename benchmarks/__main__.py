@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-from tenferro.conformance.targets import load_backend
+from tenferro.conformance._targets import load_backend
 
 from .report import describe_machine
 from .timing import EINSUM_DATA, FULL, QUICK, Options

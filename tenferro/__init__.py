@@ -163,35 +163,35 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from . import ad, fft, io, linalg, primitives, random
-    from .compiling.function import Compiled, compile
-    from .contraction.functions import einsum, einsum_plan, ncon
-    from .contraction.plan import EinsumPlan
-    from .control.functions import cond, scan, while_loop
-    from .eager.held import EagerTopK
-    from .eager.recording import no_grad
-    from .eager.tensor import EagerTensor
-    from .tracing.batching import vmap
-    from .tracing.programs import Program, make_program
-    from .tracing.rules import Batch, register_batching
+    from ._compiling.function import Compiled, compile
+    from ._contraction.functions import einsum, einsum_plan, ncon
+    from ._contraction.plan import EinsumPlan
+    from ._control.functions import cond, scan, while_loop
+    from ._eager.held import EagerTopK
+    from ._eager.recording import no_grad
+    from ._eager.tensor import EagerTensor
+    from ._tracing.batching import vmap
+    from ._tracing.programs import Program, make_program
+    from ._tracing.rules import Batch, register_batching
 else:
     _HOMES = {
-        "Batch": "tracing.rules",
-        "Compiled": "compiling.function",
-        "EagerTensor": "eager.tensor",
-        "EagerTopK": "eager.held",
-        "EinsumPlan": "contraction.plan",
-        "Program": "tracing.programs",
-        "compile": "compiling.function",
-        "cond": "control.functions",
-        "einsum": "contraction.functions",
-        "einsum_plan": "contraction.functions",
-        "make_program": "tracing.programs",
-        "ncon": "contraction.functions",
-        "no_grad": "eager.recording",
-        "register_batching": "tracing.rules",
-        "scan": "control.functions",
-        "vmap": "tracing.batching",
-        "while_loop": "control.functions",
+        "Batch": "_tracing.rules",
+        "Compiled": "_compiling.function",
+        "EagerTensor": "_eager.tensor",
+        "EagerTopK": "_eager.held",
+        "EinsumPlan": "_contraction.plan",
+        "Program": "_tracing.programs",
+        "compile": "_compiling.function",
+        "cond": "_control.functions",
+        "einsum": "_contraction.functions",
+        "einsum_plan": "_contraction.functions",
+        "make_program": "_tracing.programs",
+        "ncon": "_contraction.functions",
+        "no_grad": "_eager.recording",
+        "register_batching": "_tracing.rules",
+        "scan": "_control.functions",
+        "vmap": "_tracing.batching",
+        "while_loop": "_control.functions",
     }
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -23,9 +23,9 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import check_same_dtype
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from .contraction.execution import added
-from .contraction.gradients import sum_and_gradients
-from .contraction.plan import EinsumPlan, N
+from ._contraction.execution import added
+from ._contraction.gradients import sum_and_gradients
+from ._contraction.plan import EinsumPlan, N
 
 __all__ = ["ValueAndGradients", "contract"]
 

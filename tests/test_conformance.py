@@ -5,7 +5,7 @@ import pytest
 from broken_backends import Decomposing
 from tenferro import CpuBackend, primitives
 from tenferro.conformance import cases, run_case
-from tenferro.conformance.report import failure_text
+from tenferro.conformance._report import failure_text
 from tiny_backend import LEFT_OUT, TinyBackend
 
 CASES = {}

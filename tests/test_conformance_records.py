@@ -9,11 +9,11 @@ import pytest
 import tenferro as tn
 from broken_backends import Decomposing
 from tenferro.conformance import cases, run_case
-from tenferro.conformance.catalog import SIZES
-from tenferro.conformance.drawing import Draw
-from tenferro.conformance.layouts import LAYOUTS, Placement
-from tenferro.conformance.records import RECORDS, error_function
-from tenferro.conformance.records.random import threefry
+from tenferro.conformance._catalog import SIZES
+from tenferro.conformance._drawing import Draw
+from tenferro.conformance._layouts import LAYOUTS, Placement
+from tenferro.conformance._records import RECORDS, error_function
+from tenferro.conformance._records.random import threefry
 
 
 def ops_of(namespace, prefix=""):
@@ -23,7 +23,7 @@ def ops_of(namespace, prefix=""):
         for name, function in members
         # Transforms take a session too, but are defined elsewhere.
         if function.__module__.startswith(
-            ("tenferro_typed.", "tenferro.random", "tenferro.contraction")
+            ("tenferro_typed.", "tenferro.random", "tenferro._contraction")
         )
         and not name.startswith("_")
         and "session" in inspect.signature(function).parameters
@@ -38,7 +38,7 @@ def test_every_public_op_has_exactly_one_record():
     public -= {"random.check_session", "linalg.lanczos"}
     names = [record.name for record in RECORDS]
     assert len(set(names)) == len(names)
-    assert not public - set(names), "give each a Record in tenferro/conformance/records/"
+    assert not public - set(names), "give each a Record in tenferro/conformance/_records/"
     assert set(names) - public - {"download", "item"} <= set(tn.primitives.__all__)
 
 
@@ -54,7 +54,7 @@ def test_every_primitive_is_reached():
     for case in cases(["*-values-small"], dtypes=[tn.bool_, tn.int32, tn.float32, tn.complex64]):
         run_case(case, spy)
     listed = {getattr(tn.primitives, name) for name in tn.primitives.__all__}
-    assert not listed - reached, "give each a Record in tenferro/conformance/records/"
+    assert not listed - reached, "give each a Record in tenferro/conformance/_records/"
     # A composite that only carries a derivative rule is no concern of a backend's.
     assert all(primitive.decomposition for primitive in reached - listed)
 

@@ -1,4 +1,4 @@
-"""Write tenferro/eager/ops/: each method of `TypedTensor`, less its session, for `EagerTensor`.
+"""Write tenferro/_eager/ops/: each method of `TypedTensor`, less its session, for `EagerTensor`.
 
 Run it after adding or changing a method. It needs ruff, which lays out what it writes.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tenferro import TypedTensor
 
-TARGET = Path(__file__).resolve().parents[1] / "tenferro" / "eager" / "ops"
+TARGET = Path(__file__).resolve().parents[1] / "tenferro" / "_eager" / "ops"
 NOTICE = "# Written by tools/generate_eager.py. Change that, or the op itself, and run it again."
 # Reads that need no session. The others differ for an EagerTensor, and are written by hand.
 HOST_READS = ("host_data", "to_numpy", "to_list", "to_bytes", "get", "summary")

@@ -30,7 +30,7 @@ SECTIONS = {
     "NonfiniteReport TensorSpec",
     "Contraction": "einsum ncon einsum_plan EinsumPlan",
     "Transforms": "compile Compiled vmap make_program Program cond while_loop scan",
-    "Eager tensors": "EagerTensor no_grad",
+    "Eager tensors": "EagerTensor EagerTopK no_grad",
     "Backends and sessions": "CpuBackend CudaBackend Backend BackendSession MemoryStats",
     "Extending": "Primitive Call register_batching Batch wrap_storage storage_of",
 }

@@ -11,9 +11,9 @@ from tenferro_typed.primitive import Params
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ..tracing import trees
-from ..tracing.arguments import Argument
-from ..tracing.boundary import check_callable
+from .._tracing import trees
+from .._tracing.arguments import Argument
+from .._tracing.boundary import check_callable
 from ._forward import ForwardSession
 from ._opaque import Opaque, call, filled
 from ._registering import spec_of

@@ -21,10 +21,10 @@ from tenferro_typed.spec import as_int
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import as_finite
 
-from ..tracing import trees
-from ..tracing.batching import run_batched
-from ..tracing.boundary import check_callable
-from ..tracing.rules import Batch, repeated
+from .._tracing import trees
+from .._tracing.batching import run_batched
+from .._tracing.boundary import check_callable
+from .._tracing.rules import Batch, repeated
 from ._opaque import Opaque, call, filled
 from ._rule import Active, Tangents
 from ._transforms import Flat, Recorded, differentiable, matching, push_forward, specs_of

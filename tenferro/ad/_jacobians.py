@@ -11,9 +11,9 @@ from tenferro_typed.ops.creation import eye
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from ..tracing import trees
-from ..tracing.batching import run_batched
-from ..tracing.boundary import check_callable
+from .._tracing import trees
+from .._tracing.batching import run_batched
+from .._tracing.boundary import check_callable
 from ._opaque import filled
 from ._rule import INEXACT
 from ._transforms import (

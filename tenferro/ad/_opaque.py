@@ -15,8 +15,8 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from ..tracing.batching import _Batching, run_batched
-from ..tracing.rules import Batch, register_batching
+from .._tracing.batching import _Batching, run_batched
+from .._tracing.rules import Batch, register_batching
 from ._registering import spec_of, zeros
 from ._rule import BY_PARAMS, RESULT, Active, Rule, Tangents
 from ._session import Differentiating

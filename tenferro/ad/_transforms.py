@@ -20,8 +20,8 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from ..tracing import trees
-from ..tracing.boundary import check_callable, split_session
+from .._tracing import trees
+from .._tracing.boundary import check_callable, split_session
 from ._forward import ForwardSession
 from ._graph import Node, leaf, pull_back
 from ._registering import zeros

@@ -3,8 +3,8 @@
 Run it as `python -m tenferro.conformance BACKEND`, or from pytest with `pytest_cases`.
 """
 
-from .catalog import Case, cases
-from .pytest_helper import assert_conforms, pytest_cases
-from .runner import Outcome, run_case
+from ._catalog import Case, cases
+from ._pytest_helper import assert_conforms, pytest_cases
+from ._runner import Outcome, run_case
 
 __all__ = ["Case", "Outcome", "assert_conforms", "cases", "pytest_cases", "run_case"]

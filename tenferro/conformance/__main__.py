@@ -13,10 +13,10 @@ from tenferro_typed.backend import Backend
 from tenferro_typed.dtypes import DTYPES
 from tenferro_typed.errors import TenferroError
 
-from .catalog import Case, cases, matches
-from .report import as_json, failure_text, table, totals
-from .runner import Outcome, run_case
-from .targets import load_backend
+from ._catalog import Case, cases, matches
+from ._report import as_json, failure_text, table, totals
+from ._runner import Outcome, run_case
+from ._targets import load_backend
 
 _DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
 _NO_KERNEL = ("download", "item", "stop_gradient")

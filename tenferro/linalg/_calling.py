@@ -14,9 +14,9 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, replaced, without
 from tenferro_typed.tensor import Tensor
 
+from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
 from ..ad._registering import spec_of, zeros
-from ..tracing.rules import register_batching
 
 
 def factors(

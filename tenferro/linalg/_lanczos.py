@@ -34,12 +34,12 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import Array
 
 from .._signatures import E, F
+from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
 from ..ad._rules.linalg.expansions import displacement
 from ..ad._rules.linalg.gaps import (
     epsilon,
 )
-from ..tracing.rules import register_batching
 from ._truncation import cutoff_option, outside
 
 _BASIS, _KEPT = 32, 8

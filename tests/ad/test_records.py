@@ -8,12 +8,12 @@ import pytest
 
 import tenferro as tn
 from tenferro import CpuBackend, TypedTensor, ad
+from tenferro._tracing import trees
 from tenferro.ad._rule import BY_PARAMS, FLAT, RULES
-from tenferro.conformance.catalog import SIZES
-from tenferro.conformance.drawing import Draw
-from tenferro.conformance.layouts import map_arrays
-from tenferro.conformance.records import RECORDS
-from tenferro.tracing import trees
+from tenferro.conformance._catalog import SIZES
+from tenferro.conformance._drawing import Draw
+from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._records import RECORDS
 
 from .helpers import assert_close, normal
 

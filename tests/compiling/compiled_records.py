@@ -3,7 +3,7 @@
 import numpy as np
 
 import tenferro as tn
-from tenferro.conformance.record import Sample
+from tenferro.conformance._record import Sample
 
 
 def _each_tensor(function, tree):

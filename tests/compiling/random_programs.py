@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 import tenferro as tn
-from tenferro.conformance.layouts import LAYOUTS, Placement
+from tenferro.conformance._layouts import LAYOUTS, Placement
 
 FLOATS = [tn.float32, tn.float64, tn.float64]
 OTHERS = [tn.complex64, tn.complex128, tn.int32, tn.int64, tn.uint8]

@@ -6,9 +6,9 @@ import zlib
 import pytest
 
 import tenferro as tn
-from tenferro.conformance.catalog import Case, samples_of
-from tenferro.conformance.records import RECORDS
-from tenferro.conformance.runner import run_case
+from tenferro.conformance._catalog import Case, samples_of
+from tenferro.conformance._records import RECORDS
+from tenferro.conformance._runner import run_case
 from tracing.record_calls import READS_VALUES
 
 from .compiled_records import alone, between_selects

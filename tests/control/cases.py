@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import tenferro as tn
-from tenferro.tracing import trees
+from tenferro._tracing import trees
 
 
 def _cond(pred, on_true, on_false, operand, s):

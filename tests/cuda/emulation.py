@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 
 from tenferro import CudaBackend, TenferroError
-from tenferro.conformance.catalog import samples_of
-from tenferro.conformance.layouts import Placement, map_arrays
+from tenferro.conformance._catalog import samples_of
+from tenferro.conformance._layouts import Placement, map_arrays
 
 from . import stand_in, stand_in_blas, stand_in_fft, stand_in_solver
 

@@ -7,8 +7,8 @@ import pytest
 
 import tenferro as tn
 from tenferro import ad
-from tenferro.conformance.layouts import map_arrays
-from tenferro.conformance.records import RECORDS
+from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._records import RECORDS
 from tools import generate_eager
 from tracing.record_calls import arrays_of, dtypes_of, function_of, samples_of, tensors_of
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from tenferro.conformance.catalog import Case, samples_of
-from tenferro.conformance.comparison import expected_results, mismatch
-from tenferro.conformance.drawing import float_info
-from tenferro.conformance.layouts import map_arrays
-from tenferro.conformance.records import RECORDS
-from tenferro.stablehlo.export import RULES
+from tenferro._stablehlo.export import RULES
+from tenferro.conformance._catalog import Case, samples_of
+from tenferro.conformance._comparison import expected_results, mismatch
+from tenferro.conformance._drawing import float_info
+from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._records import RECORDS
 from tracing.record_calls import READS_VALUES, arrays_of, function_of, tensors_of
 
 from .xla import run_together, verify

@@ -12,7 +12,7 @@ import pytest
 
 import tenferro as tn
 from stress.harness import SCALE, do_all, isolated, memory
-from tenferro.compiling import function as compiling
+from tenferro._compiling import function as compiling
 from tenferro_typed import backend as backend_module
 
 MIB = 1 << 20

@@ -3,8 +3,8 @@
 import numpy as np
 
 import tenferro as tn
-from tenferro.conformance.drawing import Draw
-from tenferro.conformance.layouts import map_arrays
+from tenferro.conformance._drawing import Draw
+from tenferro.conformance._layouts import map_arrays
 
 # These need a value for a shape or a Python result, which no trace has.
 READS_VALUES = {"allclose", "nonfinite_report", "masked_select", "nonzero", "repeat"}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from tenferro.conformance.records import RECORDS
-from tenferro.tracing import batch_rules  # noqa: F401 - fills the table
-from tenferro.tracing.rules import RULES
+from tenferro._tracing import batch_rules  # noqa: F401 - fills the table
+from tenferro._tracing.rules import RULES
+from tenferro.conformance._records import RECORDS
 
 from .record_calls import READS_VALUES, arrays_of, dtypes_of, function_of, samples_of, tensors_of
 

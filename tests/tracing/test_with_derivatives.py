@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import tenferro as tn
 from tenferro import TypedTensor, ad
-from tenferro.conformance.records import RECORDS
+from tenferro.conformance._records import RECORDS
 
 from .record_calls import READS_VALUES, arrays_of, function_of, samples_of, tensors_of
 

@@ -18,7 +18,7 @@ from tenferro_typed.program import Routine
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ...tracing.bodies import (
+from ..._tracing.bodies import (
     Flags,
     chosen,
     derived,

@@ -14,7 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from ....tracing.rules import register_batching
+from ...._tracing.rules import register_batching
 from ..._registering import register_jvp, zeros
 
 

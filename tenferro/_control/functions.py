@@ -1,0 +1,269 @@
+"""`cond`, `while_loop` and `scan`: each traces and checks its bodies, and applies a primitive."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tenferro_typed.dtypes import bool_
+from tenferro_typed.errors import (
+    DTypeMismatchError,
+    InvalidArgumentError,
+    RankMismatchError,
+    SessionError,
+    ShapeMismatchError,
+)
+from tenferro_typed.holding import HOST, Trace
+from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.primitive import Primitive
+from tenferro_typed.primitives import control
+from tenferro_typed.program import Program, decompose
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec, as_flag, as_int
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from .._tracing import trees
+from .._tracing.arguments import Argument
+from .._tracing.bodies import closed
+from .._tracing.boundary import check_callable
+from .._tracing.programs import Tracing
+from ..ad._custom import _Checkpoint
+from ..ad._opaque import opaque_call
+
+_Carry = TypeVar("_Carry")
+_X = TypeVar("_X")
+_Y = TypeVar("_Y")
+
+
+class _BodyTracing(Tracing):
+    """Sees to it that no tensor which a body captures is hidden inside an opaque call."""
+
+    def apply_many(
+        self, primitive: Primitive, /, *operands: Tensor, **params: object
+    ) -> tuple[Tensor, ...]:
+        results = super().apply_many(primitive, *operands, **params)
+        if primitive is not opaque_call:
+            return results
+        function = params["function"]
+        hidden = [x for x in _constants(decompose(self.equations[-1].call)) if x._owner != HOST]
+        if hidden and isinstance(function, _Checkpoint):
+            # Reverse mode runs a body again anyway, so little is lost by opening the checkpoint.
+            self.equations.pop()
+            return tuple(function.run(self, *operands))
+        for x in hidden:
+            raise SessionError(
+                f"{self._op}: a function under {function} uses a {x.spec} tensor that is "
+                f"{'traced' if isinstance(x._owner, Trace) else 'on ' + x.device}; "
+                "it must take that as an argument, not from an enclosing scope"
+            )
+        return results
+
+
+def _constants(program: Program) -> list[Tensor]:
+    opaque = (each.call for each in program.equations if each.call.primitive is opaque_call)
+    return [*program.constants.values(), *(x for c in opaque for x in _constants(decompose(c)))]
+
+
+class _Nested(NamedTuple):
+    """The specs of nested tensors."""
+
+    specs: list[TensorSpec]
+    structure: trees.Structure
+
+    def check(self, op: str, what: str, found: _Nested, source: str) -> None:
+        if found.structure != self.structure:
+            raise InvalidArgumentError(
+                f"{op}: {what} is nested as {trees.describe(found.structure)}, but {source} as "
+                f"{trees.describe(self.structure)}; they must be alike"
+            )
+        for position, (have, want) in enumerate(zip(found.specs, self.specs, strict=True)):
+            if have != want:
+                error = DTypeMismatchError if have.shape == want.shape else ShapeMismatchError
+                fix = "`cast` one" if have.shape == want.shape else "pad or broadcast one"
+                raise error(
+                    f"{op}: {what}{trees.place(self.structure, position)} is {have}, but {source} "
+                    f"is {want}; they must be alike, so {fix}"
+                )
+
+
+def _flattened(op: str, what: str, tree: object) -> tuple[list[Tensor], _Nested]:
+    leaves, structure = trees.flatten(f"{op} ({what})", tree)
+    return leaves, _Nested([x._spec for x in leaves], structure)
+
+
+def _traced(
+    op: str, function: Callable[..., Sequence[Tensor]], specs: list[TensorSpec], s: BackendSession
+) -> Program:
+    with _BodyTracing(op, s.device) as tracing:
+        return tracing.record(function, specs)
+
+
+def _predicate(op: str, what: str, pred: Any, s: BackendSession) -> Tensor:
+    if isinstance(pred, bool | np.bool_):
+        return s._scalar(op, bool(pred), bool_)
+    if type(pred) is not TypedTensor:
+        raise InvalidArgumentError(f"{op}: {what} must be a bool tensor, got {type(pred).__name__}")
+    if pred.dtype is not bool_:
+        raise DTypeMismatchError(
+            f"{op}: {what} must be one bool, got {pred.spec}; compare it, as in x.ne(0, s)"
+        )
+    if pred.size != 1:
+        raise ShapeMismatchError(
+            f"{op}: {what} must be one bool, got {pred.spec}; use reduce_any or reduce_all, "
+            "or where_select to choose for each element"
+        )
+    return pred.reshape((), s) if pred.shape else pred
+
+
+def cond(
+    pred: TypedTensor[bool_] | bool,
+    on_true: Callable[[_X, BackendSession], _Y],
+    on_false: Callable[[_X, BackendSession], _Y],
+    operand: _X,
+    session: BackendSession,
+) -> _Y:
+    """`on_true(operand, session)` if `pred`, which is one bool, and otherwise `on_false(...)`.
+
+    Both are traced, and must give the same nesting, shapes and dtypes. Only one is computed.
+    """
+    op = "cond"
+    check_session(op, session)
+    taken = _predicate(op, "pred", pred, session)
+    argument, returned = Argument(op, operand), list[_Nested]()
+
+    def branch(name: str, f: Callable[..., object]) -> Program:
+        def flat(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+            given = argument.with_tensors(iter(tensors))
+            results, nested = _flattened(op, f"the result of {name}", f(given, s))
+            returned.append(nested)
+            return results
+
+        check_callable(op, f)
+        return _traced(op, flat, [x._spec for x in argument.tensors], session)
+
+    programs = branch("on_true", on_true), branch("on_false", on_false)
+    returned[0].check(op, "the result of on_false", returned[1], "that of on_true")
+    (first, second), captured = closed(op, programs)
+    operands = (taken, *argument.tensors, *map(session.upload, captured))
+    results: Sequence[Tensor] = ()
+    if returned[0].specs:
+        results = session.apply_many(control.cond, *operands, on_true=first, on_false=second)
+    result: _Y = trees.unflatten(returned[0].structure, results)
+    return result
+
+
+def while_loop(
+    keep_going: Callable[[_Carry, BackendSession], TypedTensor[bool_]],
+    body: Callable[[_Carry, BackendSession], _Carry],
+    state: _Carry,
+    session: BackendSession,
+) -> _Carry:
+    """Repeat `state = body(state, session)` while `keep_going(state, session)`, and give `state`.
+
+    The state keeps its nesting, shapes and dtypes. It has a derivative in forward mode only.
+    """
+    op = "while_loop"
+    check_session(op, session)
+    check_callable(op, keep_going)
+    check_callable(op, body)
+    leaves, given = _flattened(op, "the state", state)
+    if not leaves:
+        raise InvalidArgumentError(f"{op}: the state holds no tensor, so no step could change it")
+
+    def test(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        pred = keep_going(trees.unflatten(given.structure, tensors), s)
+        return [_predicate(op, "the result of keep_going", pred, s)]
+
+    def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        returned = body(trees.unflatten(given.structure, tensors), s)
+        results, found = _flattened(op, "the result of body", returned)
+        given.check(op, "the state that body returns", found, "the state given")
+        return results
+
+    (tested, stepped), captured = closed(
+        op, [_traced(op, f, given.specs, session) for f in (test, step)]
+    )
+    results = session.apply_many(
+        control.while_loop, *leaves, *map(session.upload, captured), keep_going=tested, body=stepped
+    )
+    final: _Carry = trees.unflatten(given.structure, results)
+    return final
+
+
+def scan(
+    body: Callable[[_Carry, _X, BackendSession], tuple[_Carry, _Y]],
+    carry: _Carry,
+    xs: _X,
+    session: BackendSession,
+    *,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[_Carry, _Y]:
+    """`carry, ys[..., i] = body(carry, xs[..., i], session)` for each i, giving `(carry, ys)`.
+
+    The carry keeps its nesting, shapes and dtypes. Any of the three may be `None`; with no `xs`,
+    `length` counts the steps. With `reverse`, i counts down.
+    """
+    op = "scan"
+    check_session(op, session)
+    check_callable(op, body)
+    reverse = as_flag(op, "reverse", reverse)
+    carried, given = _flattened(op, "the carry", carry)
+    scanned, whole = _flattened(op, "xs", xs)
+    length, count, outputs = _length(whole, length), len(carried), []
+
+    def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        x = trees.unflatten(whole.structure, tensors[count:])
+        returned: object = body(trees.unflatten(given.structure, tensors[:count]), x, s)
+        if not (isinstance(returned, tuple) and len(returned) == 2):
+            size = f" of {len(returned)}" if isinstance(returned, tuple) else ""
+            raise InvalidArgumentError(
+                f"{op}: body must return a pair (carry, y), got {type(returned).__name__}{size}; "
+                "y may be None"
+            )
+        new, found = _flattened(op, "the carry that body returns", returned[0])
+        given.check(op, "the carry that body returns", found, "the carry given")
+        ys, nested = _flattened(op, "the y that body returns", returned[1])
+        outputs.append(nested.structure)
+        return [*new, *ys]
+
+    specs = [*given.specs, *(TensorSpec(x.shape[:-1], x.dtype) for x in scanned)]
+    (stepped,), captured = closed(op, [_traced(op, step, specs, session)])
+    results: Sequence[Tensor] = ()
+    if stepped.program.outputs:
+        results = session.apply_many(
+            control.scan,
+            *(*carried, *scanned, *map(session.upload, captured)),
+            body=stepped,
+            carries=count,
+            scanned=len(scanned),
+            length=length,
+            reverse=reverse,
+        )
+    final = trees.unflatten(given.structure, results[:count])
+    return final, trees.unflatten(outputs[0], results[count:])
+
+
+def _length(xs: _Nested, length: object) -> int:
+    """The number of steps, on which `length` and every tensor of `xs` must agree."""
+    lengths = {} if length is None else {as_int("scan", "length", length): "length is"}
+    if min(lengths, default=0) < 0:
+        raise InvalidArgumentError(f"scan: length must be 0 or more, got {length}")
+    for position, spec in enumerate(xs.specs):
+        if not spec.shape or spec.shape[-1] not in lengths:
+            what = f"xs{trees.place(xs.structure, position)}"
+            if not spec.shape:
+                raise RankMismatchError(
+                    f"scan: {what} is {spec}, with no axis to scan; let body capture it instead"
+                )
+            lengths[spec.shape[-1]] = f"the last axis of {what}, a {spec} tensor, has"
+    if not lengths:
+        raise InvalidArgumentError(
+            "scan: xs holds no tensor, so give the number of steps as length"
+        )
+    if len(lengths) > 1:
+        listed = ", but ".join(f"{source} {extent}" for extent, source in lengths.items())
+        raise ShapeMismatchError(f"scan: {listed}; each must be the number of steps")
+    return next(iter(lengths))

@@ -1,0 +1,246 @@
+"""`EagerTensor`, assembled from its ops, operators and writes, and its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, final, overload
+
+import numpy as np
+
+from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, require_kind
+from tenferro_typed.errors import (
+    InvalidArgumentError,
+    SessionError,
+    ShapeMismatchError,
+    UnsupportedDTypeError,
+)
+from tenferro_typed.holding import Holding, T, U, misplaced
+from tenferro_typed.ops import movement
+from tenferro_typed.ops.dispatch import tensor_argument
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import as_flag, check_same_dtype
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from .._tracing import trees
+from .._tracing.boundary import check_callable
+from .backward import Leaf, moved, new_totals
+from .held import Held
+from .operators import Operators
+from .ops import EagerOps
+from .recording import Recorder
+from .writes import Writes
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+_Python = TypeVar("_Python")
+
+
+@final
+class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
+    """A tensor together with a session: every op without that argument, operators, and gradients.
+
+    Ops on a tensor that `requires_grad` are recorded, and `backward()` then adds to its `grad`.
+    """
+
+    __slots__ = ("__weakref__",)
+
+    # Covariant, or mypy would refuse one that is made in the place of an index.
+    def __init__(self, x: Holding[T], session: BackendSession, requires_grad: bool = False) -> None:
+        op = "EagerTensor"
+        if isinstance(x, Held):
+            raise InvalidArgumentError(f"{op}: this one is eager already; use to() or detach()")
+        self._recorder = Recorder.of(op, session)
+        self._tensor = tensor_argument(op, x)
+        if x.device != session.device:
+            raise misplaced(op, x, session.device)
+        self._require(op, requires_grad)
+
+    @property
+    def value(self) -> TypedTensor[T]:
+        """The values as they are now: immutable, and with no history."""
+        return self._recorder.plain(self._current())
+
+    @property
+    def grad(self) -> EagerTensor[T] | None:
+        """The sum of what `backward` found since `zero_grad`. Only a leaf gathers one."""
+        leaf = getattr(self, "_leaf", None)
+        return None if leaf is None else leaf.grad
+
+    @grad.setter
+    def grad(self, gradient: EagerTensor[T] | None) -> None:
+        if gradient is not None:
+            self._matching("grad", gradient)
+        self._own_leaf().grad = gradient
+
+    def zero_grad(self) -> None:
+        """Set `grad` to `None`."""
+        self.grad = None
+
+    def requires_grad_(self, requires_grad: bool = True) -> EagerTensor[T]:
+        """Start or stop recording for this tensor, which is returned."""
+        self._require("requires_grad_", requires_grad)
+        return self
+
+    def backward(
+        self,
+        gradient: EagerTensor[T] | None = None,
+        *,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+    ) -> None:
+        """Add the gradient of this real one-element tensor to the `grad` of each leaf behind it.
+
+        Any other tensor needs `gradient`, that of the loss by it. The graph is freed on the way
+        unless `retain_graph` is set. `create_graph` records the pass itself, for higher orders,
+        and retains the graph by default.
+        """
+        op = "backward"
+        create = as_flag(op, "create_graph", create_graph)
+        retain = create if retain_graph is None else as_flag(op, "retain_graph", retain_graph)
+        self._recorder._check_open(op)
+        if not self.requires_grad:
+            raise InvalidArgumentError(
+                f"{op}: no gradient leads to this {self.spec} tensor; compute it by differentiable "
+                "ops, outside no_grad, from a tensor with requires_grad=True"
+            )
+        seed = self._unit() if gradient is None else self._matching(op, gradient)
+        seed = seed if create else self._recorder.plain(seed)
+        totals = new_totals(
+            self._current(), seed, self._recorder, retain=retain, create_graph=create
+        )
+        for leaf, total in totals.items():
+            leaf.grad = _made(total, leaf.recorder)
+
+    def detach(self) -> EagerTensor[T]:
+        """The same values with no history. Nothing is copied, yet writes to either stay its own."""
+        return self._like(self.value)
+
+    def clone(self) -> EagerTensor[T]:
+        """A tensor to write to apart from this one, through which the gradient still flows."""
+        return self._like(self._tensor.contiguous(self._recorder))
+
+    def to(self, session: BackendSession) -> EagerTensor[T]:
+        """This tensor on another session and its device. The gradient flows back."""
+        target, source = Recorder.of("to", session), self._recorder
+        record = not (source.paused or target.paused)
+        return _made(moved(self._current(), source, target, record=record), target)
+
+    def as_typed(self, dtype: type[U]) -> EagerTensor[U]:
+        """This very tensor with its static type narrowed. The dtype is checked."""
+        self.value.as_typed(dtype)
+        narrowed: EagerTensor[Any] = self
+        return narrowed
+
+    @overload
+    def item(self: Held[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
+    @overload
+    def item(self: Held[Scalar]) -> complex: ...
+    def item(self: Any) -> Any:
+        """The value of a one-element tensor as a Python number, from any device."""
+        return self._item()
+
+    @staticmethod
+    def concatenate(tensors: Sequence[EagerTensor[U]], axis: int) -> EagerTensor[U]:
+        """The tensors end to end along an axis."""
+        joined: EagerTensor[U] = _call("concatenate", movement.concatenate, (tensors, axis), {})
+        return joined
+
+    @staticmethod
+    def stack(tensors: Sequence[EagerTensor[U]], axis: int) -> EagerTensor[U]:
+        """The tensors side by side along a new axis."""
+        joined: EagerTensor[U] = _call("stack", movement.stack, (tensors, axis), {})
+        return joined
+
+    @staticmethod
+    def call(function: Callable[..., object], /, *arguments: object, **options: object) -> Any:
+        """`function(*arguments, s, **options)`, written for plain tensors, run on eager ones.
+
+        Arguments and results may be nested. The gradient flows through.
+        """
+        check_callable("call", function)
+        return _call("call", function, arguments, options)
+
+    def __repr__(self) -> str:
+        text = repr(self.value).replace("TypedTensor", "EagerTensor", 1)
+        return f"{text[:-1]}, requires_grad=True)" if self.requires_grad else text
+
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> NDArray[np.generic]:
+        return self.value.__array__(dtype, copy)
+
+    def __deepcopy__(self, memo: object) -> EagerTensor[T]:
+        return EagerTensor(self.value, self.session, self.requires_grad)
+
+    def __copy__(self) -> EagerTensor[T]:
+        return self._like(self._current())
+
+    def __reduce__(self) -> NoReturn:
+        raise SessionError("pickle: an EagerTensor holds a session; pickle its .value")
+
+    def _own_leaf(self) -> Leaf:
+        if not hasattr(self, "_leaf"):
+            self._leaf = Leaf(self._recorder)
+        leaf: Leaf = self._leaf
+        return leaf
+
+    def _require(self, op: str, wanted: bool) -> None:
+        if as_flag(op, "requires_grad", wanted) == self.requires_grad:
+            return
+        if not self.is_leaf:
+            raise InvalidArgumentError(f"{op}: only a leaf can stop recording; use detach()")
+        require_kind(f"{op} (with a gradient)", self.dtype, Inexact)
+        self._tensor = self._recorder.linked(self.value, self._own_leaf() if wanted else None)
+
+    def _matching(self, op: str, gradient: object) -> Tensor:
+        if not isinstance(gradient, Held):
+            raise InvalidArgumentError(
+                f"{op}: the gradient must be an EagerTensor, got {type(gradient).__name__}"
+            )
+        check_same_dtype(op, self.dtype, gradient.dtype)
+        if gradient.shape != self.shape:
+            raise ShapeMismatchError(f"{op}: a gradient {gradient.shape} does not fit {self.shape}")
+        tensor: Tensor = self._operand(op, gradient)
+        return tensor
+
+    def _unit(self) -> Tensor:
+        if self.size != 1:
+            raise ShapeMismatchError(
+                f"backward: the loss must have one element, got shape {self.shape}; "
+                "reduce it, or pass its gradient"
+            )
+        if issubclass(self.dtype, Complex):
+            raise UnsupportedDTypeError(
+                f"backward: the loss must be real, got {self.dtype}; take `real` or `abs`"
+            )
+        return self.value.ones_like(self.session)
+
+
+def _made(tensor: Tensor, recorder: Recorder) -> EagerTensor[Any]:
+    made: EagerTensor[Any] = object.__new__(EagerTensor)
+    made._tensor, made._recorder = tensor, recorder
+    return made
+
+
+def _call(
+    op: str,
+    function: Callable[..., object],
+    arguments: Sequence[object],
+    options: dict[str, object],
+) -> Any:
+    given = [(value, *trees.flatten_any(value)) for value in (*arguments, *options.values())]
+    first = next((x for _, leaves, _ in given for x in leaves if isinstance(x, Held)), None)
+    if first is None:
+        raise InvalidArgumentError(f"{op}: needs at least one EagerTensor, for its session")
+    plain = [
+        trees.unflatten(structure, [first._operand(op, x) for x in leaves])
+        if any(isinstance(x, Held) for x in leaves)
+        else value
+        for value, leaves, structure in given
+    ]
+    keywords = dict(zip(options, plain[len(arguments) :], strict=True))
+    returned = function(*plain[: len(arguments)], first._recorder, **keywords)
+    results, structure = trees.flatten_any(returned)
+    wrapped = [first._like(y) if type(y) is TypedTensor else y for y in results]
+    return trees.unflatten(structure, wrapped)

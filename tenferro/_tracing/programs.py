@@ -1,0 +1,235 @@
+"""`make_program`: a function's primitives, recorded once to be read or run again."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, final
+
+from tenferro_typed import program as ir
+from tenferro_typed.errors import (
+    DTypeMismatchError,
+    InvalidArgumentError,
+    SessionError,
+    ShapeMismatchError,
+)
+from tenferro_typed.holding import HOST, T
+from tenferro_typed.ops.dispatch import tensor_argument
+from tenferro_typed.primitive import Call, Primitive
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from . import trees
+from .arguments import Argument
+from .boundary import check_callable, check_operands, finished, split_session, users_line
+from .listing import listing
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_R_co = TypeVar("_R_co", covariant=True)
+
+
+class Tracing(ir.Recorder):
+    """A recorder for a user's function, which may break any rule."""
+
+    def __init__(self, op: str, device: str = HOST) -> None:
+        super().__init__()
+        self._op = op
+        self.trace.device = device
+        self._ended = False
+        # The constants keep these tensors alive, so no id is used twice.
+        self._captured: dict[int, ir.Var] = {}
+
+    def var(self, x: Tensor) -> ir.Var:
+        """The variable behind a tensor. A captured one is a single constant, however often used."""
+        if x._owner is self.trace:
+            return super().var(x)
+        if id(x) not in self._captured:
+            self._captured[id(x)] = super().var(x)
+        return self._captured[id(x)]
+
+    def apply_many(
+        self, primitive: Primitive, /, *operands: Tensor, **params: object
+    ) -> tuple[Tensor, ...]:
+        """Validate a call, note it, and give traced results."""
+        check_operands(self, primitive, operands)
+        return super().apply_many(primitive, *operands, **params)
+
+    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """The tensor itself. Constants are uploaded when the program runs."""
+        self._check_open("upload")
+        return tensor_argument("upload", x)
+
+    def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
+        """A captured host tensor. Any other has no value yet."""
+        return self._known("download", x)
+
+    def item(self, x: Any) -> Any:
+        """The value of a captured host tensor. Any other has none yet."""
+        return self._known("item", x).item()
+
+    def close(self) -> None:
+        """Refuse further ops."""
+        self._ended = True
+
+    def _check_open(self, op: str) -> None:
+        if self._ended:
+            raise finished(op, self._op)
+
+    def _known(self, op: str, x: Tensor) -> Tensor:
+        self._check_open(op)
+        if tensor_argument(op, x)._owner != HOST:
+            raise SessionError(
+                f"{op}: {users_line()} needs a value, for a branch or a shape, but {self._op} "
+                "computes none; use tn.cond, tn.while_loop, where_select or masked_fill, or read "
+                "the value beforehand and pass it as a Python number"
+            )
+        return x
+
+
+class _Pattern(NamedTuple):
+    """What a program knows of an argument: its nesting, and a spec or a fixed value per leaf."""
+
+    structure: trees.Structure
+    leaves: tuple[Any, ...]
+
+    @staticmethod
+    def of(argument: Argument) -> _Pattern:
+        leaves = tuple(x.spec if type(x) is TypedTensor else x for x in argument.leaves)
+        return _Pattern(argument.structure, leaves)
+
+    def check(self, op: str, name: str, found: _Pattern) -> None:
+        if found.structure != self.structure:
+            raise InvalidArgumentError(
+                f"{op}: argument {name} is nested as {trees.describe(found.structure)}, "
+                f"but the program was made for {trees.describe(self.structure)}"
+            )
+        for position, (have, want) in enumerate(zip(found.leaves, self.leaves, strict=True)):
+            if have is want or (type(have) is type(want) and have == want):
+                continue
+            error: type[Exception] = InvalidArgumentError
+            if isinstance(have, TensorSpec) and isinstance(want, TensorSpec):
+                error = ShapeMismatchError if have.dtype is want.dtype else DTypeMismatchError
+            raise error(
+                f"{op}: argument {name}{trees.place(self.structure, position)} is {have!r}, "
+                f"but the program was made for {want!r}; make another with make_program"
+            )
+
+
+def _parted(op: str, given: Sequence[object], options: Mapping[str, object]) -> dict[str, Argument]:
+    """Arguments by position, then by keyword in sorted order."""
+    named = [*enumerate(given), *sorted(options.items())]
+    return {str(name): Argument(op, value) for name, value in named}
+
+
+def _tensors(arguments: Mapping[str, Argument]) -> list[Tensor]:
+    return list(itertools.chain.from_iterable(parts.tensors for parts in arguments.values()))
+
+
+@final
+class Program(Generic[_P, _R_co]):
+    """The primitives that a function applies to tensors of certain shapes and dtypes.
+
+    `make_program` gives one. It prints one line for each primitive, and is called as the function
+    is, on any session.
+    """
+
+    _name: str
+    _body: ir.Program
+    _routine: ir.Routine
+    _patterns: dict[str, _Pattern]
+    _structure: trees.Structure
+
+    def __init__(self) -> None:
+        raise InvalidArgumentError("Program: make one with tn.make_program(f, *example_args)")
+
+    @property
+    def input_specs(self) -> tuple[TensorSpec, ...]:
+        """The shape and dtype of each tensor in the arguments."""
+        return tuple(var.spec for var in self._body.inputs)
+
+    @property
+    def output_specs(self) -> tuple[TensorSpec, ...]:
+        """The shape and dtype of each tensor in the result."""
+        return tuple(var.spec for var in self._body.outputs)
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        """Each primitive with its parameters and specs, in the order they run."""
+        return tuple(equation.call for equation in self._body.equations)
+
+    def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> _R_co:
+        """Run the program. Arguments must match the examples in all but the tensors' values."""
+        op = f"program {self._name}"
+        given, session = split_session(op, arguments)
+        parted = _parted(op, given, options)
+        if parted.keys() != self._patterns.keys():
+            raise InvalidArgumentError(
+                f"{op}: got the arguments ({', '.join(parted)}) besides the session, "
+                f"but the program was made for ({', '.join(self._patterns)})"
+            )
+        for name, pattern in self._patterns.items():
+            pattern.check(op, name, _Pattern.of(parted[name]))
+        result: _R_co = trees.unflatten(
+            self._structure, self._routine.run(session, *_tensors(parted))
+        )
+        return result
+
+    def to_stablehlo(self) -> str:
+        """The text of a StableHLO module, for XLA and other compilers.
+
+        Its `main` takes tensors of `input_specs` and returns those of `output_specs`, indexed as
+        ours are. Captured tensors become constants. Checks of values, such as for an index out of
+        range, are left out. An op that StableHLO lacks is an `UnsupportedError`.
+        """
+        from .._stablehlo.export import module_text
+
+        return module_text(self._name, self._body)
+
+    def __repr__(self) -> str:
+        return listing(self._name, self._body)
+
+
+def make_program(
+    f: Callable[_P, _R], /, *example_args: object, **options: object
+) -> Program[_P, _R]:
+    """Record what `f(*example_args, session, **options)` applies, without computing anything.
+
+    Only the shapes and dtypes of the example tensors count. Other arguments, and tensors that `f`
+    captures, are fixed in the program. A session may follow the examples, and is not used.
+    """
+    op, device = "make_program", HOST
+    check_callable(op, f)
+    if example_args and isinstance(example_args[-1], BackendSession):
+        example_args, session = split_session(op, example_args)
+        device = session.device
+    program: Program[_P, _R] = object.__new__(Program)
+    program._body, program._structure = trace_call(op, f, example_args, options, device)
+    program._name = getattr(f, "__name__", type(f).__name__)
+    program._routine = ir.Routine(program._name, program._body)
+    parted = _parted(op, example_args, options)
+    program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
+    return program
+
+
+def trace_call(
+    op: str,
+    f: Callable[..., object],
+    arguments: Sequence[object],
+    options: Mapping[str, object],
+    device: str,
+) -> tuple[ir.Program, trees.Structure]:
+    """The program from the arguments' tensors to the results of `f`, and how those are nested."""
+    parted, structures = _parted(op, arguments, options), []
+
+    def flat(session: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        traced = iter(tensors)
+        given = {name: argument.with_tensors(traced) for name, argument in parted.items()}
+        positional = [given.pop(str(position)) for position in range(len(arguments))]
+        results, structure = trees.flatten(op, f(*positional, session, **given))
+        structures.append(structure)
+        return results
+
+    with Tracing(op, device) as tracing:
+        return tracing.record(flat, [x.spec for x in _tensors(parted)]), structures[0]

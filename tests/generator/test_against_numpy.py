@@ -1,0 +1,192 @@
+"""Generated kernels against the NumPy path, at every size, between pages that cannot be touched."""
+
+import itertools
+import os
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+
+import tenferro as tn
+from generator.guarded import guarded_empty, random_view
+from tenferro import CpuBackend, TypedTensor
+from tenferro_cpu import backend as cpu
+from tenferro_cpu.generated import schedule
+from tenferro_cpu.pool import BufferPool
+
+CASES = int(os.environ.get("TENFERRO_FUZZ_CASES", "12"))
+EXTENTS = (1, 2, 3, 5, 7, 16, 17, 31, 33, 64, 130, 1100)
+
+
+@pytest.fixture
+def generated(monkeypatch):
+    ends = itertools.cycle([True, True, False])
+    monkeypatch.setattr(cpu, "least_size", lambda call: 1)
+    monkeypatch.setattr(
+        BufferPool,
+        "allocator",
+        lambda pool, spec: lambda: guarded_empty(spec.shape, spec.dtype.numpy, next(ends)),
+    )
+    return CpuBackend().session()
+
+
+def random_shape(rng):
+    if rng.random() < 0.15:
+        long = int(rng.integers(schedule.SEGMENT, 3 * schedule.SEGMENT))
+        return tuple(rng.permutation([long, int(rng.choice([1, 3, 9]))]).tolist())
+    while np.prod(shape := rng.choice(EXTENTS, rng.integers(1, 5))) > 60_000:
+        pass
+    return tuple(shape.tolist())
+
+
+def random_values(shape, dtype, rng):
+    if dtype is tn.bool_:
+        return np.asarray(rng.random(shape) < 0.7)
+    values = rng.standard_normal(shape) * (30 if issubclass(dtype, tn.Integer) else 1)
+    if issubclass(dtype, tn.Complex):
+        values = values + 1j * rng.standard_normal(shape)
+    if issubclass(dtype, tn.Integer):
+        values = np.asarray(values).astype(np.int64)
+    return np.asarray(values).astype(dtype.numpy)
+
+
+def broadcast_add(x, make, rng):
+    y = make([n if rng.random() < 0.6 else 1 for n in x.shape[rng.integers(2) :]], x.dtype)
+    return lambda s: x.add(y, s)
+
+
+def select(x, make, rng):
+    mask = make(x.shape, tn.bool_)
+    return lambda s: mask.where_select(x, 1, s)
+
+
+def over_axes(name):
+    def case(x, make, rng):
+        axes = [axis for axis in range(x.ndim) if rng.random() < 0.5]
+        return lambda s: getattr(x, name)(axes, s)
+
+    return case
+
+
+def along_axis(name):
+    def case(x, make, rng):
+        axis = int(rng.integers(x.ndim))
+        return lambda s: getattr(x, name)(axis, s)
+
+    return case
+
+
+def layer_norm(x, make, rng):
+    axis = int(rng.integers(x.ndim))
+    weight = make([x.shape[axis]], x.dtype)
+    return lambda s: x.layer_norm(axis, weight, weight, 1e-3, s)
+
+
+def permute(x, make, rng):
+    perm = rng.permutation(x.ndim).tolist()
+    return lambda s: x.transpose(perm, s).contiguous(s)
+
+
+def concatenate(x, make, rng):
+    axis, y = int(rng.integers(x.ndim)), make(x.shape, x.dtype)
+    return lambda s: tn.concatenate([x, y, x], axis, s)
+
+
+def pad(x, make, rng):
+    low, high, interior = rng.integers(0, 3, (3, x.ndim)).tolist()
+    interior = interior if x.size < 2000 else None
+    return lambda s: x.pad(1, low, high, s, interior=interior)
+
+
+def take(x, make, rng):
+    axis = int(rng.integers(x.ndim))
+    indices = TypedTensor.from_numpy(rng.integers(-x.shape[axis], x.shape[axis], 19))
+    return lambda s: x.take(indices, axis, s)
+
+
+def scatter(name):
+    def case(x, make, rng):
+        axis, updates = int(rng.integers(x.ndim)), make(x.shape, x.dtype)
+        indices = TypedTensor.from_numpy(rng.integers(0, x.shape[axis], x.shape).astype(np.int32))
+        return lambda s: getattr(x, name)(indices, updates, axis, s)
+
+    return case
+
+
+OPS = [
+    (broadcast_add, [tn.float32, tn.int8, tn.complex128, tn.bfloat16]),
+    (select, [tn.float64]),
+    (over_axes("reduce_sum"), [tn.float32, tn.complex64, tn.int16]),
+    (over_axes("reduce_mean"), [tn.float16]),
+    (over_axes("reduce_max"), [tn.float64]),
+    (over_axes("reduce_all"), [tn.bool_]),
+    (over_axes("norm"), [tn.float64]),
+    (along_axis("softmax"), [tn.float32]),
+    (along_axis("cumsum"), [tn.float64]),
+    (along_axis("argmin"), [tn.float32]),
+    (layer_norm, [tn.float64]),
+    (permute, [tn.uint8, tn.float16, tn.float32, tn.float64, tn.complex128]),
+    (concatenate, [tn.float32]),
+    (pad, [tn.float64]),
+    (take, [tn.float32, tn.complex128]),
+    (scatter("scatter_add"), [tn.int64]),
+    (scatter("put_along_axis"), [tn.float32]),
+]
+TOLERANCE = {tn.float16: 2e-3, tn.float32: 2e-6, tn.complex64: 2e-6, tn.float64: 1e-14}
+
+
+@pytest.mark.parametrize(("case", "dtype"), [(case, d) for case, dtypes in OPS for d in dtypes])
+def test_any_length_stride_and_alignment(case, dtype, generated, request):
+    rng = np.random.default_rng(zlib.crc32(request.node.name.encode()))
+    reference = CpuBackend(kernels="numpy").session()
+
+    def make(shape, dtype):
+        view = random_view(random_values(tuple(shape), dtype, rng), rng)
+        return TypedTensor.from_numpy(view, copy=False)
+
+    for _ in range(CASES):
+        x = make(random_shape(rng), dtype)
+        run = case(x, make, rng)
+        actual, expected = run(generated), run(reference)
+        assert actual.spec == expected.spec
+        got, wanted = (np.asarray(y).astype(np.complex128) for y in (actual, expected))
+        # A sum's error follows the size of its terms, not of the result.
+        scale = np.abs(wanted).max() + np.sqrt(x.size / actual.size)
+        error = np.abs(got - wanted).max()
+        assert error <= TOLERANCE.get(actual.dtype, 0) * scale, (x.shape, x.strides)
+
+
+@pytest.mark.parametrize("extent", [2, 3])
+@pytest.mark.parametrize("dtype", [tn.uint8, tn.float32, tn.complex128])
+def test_permutations_of_many_short_axes(extent, dtype, generated):
+    rng = np.random.default_rng(extent)
+    rank = 16 if extent == 2 else 10
+    values = guarded_empty((extent,) * rank, dtype.numpy, True)
+    values[...] = random_values(values.shape, dtype, rng)
+    x = TypedTensor.from_numpy(values, copy=False)
+    for _ in range(CASES):
+        perm = rng.permutation(rank).tolist()
+        moved = x.transpose(perm, generated).contiguous(generated)
+        assert np.array_equal(moved.to_numpy(), values.transpose(perm))
+
+
+def test_rank_0_and_rank_64(generated):
+    assert TypedTensor.scalar(0.0, tn.float32).exp(generated).item() == 1
+    shape = [2 if axis % 6 == 0 else 1 for axis in range(64)]
+    values = np.arange(2048.0).reshape(shape)
+    x = TypedTensor.from_numpy(values, copy=False)
+    assert np.array_equal(x.add(x, generated).to_numpy(), 2 * values)
+    assert np.array_equal(x.reduce_sum([0, 12, 63], generated).to_numpy(), values.sum((0, 12, 63)))
+
+
+@pytest.mark.skipif("TENFERRO_CPU_TARGET" in os.environ, reason="this is the run that it starts")
+def test_without_avx512():
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", __file__],
+        env={**os.environ, "TENFERRO_CPU_TARGET": "haswell", "TENFERRO_FUZZ_CASES": "5"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
