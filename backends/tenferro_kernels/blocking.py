@@ -17,7 +17,7 @@ from .layout import Axis
 LEFT, RIGHT, RESULT = range(3)
 """The places of the operands among an axis's strides."""
 
-MAX_LENGTH = 4096
+MAX_LENGTH = 1 << 15
 """The most indices in a block."""
 
 PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES = 1 << 20, 1 << 19

@@ -19,7 +19,7 @@ from ._runner import Outcome, run_case
 from ._targets import load_backend
 
 _DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
-_NO_KERNEL = ("download", "item", "stop_gradient")
+_NO_KERNEL = ("download", "item", "stop_gradient", "cond", "while_loop", "scan")
 
 
 def _parser() -> argparse.ArgumentParser:

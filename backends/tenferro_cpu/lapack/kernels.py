@@ -41,7 +41,8 @@ def linalg_kernel(call: Call, threads: int, machine: Machine | None) -> Kernel |
         return functools.partial(_of_nothing, call)
     check_room("LAPACK", BLAS_BYTES)
     width = call.operands[-1].shape[1]
-    volume = m * n * min(m, n) + m * n * width * (len(call.operands) - 1)
+    # A right-hand side costs three times the flops of a column of the factorisation.
+    volume = m * n * min(m, n) + 3 * m * n * width * (len(call.operands) - 1)
     # A batch that can keep every worker busy is shared among them instead.
     alone = volume < _THREADED_VOLUME or (machine is not None and math.prod(batch) >= 4 * threads)
     blas_threads = 1 if alone else threads

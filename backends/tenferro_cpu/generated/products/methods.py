@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from tenferro_kernels.blocking import (
     LEFT,
-    MAX_LENGTH,
     PACKED_RIGHT_BYTES,
     RESULT,
     RIGHT,
@@ -35,6 +34,7 @@ from ..schedule import STREAMED_BYTES
 _NEAR_BYTES = 1 << 15
 _BLOCK_BYTES = 1 << 19
 _TERMS = 256
+_LONG_BLOCK = 4096
 # Runs through memory that the hardware prefetches at once.
 _STREAMS = 8
 _SHORT_ROWS = 256
@@ -150,7 +150,7 @@ def _shared_out(
 
 
 def _dots(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLayout:
-    terms = blocks_of(groups.terms[:1], MAX_LENGTH, 64)
+    terms = blocks_of(groups.terms[:1], _LONG_BLOCK, 64)
     outer = [*terms.outer, *groups.terms[1:]] if terms.outer else []
     if not outer and len(groups.terms) > 1:
         outer = [groups.terms[0].times(1, 0), *groups.terms[1:]]
@@ -178,10 +178,10 @@ def _elements(groups: Groups, target: Target) -> ProductLayout:
         rest = sorted(axes[taken:], key=nearest)
         return axes[:taken], rest, bool(rest) and nearest(rest[0]) < _RUN_BYTES // 4
 
-    limit = _SHORT_ROWS if split(axes, _SHORT_ROWS)[2] else MAX_LENGTH // 2
+    limit = _SHORT_ROWS if split(axes, _SHORT_ROWS)[2] else _LONG_BLOCK // 2
     leading, rest, _ = split(axes, limit)
     rows = blocks_of(leading, limit, ALIGNMENT // 4)
-    room = 2 * MAX_LENGTH // rows.length
+    room = 2 * _LONG_BLOCK // rows.length
     following, rest, shared = split(rest, room)
     columns = blocks_of(following, room)
     batch = blocks_of(rest, 8 if shared else 1)
@@ -242,6 +242,9 @@ def _panels(groups: Groups, target: Target, m: int, n: int, k: int) -> ProductLa
         in_place = _reach(terms.inner, LEFT) <= _NEAR_BYTES or terms.length <= _STREAMS
     budget = _NEAR_BYTES if few_columns and not streamed else _BLOCK_BYTES
     row_limit = max(budget // (depth * itemsize) // tile_rows, 1) * tile_rows
+    if in_place and streamed:
+        # The operand is read once, so only the result's block has to stay in the cache.
+        row_limit = max(row_limit, _BLOCK_BYTES // 4 // (n * itemsize) // tile_rows * tile_rows)
     if in_place and len(rows) > 1:
         row_limit = min(row_limit, rows[0].extent)
     if m * itemsize >= ALIGNMENT // 2:

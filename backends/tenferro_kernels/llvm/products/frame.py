@@ -13,7 +13,7 @@ _OPERANDS = range(3)
 _AXIS_WORDS = 4
 # The slack lets a vector of offsets be loaded from a table's last entry.
 _TABLE_BYTES = 8 * (MAX_LENGTH + 40)
-_SCRATCH_BYTES = 1 << 21
+_SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
 
 
 class Group:
