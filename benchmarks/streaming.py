@@ -1,5 +1,8 @@
 """One pass over 4M elements. An axis in a row's name is ours: axis 0 is the contiguous one."""
 
+import statistics
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +10,9 @@ import torch
 from scipy import special
 from torch.nn import functional
 
+from .report import print_header, print_row
 from .rows import Row, normals, run_rows, with_mask
+from .timing import OURS, Contender, medians
 
 SHAPE = (4096, 1024)
 EPS = 1e-5
@@ -124,5 +129,30 @@ ROWS = [
 ]
 
 
+def _copy_bandwidth(dtype, effort):
+    """Bytes read and written per second by PyTorch's threaded copy into an existing tensor."""
+    source = torch.tensor(normals(dtype, SHAPE)()[0])
+    copy = Contender(partial(torch.empty_like(source).copy_, source))
+    return 2 * source.nbytes / medians({OURS: copy}, effort, (OURS,))[OURS]
+
+
+def _print_bandwidth(results, effort):
+    """Each row counts its operands and its result once, however many passes it makes."""
+    rows = {row.name: row for row in ROWS}
+    print_header("Streaming, GB/s", "Rows", "Copy", "Slowest", "Mean", "Mean / copy")
+    for dtype in (np.float32, np.float64):
+        rates = []
+        for result in results:
+            if result.name.endswith(dtype.__name__):
+                arrays = rows[result.name].inputs()
+                moved = sum(x.nbytes for x in (*arrays, rows[result.name].numpy(*arrays)))
+                rates.append(moved / result.seconds[OURS])
+        if rates:
+            copy, mean = _copy_bandwidth(dtype, effort), statistics.geometric_mean(rates)
+            cells = (f"{rate / 1e9:.0f}" for rate in (copy, min(rates), mean))
+            print_row(dtype.__name__, *cells, f"{mean / copy:.2f}")
+
+
 def run(options):
-    run_rows("Streaming, 1024x4096", ROWS, options)
+    if results := run_rows("Streaming, 1024x4096", ROWS, options):
+        _print_bandwidth(results, options.effort)

@@ -106,6 +106,11 @@ def take(x, make, rng):
     return lambda s: x.take(indices, axis, s)
 
 
+def topk(x, make, rng):
+    k, largest = int(rng.integers(1, x.shape[0] // 16 + 2)), bool(rng.integers(2))
+    return lambda s: x.topk(k, 0, s, largest=largest).indices
+
+
 def scatter(name):
     def case(x, make, rng):
         axis, updates = int(rng.integers(x.ndim)), make(x.shape, x.dtype)
@@ -128,6 +133,7 @@ OPS = [
     (along_axis("argmin"), [tn.float32]),
     (layer_norm, [tn.float64]),
     (permute, [tn.uint8, tn.float16, tn.float32, tn.float64, tn.complex128]),
+    (topk, [tn.float32, tn.bfloat16, tn.uint8, tn.int64]),
     (concatenate, [tn.float32]),
     (pad, [tn.float64]),
     (take, [tn.float32, tn.complex128]),
@@ -170,6 +176,18 @@ def test_permutations_of_many_short_axes(extent, dtype, generated):
         perm = rng.permutation(rank).tolist()
         moved = x.transpose(perm, generated).contiguous(generated)
         assert np.array_equal(moved.to_numpy(), values.transpose(perm))
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_ranks_nan_highest_and_keeps_ties_in_order(largest, generated):
+    rng = np.random.default_rng(0)
+    values = rng.choice(
+        [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0], (333, 9), p=[0.01] * 4 + [0.48] * 2
+    )
+    rank = np.where(np.isnan(values), 2, np.sign(values))
+    expected = np.argsort(-rank if largest else rank, 0, kind="stable")[:20]
+    found = TypedTensor.from_numpy(values).topk(20, 0, generated, largest=largest)
+    assert np.array_equal(found.indices.to_numpy(), expected)
 
 
 def test_rank_0_and_rank_64(generated):

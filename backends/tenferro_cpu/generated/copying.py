@@ -27,9 +27,9 @@ def copier(
     source: Sequence[int],
     target: Sequence[int],
     *,
-    fresh: bool,
+    whole: int = 0,
 ) -> Launch:
-    """Copy between arrays with these strides. A `fresh` target is a whole new array."""
+    """Copy between arrays with these strides. `whole` is as in `map_elements`."""
     itemsize = spec.dtype.itemsize
     axes = merged(sorted(axes_of(spec.shape, (source, target)), key=lambda a: abs(a.strides[1])))
     direct = len(axes) < 2 or (
@@ -37,7 +37,7 @@ def copier(
     )
     tiling = None if direct else tiling_of(axes, itemsize, 32 if itemsize > 4 else 64)
     if tiling is None:
-        return map_elements(machine, copy_body(itemsize), axes, fresh=fresh)
+        return map_elements(machine, copy_body(itemsize), axes, whole=whole)
     starts = (
         start * axis.strides[1]
         for axis, step in tiling.steps
@@ -45,7 +45,7 @@ def copier(
     )
     aligned = math.gcd(len(tiling.run_offsets) * itemsize, *starts, *tiling.target_offsets.tolist())
     size = spec.size * itemsize
-    nest = Tiles(itemsize, fresh and size >= STREAMED_BYTES and aligned % ALIGNMENT == 0)
+    nest = Tiles(itemsize, not whole and size >= STREAMED_BYTES and aligned % ALIGNMENT == 0)
     return machine.launcher(machine.compiled(nest), tiling.words(), tiling.tasks, 20 * spec.size)
 
 
@@ -54,7 +54,7 @@ def compactor(
 ) -> Callable[[Array], Array]:
     """A function that gives a compact copy of an array with these strides."""
     allocate = machine.allocator(spec)
-    copy = copier(machine, spec, strides, result_strides(spec), fresh=True)
+    copy = copier(machine, spec, strides, result_strides(spec))
 
     def compact(x: Array) -> Array:
         result = allocate()

@@ -51,16 +51,16 @@ def launch_rows(
     arguments: Sequence[int] = (),
     *,
     serial: bool = False,
-    fresh: bool = True,
+    whole: int = 0,
     together: int = 1,
 ) -> Launch:
-    """Run a body over a layout that is already chosen. `fresh` is as in `map_elements`."""
+    """Run a body over a layout that is already chosen. `whole` is as in `map_elements`."""
     access = access_along(layout.beside or layout.row, body.itemsizes)
     nest = Rows(body, access, layout.beside is not None, serial)
     axes = (layout.row, *layout.outer, *filter(None, [layout.beside]))
     size = math.prod(axis.extent for axis in axes)
     stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
-    streaming, work = fresh and stored >= STREAMED_BYTES, size * _facts(body).work
+    streaming, work = max(stored, whole) >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
     kernel = machine.compiled(nest)
     return machine.launcher(
@@ -82,13 +82,16 @@ def map_elements(
     axes: Sequence[Axis],
     arguments: Sequence[int] = (),
     *,
-    fresh: bool = True,
+    whole: int = 0,
 ) -> Launch:
-    """Run a body on every element, in any order. A `fresh` output is a whole new array."""
+    """Run a body on every element, in any order.
+
+    The output is a new array, or a window of one whose bytes are given as `whole`.
+    """
     row, outer = best_lanes(merged(axes), body.itemsizes)
     layout = RowLayout(row, outer, segment=SEGMENT if row.extent > SEGMENT else 0)
-    launch = launch_rows(machine, body, layout, arguments, fresh=fresh)
-    if not fresh or not _facts(body).in_step:
+    launch = launch_rows(machine, body, layout, arguments, whole=whole)
+    if whole or not _facts(body).in_step:
         return launch
     *walks, output = zip(body.itemsizes, *(axis.strides for axis in (row, *outer)), strict=True)
     inputs = walks[: body.stores[0].operand]

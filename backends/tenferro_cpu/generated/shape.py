@@ -41,7 +41,7 @@ def reshape_kernel(machine: Machine, call: Call) -> Kernel:
 
 def _assembler(machine: Machine, result: TensorSpec, windows: list[tuple[slice, ...]]) -> Kernel:
     """A kernel that copies each operand, broadcast if need be, into its window of a new array."""
-    allocate = machine.allocator(result)
+    allocate, size = machine.allocator(result), result.size * result.dtype.itemsize
 
     def plan(*pieces: Array) -> Kernel:
         copies = []
@@ -51,7 +51,7 @@ def _assembler(machine: Machine, result: TensorSpec, windows: list[tuple[slice, 
             target = [s * span.step for s, span in zip(result_strides(result), spans, strict=True)]
             source = piece.strides or (0,) * result.ndim
             if spec.size:
-                copies.append((number, window, copier(machine, spec, source, target, fresh=False)))
+                copies.append((number, window, copier(machine, spec, source, target, whole=size)))
 
         def run(*pieces: Array) -> Array:
             whole = allocate()

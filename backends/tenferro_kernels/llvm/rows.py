@@ -26,6 +26,7 @@ from .vectors import element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
+_BARE = 32
 _LONG_FORMULA = range(40, 160)
 _ROWS_AHEAD, _ELEMENTS_AHEAD = 4, 48
 
@@ -293,7 +294,9 @@ class _Row:
     ) -> None:
         """Vectors from `first` to `stop`. The first may have `skew` lanes fewer than the others."""
         f, lanes = self.f, self.setting.lanes
-        if self.setting.cheap_masks and lanes > 1:
+        body = self.setting.nest.body
+        # In a bare reduction the mask would be a good part of the work.
+        if self.setting.cheap_masks and lanes > 1 and (body.stores or len(body.nodes()) > _BARE):
             # Masking every vector prints the body once, which halves the time to compile it.
             index, room = (
                 Variable(f, first),
