@@ -10,6 +10,8 @@ import torch
 from scipy import special
 from torch.nn import functional
 
+import tenferro as tn
+
 from .report import print_header, print_row
 from .rows import Row, normals, run_rows, with_mask
 from .timing import OURS, Contender, medians
@@ -129,14 +131,22 @@ ROWS = [
 ]
 
 
-def _copy_bandwidth(dtype, effort):
-    """Bytes read and written per second by PyTorch's threaded copy into an existing tensor."""
-    source = torch.tensor(normals(dtype, SHAPE)()[0])
-    copy = Contender(partial(torch.empty_like(source).copy_, source))
-    return 2 * source.nbytes / medians({OURS: copy}, effort, (OURS,))[OURS]
+def _copy_bandwidth(dtype, options):
+    """Bytes read and written per second by the faster of PyTorch's copy and our own."""
+    (array,) = normals(dtype, SHAPE)()
+    source, s = torch.tensor(array), options.backend.session()
+    x = s.upload(tn.TypedTensor.from_numpy(array.T))
+    # With one more column joined on, since a compact tensor is never copied for its own sake.
+    copies = {
+        OURS: Contender(
+            partial(tn.concatenate, [x, x.slice((0, 0), (x.shape[0], 1), s)], 1, s), s.synchronize
+        ),
+        "PyTorch": Contender(partial(torch.empty_like(source).copy_, source)),
+    }
+    return 2 * array.nbytes / min(medians(copies, options.effort, tuple(copies)).values())
 
 
-def _print_bandwidth(results, effort):
+def _print_bandwidth(results, options):
     """Each row counts its operands and its result once, however many passes it makes."""
     rows = {row.name: row for row in ROWS}
     print_header("Streaming, GB/s", "Rows", "Copy", "Slowest", "Mean", "Mean / copy")
@@ -148,11 +158,11 @@ def _print_bandwidth(results, effort):
                 moved = sum(x.nbytes for x in (*arrays, rows[result.name].numpy(*arrays)))
                 rates.append(moved / result.seconds[OURS])
         if rates:
-            copy, mean = _copy_bandwidth(dtype, effort), statistics.geometric_mean(rates)
+            copy, mean = _copy_bandwidth(dtype, options), statistics.geometric_mean(rates)
             cells = (f"{rate / 1e9:.0f}" for rate in (copy, min(rates), mean))
             print_row(dtype.__name__, *cells, f"{mean / copy:.2f}")
 
 
 def run(options):
     if results := run_rows("Streaming, 1024x4096", ROWS, options):
-        _print_bandwidth(results, options.effort)
+        _print_bandwidth(results, options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tenferro_typed.dtypes import DType, bool_, uint8
+from tenferro_typed.dtypes import DType, bool_, int64, uint8
 
 from ..expr import Expr, Fold, constant, named, select
 from ..layout import MAX_BLOCK
@@ -28,7 +28,7 @@ from .vectors import element
 _PLAIN_TERMS = 16
 _BARE = 32
 _LONG_FORMULA = range(40, 160)
-_ROWS_AHEAD, _ELEMENTS_AHEAD = 4, 48
+_ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 4, 48, 4096
 
 
 def lane_count(nest: Rows, vector_bytes: int) -> int:
@@ -235,7 +235,7 @@ class _Row:
         return (past * self.setting.streaming).at_most(self.setting.lanes - 1)
 
     def _look_ahead(self, trip: Pass, group: Group) -> None:
-        """Prefetch where the hardware cannot guess: across rows, and at scattered addresses."""
+        """Prefetch where the hardware cannot guess: other rows, other pages, scattered places."""
         nest = self.setting.nest
         if nest.across:
             ahead = self._group(group.position - self.start + _ROWS_AHEAD, None)
@@ -245,6 +245,10 @@ class _Row:
         elif nest.serial and trip.stores and (store := trip.stores[0]).offset is not None:
             index = (group.position - self.start + _ELEMENTS_AHEAD).at_most(self.length - 1)
             self._group(index, None).prefetch(store.operand, store.offset)
+        elif not nest.serial:
+            for operand in trip.reads:
+                if nest.access[operand] is Access.NEXT:
+                    group.prefetch(operand, constant(_BYTES_AHEAD, int64))
 
     def _group(self, index: Word | None, count: Word | None) -> Group:
         """The elements at an index along the row, starting at row `self.lane` of the block."""
