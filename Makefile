@@ -38,6 +38,8 @@ gpu-check: peers .venv/has-dev .venv/has-examples .venv/has-$(CUDA)
 	$(BIN)/python examples/heisenberg_dmrg.py --device cuda --sites 10
 	$(BIN)/python examples/ising.py --device cuda --bond 16
 	$(BIN)/python examples/ipeps.py --device cuda --iterations 5
+	$(BIN)/python examples/train.py --device cuda --epochs 2
+	$(BIN)/python examples/circuit.py --device cuda --cycles 8
 	$(BIN)/python examples/gpt2.py --device cuda --tokens 16 "The capital of France is"
 	$(BIN)/python examples/llama.py --device cuda --tokens 16 "What is the capital of France?"
 	$(BIN)/python -m benchmarks gpu --backend cuda --quick

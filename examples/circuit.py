@@ -6,16 +6,17 @@ vector. At 42, where that would take 70 TB, the network is sliced to fit a memor
 contracted here and then on two Dask workers. It needs the extra `dask`.
 """
 
-import argparse
+import functools
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from distributed import Client, LocalCluster
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import BackendSession, TypedTensor, complex128
 from tenferro.distributed import contract
 
@@ -84,22 +85,25 @@ def check_small(s: BackendSession) -> None:
     """Compare the network with the state vector on a grid of 4 by 5."""
     gates = random_circuit(4, 5, 8)
     inputs, output, tensors = network(gates, 20)
-    found, expected = tn.einsum((inputs, output), tensors, s).to_numpy(), by_state_vector(gates, 20)
+    amplitudes = tn.einsum((inputs, output), [s.upload(x) for x in tensors], s)
+    found, expected = s.download(amplitudes).to_numpy(), by_state_vector(gates, 20)
     error = np.abs(found - expected).max() / np.abs(expected).max()
     print(f"20 qubits: relative difference from the state vector {error:.1e}")
     assert error < 1e-12
 
 
-def run_large(rows: int, columns: int, cycles: int, memory_limit: int) -> None:
+def run_large(
+    rows: int, columns: int, cycles: int, memory_limit: int, make_backend: Callable[[], tn.Backend]
+) -> None:
     """Contract in slices on one thread here, and then on two workers of one thread each."""
     inputs, output, tensors = network(random_circuit(rows, columns, cycles), rows * columns)
     shapes, start = [x.shape for x in tensors], time.perf_counter()
     plan = tn.einsum_plan((inputs, output), shapes, memory_limit=memory_limit, dtype=complex128)
     print(f"{rows * columns} qubits, planned in {time.perf_counter() - start:.1f} s: {plan!r}")
 
-    backend, start = tn.CpuBackend(threads=1), time.perf_counter()
+    backend, start = make_backend(), time.perf_counter()
     with backend.session() as s:
-        here = plan(tensors, s)
+        here = s.download(plan([s.upload(x) for x in tensors], s))
     peak = backend.memory_stats().peak / 2**20
     print(f"here: {time.perf_counter() - start:.1f} s, at most {peak:.1f} MiB in use")
 
@@ -110,7 +114,7 @@ def run_large(rows: int, columns: int, cycles: int, memory_limit: int) -> None:
         Client(cluster) as client,  # type: ignore[no-untyped-call]
     ):
         start = time.perf_counter()
-        there = contract(plan, tensors, client)
+        there = contract(plan, tensors, client, backend=make_backend)
         print(f"on two workers: {time.perf_counter() - start:.1f} s")
     assert there.to_bytes() == here.to_bytes()
     print(f"both give the same bits; the amplitude of 00...0 is {here.get((0,) * OPEN):.6e}")
@@ -118,15 +122,26 @@ def run_large(rows: int, columns: int, cycles: int, memory_limit: int) -> None:
 
 def main() -> None:
     """Run both sizes."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_device(__doc__)
     parser.add_argument("--rows", type=int, default=6)
     parser.add_argument("--columns", type=int, default=7)
     parser.add_argument("--cycles", type=int, default=13)
     parser.add_argument("--memory", type=float, default=32, help="the limit, in MiB")
     options = parser.parse_args()
-    with tn.CpuBackend().session() as s:
+    with options.backend.session() as s:
         check_small(s)
-    run_large(options.rows, options.columns, options.cycles, int(options.memory * 2**20))
+    kind, _, number = options.backend.device.partition(":")
+    on_cpu, on_gpu = (
+        functools.partial(tn.CpuBackend, threads=1),
+        functools.partial(tn.CudaBackend, int(number or 0)),
+    )
+    run_large(
+        options.rows,
+        options.columns,
+        options.cycles,
+        int(options.memory * 2**20),
+        on_cpu if kind == "cpu" else on_gpu,
+    )
 
 
 if __name__ == "__main__":

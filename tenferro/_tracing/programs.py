@@ -13,7 +13,7 @@ from tenferro_typed.errors import (
     SessionError,
     ShapeMismatchError,
 )
-from tenferro_typed.holding import HOST, T
+from tenferro_typed.holding import HOST, T, Trace
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.session import BackendSession
@@ -30,13 +30,25 @@ _R = TypeVar("_R")
 _R_co = TypeVar("_R_co", covariant=True)
 
 
+class _Valueless(Trace):
+    def __init__(self, transform: str, device: str) -> None:
+        self.transform, self.device = transform, device
+
+    def check_readable(self, op: str) -> None:
+        raise SessionError(
+            f"{op}: {users_line()} needs a value, for a branch or a shape, but {self.transform} "
+            "computes none; use tn.cond, tn.while_loop, where_select or masked_fill, or read "
+            "the value beforehand and pass it as a Python number"
+        )
+
+
 class Tracing(ir.Recorder):
     """A recorder for a user's function, which may break any rule."""
 
     def __init__(self, op: str, device: str = HOST) -> None:
         super().__init__()
         self._op = op
-        self.trace.device = device
+        self.trace = _Valueless(op, device)
         self._ended = False
         # The constants keep these tensors alive, so no id is used twice.
         self._captured: dict[int, ir.Var] = {}
@@ -80,11 +92,7 @@ class Tracing(ir.Recorder):
     def _known(self, op: str, x: Tensor) -> Tensor:
         self._check_open(op)
         if tensor_argument(op, x)._owner != HOST:
-            raise SessionError(
-                f"{op}: {users_line()} needs a value, for a branch or a shape, but {self._op} "
-                "computes none; use tn.cond, tn.while_loop, where_select or masked_fill, or read "
-                "the value beforehand and pass it as a Python number"
-            )
+            self.trace.check_readable(op)
         return x
 
 

@@ -142,6 +142,9 @@ def test_a_bad_constant_raises_too(s):
         lambda x, s: x.masked_select(x.gt(0, s), s),
         lambda x, s: x.nonzero(s),
         lambda x, s: s.download(x),
+        lambda x, s: x if x.reduce_sum(None, s).gt(0, s) else -1,
+        lambda x, s: x.reduce_sum(None, s).item(),
+        lambda x, s: x.to_numpy(),
     ],
 )
 def test_reading_a_value_names_the_line_and_the_way_out(read, s):

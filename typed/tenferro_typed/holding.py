@@ -23,6 +23,9 @@ class Trace:
 
     device: str
 
+    def check_readable(self, op: str) -> None:
+        """Refuse `op` if values do not exist yet, so that no way of reading one could work."""
+
 
 class Holding(Generic[T_co]):
     """A tensor seen covariantly, so that `Holding[Floating]` means a tensor of any float dtype.

@@ -10,7 +10,7 @@ import numpy as np
 from ..dlpack import CPU_DEVICE, export_capsule
 from ..dtypes import ReadAs, Scalar, StoredAs
 from ..errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
-from ..holding import HOST, Holding, T, misplaced
+from ..holding import HOST, Holding, T, Trace, misplaced
 from ..host_buffers import column_major_copy, frozen, host_memory
 from ..printing import tensor_repr, tensor_summary
 from ..spec import per_axis
@@ -33,9 +33,15 @@ def check_one_element(x: Holding[Scalar]) -> None:
         )
 
 
+def _check_readable(op: str, x: Holding[Scalar]) -> None:
+    if isinstance(x._owner, Trace):
+        x._owner.check_readable(op)
+
+
 def host_array(op: str, x: Holding[Scalar]) -> Array:
     """The storage of a tensor, which must be on the host. It must not be written."""
     if x._owner != HOST:
+        _check_readable(op, x)
         raise misplaced(op, x, HOST)
     array: Array = x._data
     return array
@@ -106,6 +112,7 @@ class HostAccess(Holding[T]):
         return tensor_repr(self)
 
     def __bool__(self) -> NoReturn:
+        _check_readable("bool", self)
         raise InvalidArgumentError(
             f"bool: a {self._spec} tensor has no truth value; read one element with s.item(x), "
             "after reduce_all or reduce_any if there are several"
