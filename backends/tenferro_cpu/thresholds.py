@@ -7,13 +7,8 @@ import math
 from tenferro_typed.dtypes import Floating
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives import elementwise, indexing, products, random, shape
-from tenferro_typed.primitives import normalization as norms
 from tenferro_typed.primitives import reductions as folds
 
-_NORMALIZING = (
-    *(norms.softmax, norms.log_softmax, norms.masked_softmax, norms.masked_log_softmax),
-    *(norms.layer_norm, norms.rms_norm),
-)
 _TRANSCENDENTAL = (
     *(elementwise.exp, elementwise.expm1, elementwise.log, elementwise.log1p, elementwise.tanh),
     *(elementwise.sin, elementwise.cos, elementwise.erf, elementwise.erfc),
@@ -26,12 +21,12 @@ _SLOW_CALLS = (
     *(elementwise.where_select, elementwise.maximum, elementwise.minimum),
 )
 _LEAST: dict[Primitive, int] = {
-    **dict.fromkeys(_NORMALIZING, 64),
     **dict.fromkeys((*_TRANSCENDENTAL, *_DRAWS), 1 << 10),
     **dict.fromkeys(_SLOW_CALLS, 1 << 12),
 }
 # A composite is several NumPy calls. A primitive is one, which only threads and the pool beat.
 _COMPOSITE, _PRIMITIVE = 1 << 10, 1 << 15
+_NORMALIZING = 64
 
 
 def least_size(call: Call) -> float:
@@ -39,7 +34,7 @@ def least_size(call: Call) -> float:
     primitive = call.primitive
     if primitive is elementwise.pow and issubclass(call.result.dtype, Floating):
         return math.inf  # NumPy's is vectorised, and ours calls the C library.
-    # The derivatives of softmax and the norms take as many NumPy calls as those do.
+    # Softmax, the norms and their derivatives are each many NumPy calls.
     if primitive.rowwise and call.result.shape == call.operands[0].shape:
-        return _LEAST[norms.softmax]
+        return _NORMALIZING
     return _LEAST.get(primitive, _PRIMITIVE if primitive.decomposition is None else _COMPOSITE)

@@ -10,7 +10,6 @@ import numpy as np
 from tenferro_typed.dtypes import (
     HALVES,
     SIGNED,
-    UNSIGNED,
     Complex,
     DType,
     Floating,
@@ -28,7 +27,7 @@ from .functions import FUNCTIONS
 from .functions.complex_functions import COMPLEX_FUNCTIONS
 from .functions.powers import power
 from .functions.rounding import odd_float32, odd_fma
-from .values import Value, narrowed, signed_like, widened
+from .values import Value, narrowed, signed_like, unsigned_of, widened
 
 
 def _extreme(x: Expr, y: Expr, *, larger: bool) -> Expr:
@@ -47,7 +46,7 @@ def _sign(x: Expr) -> Expr:
 
 def _shift(x: Expr, count: Expr, *, left: bool) -> Expr:
     width = 8 * x.dtype.itemsize
-    fits = count.bitcast(UNSIGNED[x.dtype.itemsize.bit_length() - 1]) < width
+    fits = count.bitcast(unsigned_of(x.dtype.itemsize)) < width
     safe = select(fits, count, width - 1)
     if x.dtype in SIGNED and not left:
         return x >> safe

@@ -43,7 +43,7 @@ def loaded(operand: int, dtype: DType, *, fixed: bool = False, offset: Expr | No
 
 def raw_bits(operand: int, itemsize: int, offset: Expr | None = None) -> Value:
     """An operand's element as unsigned words, so that dtypes of one size share their copies."""
-    held, parts = (uint64, 2) if itemsize == 16 else (UNSIGNED[itemsize.bit_length() - 1], 1)
+    held, parts = (uint64, 2) if itemsize == 16 else (unsigned_of(itemsize), 1)
     return tuple(load(Source(operand, part, parts), held, offset) for part in range(parts))
 
 
@@ -61,6 +61,11 @@ def narrowed(x: Expr, dtype: DType) -> Expr:
         rounded = bits + ((bits >> 16) & 1) + 0x7FFF
         return (select(x.eq(x), rounded, bits | 0x400000) >> 16).convert(uint16)
     return to_half(x) if dtype is float16 else x
+
+
+def unsigned_of(itemsize: int) -> DType:
+    """The unsigned integer dtype of this many bytes."""
+    return UNSIGNED[itemsize.bit_length() - 1]
 
 
 def signed_like(dtype: DType) -> DType:

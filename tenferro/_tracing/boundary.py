@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenferro_typed.errors import InvalidArgumentError, SessionError
-from tenferro_typed.holding import Holding, misplaced, not_a_tensor
+from tenferro_typed.holding import Holding, not_a_tensor
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor import TypedTensor
 
 _OUR_PACKAGES = ("tenferro", "tenferro_typed")
 
@@ -51,11 +51,6 @@ def finished(op: str, transform: str) -> SessionError:
         f"{op}: this session belongs to a call of {transform} that has ended; "
         "use it only inside the function that it was passed to"
     )
-
-
-def wrong_session(op: str, x: Tensor, session: BackendSession) -> SessionError:
-    """The error for a traced tensor that is handed to a session outside its transform."""
-    return misplaced(op, x, session.device)
 
 
 def users_line() -> str:

@@ -9,7 +9,7 @@ from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from ._graph import Node, leaf, one_result, pull_back
+from ._graph import Node, one_result, pull_back
 from ._rule import INEXACT, RESULT, RULES, Rule
 from ._session import Differentiating
 
@@ -22,11 +22,6 @@ class Tape(Differentiating):
     It holds no record itself: a tensor keeps its own history alive. Tapes that share a trace
     share their tensors.
     """
-
-    def watch(self, value: Tensor) -> tuple[Tensor, Node]:
-        """A value as a leaf of the graph, and the key of its gradient."""
-        node = leaf()
-        return self.wrap(value, node), node
 
     def backward(
         self,

@@ -16,7 +16,7 @@ from tenferro_typed.primitives.linalg import complex_dtype
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.values import Array
 
-from ..native.compiler import load
+from ..native.compiler import kernel_address
 from ..numpy_path.planning import around
 from .machine import Machine
 
@@ -26,11 +26,6 @@ _MAX_POINTS = 1 << 13
 _FEW, _MAX_POINTS_OF_FEW = 4, 128
 # Lines are often a power of two apart, and then more of them would evict each other from L1.
 _MAX_LANES = 8
-
-
-@functools.cache
-def _address(itemsize: int, ends: Ends, lanes: int) -> int:
-    return load(print_fourier(itemsize, ends, lanes), "kernel")[0]
 
 
 def _roots(powers: Array, points: int) -> Array:
@@ -66,7 +61,9 @@ def _transform(machine: Machine, call: Call, ends: Ends, lines: Lines) -> Kernel
     table, tasks = _table(n, inverse, call.params["norm"], dtype), -(-lines.total // lanes)
     words = [*lines, *(radices_of(n) or ()), 0]
     work = tasks * n * (200 + 40 * math.log2(n))
-    launch = machine.launcher(_address(dtype.itemsize, ends, lanes), words, tasks, work)
+    launch = machine.launcher(
+        kernel_address(print_fourier, dtype.itemsize, ends, lanes), words, tasks, work
+    )
 
     def transform(x: Array, y: Array, *twists: Array) -> Array:
         if launch(x, y, table, *twists):

@@ -15,7 +15,7 @@ from tenferro_kernels.nests import Rows, Tiles
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
-from ..native.compiler import load
+from ..native.compiler import kernel_address
 from ..native.workers import shared_workers
 
 Launch: TypeAlias = Callable[..., bool]
@@ -28,12 +28,6 @@ _WORK_PER_THREAD = 150_000
 _WORK_PER_CLAIM = 100_000
 
 
-@functools.lru_cache(maxsize=4096)
-def _address(nest: Rows | Tiles, vector_bytes: int) -> int:
-    text = print_rows(nest, vector_bytes) if isinstance(nest, Rows) else print_tiles(nest)
-    return load(text, "kernel")[0]
-
-
 class Machine:
     """The threads, vector width and memory that one backend's generated kernels use."""
 
@@ -44,7 +38,9 @@ class Machine:
 
     def compiled(self, nest: Rows | Tiles) -> int:
         """The address of a nest's kernel."""
-        return _address(nest, self.vector_bytes)
+        if isinstance(nest, Tiles):
+            return kernel_address(print_tiles, nest)
+        return kernel_address(print_rows, nest, self.vector_bytes)
 
     def launcher(
         self, kernel: int, words: Sequence[int] | Array, tasks: int, work: float, together: int = 1

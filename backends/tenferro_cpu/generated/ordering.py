@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 from tenferro_kernels.llvm.selection import LANES, MAX_SELECTED, print_selection
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import DType, bool_
+from tenferro_typed.dtypes import bool_
 from tenferro_typed.primitive import Call
 from tenferro_typed.values import Array
 
-from ..native.compiler import load
+from ..native.compiler import kernel_address
 from .machine import Machine
 from .shape import contiguous_kernel
-
-
-@functools.cache
-def _address(dtype: DType, descending: bool) -> int:
-    return load(print_selection(dtype, descending), "kernel")[0]
 
 
 def argtopk_kernel(machine: Machine, call: Call) -> Kernel | None:
@@ -28,7 +22,7 @@ def argtopk_kernel(machine: Machine, call: Call) -> Kernel | None:
     suits = k <= MAX_SELECTED and length >= LANES * k and math.prod(x.shape[:axis]) == 1
     if not suits or x.dtype is bool_:
         return None
-    kernel = _address(x.dtype, call.params["descending"])
+    kernel = kernel_address(print_selection, x.dtype, call.params["descending"])
     launch = machine.launcher(kernel, [length, k], x.size // length, 16 * x.size)
     compact, allocate = contiguous_kernel(machine, call), machine.allocator(call.result)
 

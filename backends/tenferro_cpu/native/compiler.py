@@ -10,7 +10,7 @@ import itertools
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -137,3 +137,9 @@ def load(text: str, *symbols: str) -> list[int]:
             _loaded[digest] = [library[symbol] for symbol in symbols]
             library.detach()
     return _loaded[digest]
+
+
+@functools.lru_cache(maxsize=4096)
+def kernel_address(printer: Callable[..., str], *arguments: Hashable) -> int:
+    """The address of the kernel that `printer(*arguments)` writes, printed only once."""
+    return load(printer(*arguments), "kernel")[0]

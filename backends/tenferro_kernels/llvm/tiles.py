@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from tenferro_typed.dtypes import UNSIGNED, int64
+from tenferro_typed.dtypes import int64
 
 from ..expr import named
 from ..nests import Tiles
 from ..tiling import MAX_TILE_BYTES
+from ..values import unsigned_of
 from .builder import LINE, NONTEMPORAL, Function, Variable, Word, kernel, module
 from .vectors import Vectors, mangled
 
@@ -70,7 +71,7 @@ def _prefetch(f: Function, start: str, size: Word) -> None:
 
 def _read_run(f: Function, nest: Tiles, source: str, buffer: str, size: Word) -> None:
     """Copy `size` bytes. The last line spills into buffer space that a later run overwrites."""
-    unit = UNSIGNED[min(nest.itemsize, 8).bit_length() - 1]
+    unit = unsigned_of(min(nest.itemsize, 8))
     vectors = Vectors(f, LINE // unit.itemsize)
     kind, left = vectors.kind(unit), size % LINE
     last = size - left

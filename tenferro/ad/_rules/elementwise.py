@@ -43,11 +43,6 @@ def over(x: Tensor, divisor: Tensor, s: BackendSession) -> Tensor:
     return by_parts(lambda part: part.div(divisor, s), x, s)
 
 
-def times_real(tangent: Tensor, slope: Tensor, s: BackendSession) -> Tensor:
-    """A real or complex tangent times a real slope."""
-    return by_parts(lambda part: times(part, slope, s), tangent, s)
-
-
 def component(tangent: Tensor, direction: Tensor, s: BackendSession) -> Tensor:
     """Re(conj(direction) tangent)."""
     if issubclass(tangent.dtype, Complex):

@@ -6,7 +6,7 @@ import ctypes
 import functools
 from collections.abc import Callable, Sequence
 
-from tenferro_kernels.blocking import LEFT, RIGHT, Product, extent_of, summed_as
+from tenferro_kernels.blocking import LEFT, RIGHT, extent_of, summed_as
 from tenferro_kernels.expr import reduced
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, merged
 from tenferro_kernels.llvm.products import print_product
@@ -19,7 +19,7 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
-from ...native.compiler import load
+from ...native.compiler import kernel_address
 from ..copying import compactor
 from ..machine import Machine
 from ..schedule import launch_rows, map_elements
@@ -32,11 +32,6 @@ _PART_WORK, _MAX_PARTS, _SMALL_RESULT_BYTES = 1 << 19, 16, 1 << 14
 _Multiply = Callable[[Array, Array], Array]
 _Rearrange = Callable[[Array], Array]
 _Grouping = Callable[[Call, Sequence[int], Sequence[int], int], Groups]
-
-
-@functools.cache
-def _address(nest: Product, vector_bytes: int) -> int:
-    return load(print_product(nest, vector_bytes), "kernel")[0]
 
 
 @functools.cache
@@ -143,7 +138,7 @@ def _multiplier(
     per_part = -(-layout.terms.number // parts)
     parts = -(-layout.terms.number // per_part)
     launch = machine.launcher(
-        _address(nest, machine.vector_bytes),
+        kernel_address(print_product, nest, machine.vector_bytes),
         layout.words(_scratch_key(), conj, per_part, size),
         layout.rows.number * layout.columns.number * layout.batch.number * parts,
         work,
