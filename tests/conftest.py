@@ -1,7 +1,7 @@
 import pytest
 
+from project.wheel_install import ROOT, build, install
 from tenferro import CpuBackend
-from wheel_install import ROOT, build, install
 
 
 @pytest.fixture(scope="session", params=["auto", "numpy"])

@@ -96,7 +96,7 @@ def test_determinants_at_the_edges(s):
 
 
 def test_a_backend_with_only_lu_gets_the_same_determinant():
-    from broken_backends import Decomposing
+    from conformance.broken_backends import Decomposing
 
     a = normal(0, 6, 6, 9)
     assert_close(linalg.det(a, Decomposing().session()), np.linalg.det(a.to_numpy().T))

@@ -7,7 +7,7 @@ import pytest
 from scipy import linalg, optimize, stats
 
 import tenferro as tn
-from test_docs import ROOT, program_of
+from project.test_docs import ROOT, program_of
 
 from . import tebd, tensor_train
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from generator.guarded import guarded_bytes, random_view
-from generator.test_against_numpy import EXTENTS, OPS, TOLERANCE, random_values
+from cpu.guarded import guarded_bytes, random_view
+from cpu.test_against_numpy import EXTENTS, OPS, TOLERANCE, random_values
 from stress.harness import SCALE
 from tenferro_cpu.generated import copying, schedule
 from tenferro_cpu.generated.products import methods

@@ -9,8 +9,8 @@ import pytest
 from as_eager import as_eager
 
 import tenferro as tn
-from test_docs import ROOT, program_of
-from wheel_install import run
+from project.test_docs import ROOT, program_of
+from project.wheel_install import run
 
 HERE = Path(__file__).parent
 CASES = {

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from layouts import INTEGERS, NUMBERS, REALS, assert_same, pick, some_array, some_shape, view
 from tenferro import GatherConfig, ScatterConfig, TypedTensor
+from typed.layouts import INTEGERS, NUMBERS, REALS, assert_same, pick, some_array, some_shape, view
 
 COMBINE = {
     "set": lambda old, new: new,

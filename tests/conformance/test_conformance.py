@@ -2,7 +2,7 @@
 
 import pytest
 
-from broken_backends import Decomposing
+from conformance.broken_backends import Decomposing
 from tenferro import CpuBackend, primitives
 from tenferro.conformance import cases, run_case
 from tenferro.conformance._report import failure_text
@@ -42,7 +42,7 @@ def test_built_in_backend_passes_every_case(target, op):
 def test_decomposition_is_enough(op):
     chosen = [case for case in CASES[op] if case.size != "huge"]
     outcomes = not_passing(chosen, Decomposing())
-    assert not outcomes, report(outcomes, "broken_backends:Decomposing")
+    assert not outcomes, report(outcomes, "conformance.broken_backends:Decomposing")
 
 
 @pytest.mark.parametrize("op", CASES)

@@ -6,8 +6,17 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from layouts import NUMBERS, assert_same, pick, some_array, some_axes, some_axis, some_shape, view
 from tenferro import TypedTensor
+from typed.layouts import (
+    NUMBERS,
+    assert_same,
+    pick,
+    some_array,
+    some_axes,
+    some_axis,
+    some_shape,
+    view,
+)
 
 
 def cases(least_rank=0, dtypes=None, count=120):

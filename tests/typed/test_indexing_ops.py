@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from layouts import (
+from tenferro import TypedTensor
+from typed.layouts import (
     NUMBERS,
     assert_same,
     pick,
@@ -16,7 +17,6 @@ from layouts import (
     some_shape,
     view,
 )
-from tenferro import TypedTensor
 
 REDUCE = {
     "sum": sum,

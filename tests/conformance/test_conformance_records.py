@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from broken_backends import Decomposing
+from conformance.broken_backends import Decomposing
 from tenferro.conformance import cases, run_case
 from tenferro.conformance._catalog import SIZES
 from tenferro.conformance._drawing import Draw

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from layouts import INTEGERS, REALS, view
 from tenferro import TypedTensor
 from tenferro_cpu.numpy_path import numpy_kernel
 from tenferro_typed.primitive import call_of
 from tenferro_typed.primitives.ordering import argsort
+from typed.layouts import INTEGERS, REALS, view
 
 FLOATS = [tn.float16, tn.bfloat16, tn.float32, tn.float64]
 tensor = TypedTensor.from_numpy

@@ -3,8 +3,8 @@
 import shutil
 import zipfile
 
-from test_docs import ROOT, program_of
-from wheel_install import build, succeed
+from project.test_docs import ROOT, program_of
+from project.wheel_install import build, succeed
 
 IMPORT_EVERYTHING = """
 import importlib, pkgutil, sys

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from generator.guarded import guarded_empty, random_view
+from cpu.guarded import guarded_empty, random_view
 from tenferro import CpuBackend, TypedTensor
 from tenferro_cpu import backend as cpu
 from tenferro_cpu.generated import schedule

@@ -12,7 +12,7 @@ import pytest
 import tenferro as tn
 from tenferro import TypedTensor
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # Each token and logit below was recorded from transformers, in float32.
 GPT2_TEXT = "The matrix is stored column by column, so"

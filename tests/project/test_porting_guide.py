@@ -10,7 +10,7 @@ import pytest
 import tenferro as tn
 from tenferro import ad
 
-GUIDE = Path(__file__).resolve().parents[1] / "docs" / "porting.md"
+GUIDE = Path(__file__).resolve().parents[2] / "docs" / "porting.md"
 TENSOR = tn.TypedTensor.scalar(0, tn.float32)
 BACKEND = tn.CpuBackend()
 ROOTS = {

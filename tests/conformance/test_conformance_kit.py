@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-import broken_backends
 import tenferro as tn
 import tiny_backend
+from conformance import broken_backends
 from tenferro.conformance import cases, pytest_cases, run_case
 from tenferro.conformance.__main__ import main
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_broken_backend_is_caught(backend, pattern, complaint):
 def test_table_keeps_pass_fail_and_unsupported_apart(capsys):
     dtypes = ["--dtype", "bool_", "--dtype", "int32", "--dtype", "float16"]
     assert main(["tiny_backend:TinyBackend", "add", *dtypes, "cast-*-values"]) == 0
-    assert main(["broken_backends:FloorDivision", "div", *dtypes, "--show", "0"]) == 1
+    assert main(["conformance.broken_backends:FloorDivision", "div", *dtypes, "--show", "0"]) == 1
     output = capsys.readouterr()
     rows = [line.split() for line in output.out.splitlines()]
     assert ["op", "bool", "i32", "f16"] in rows
@@ -63,7 +63,7 @@ def test_table_keeps_pass_fail_and_unsupported_apart(capsys):
 
 def test_json_holds_every_outcome(tmp_path):
     path = tmp_path / "outcomes.json"
-    assert main(["broken_backends:FloorDivision", "div-int8", "--json", str(path)]) == 1
+    assert main(["conformance.broken_backends:FloorDivision", "div-int8", "--json", str(path)]) == 1
     written = json.loads(path.read_text())
     assert [entry["id"] for entry in written["cases"]] == [c.id for c in cases(["div-int8"])]
     assert written["totals"] == {"pass": 0, "fail": 2, "unsupported": 0}
@@ -71,7 +71,7 @@ def test_json_holds_every_outcome(tmp_path):
 
 
 def test_printed_command_repeats_the_failure(capsys):
-    assert main(["broken_backends:FloorDivision", "div-int32-edges-medium"]) == 1
+    assert main(["conformance.broken_backends:FloorDivision", "div-int32-edges-medium"]) == 1
     first = capsys.readouterr().out
     failure = first[first.index("FAIL div-") : first.index("\n\n", first.index("repeat with"))]
     assert "input 0: int32[19, 7, 5]" in failure
@@ -83,7 +83,7 @@ def test_printed_command_repeats_the_failure(capsys):
 
 
 def test_backend_that_supports_nothing_does_not_pass(capsys):
-    assert main(["broken_backends:Empty", "--dtype", "float32"]) == 2
+    assert main(["conformance.broken_backends:Empty", "--dtype", "float32"]) == 2
     assert "nothing ran" in capsys.readouterr().err
 
 
@@ -113,7 +113,7 @@ def test_cuda_target_calls_the_cuda_backend(monkeypatch):
 
 AUTHORS_TEST = """
 import pytest
-from broken_backends import Empty, FloorDivision
+from conformance.broken_backends import Empty, FloorDivision
 from tenferro.conformance import assert_conforms, cases, pytest_cases
 
 KNOWN = {"div-int8": "floors", "div-uint8-values": "was fixed long ago"}
@@ -141,7 +141,10 @@ def test_pytest_helper_keeps_expected_failures_strict(tmp_path):
     )
     assert "2 failed, 1 passed, 1 skipped, 2 xfailed" in run.stdout
     assert "[XPASS(strict)] was fixed long ago" in run.stdout
-    assert "conformance broken_backends:FloorDivision --full div-int16-values" in run.stdout
+    assert (
+        "conformance conformance.broken_backends:FloorDivision --full div-int16-values"
+        in run.stdout
+    )
 
 
 def test_expected_failure_that_fits_no_case_is_refused():

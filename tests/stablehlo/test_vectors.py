@@ -11,7 +11,7 @@ import pytest
 
 import tenferro as tn
 
-VECTORS = Path(__file__).resolve().parents[2] / "shared" / "data" / "stablehlo.jsonl.gz"
+VECTORS = Path(__file__).resolve().parents[3] / "shared" / "data" / "stablehlo.jsonl.gz"
 REDUCTIONS = {"add": "reduce_sum", "mul": "reduce_prod", "max": "reduce_max", "min": "reduce_min"}
 
 
