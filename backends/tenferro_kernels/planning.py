@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tenferro_typed.backend import Kernel
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.spec import TensorSpec, compact_strides
 
 _MAX_LAYOUTS = 32
@@ -18,15 +19,11 @@ def result_strides(spec: TensorSpec) -> tuple[int, ...]:
 
 def per_layout(plan: Callable[..., Kernel]) -> Kernel:
     """A kernel that calls `plan` on the first operands of each set of strides, and reuses that."""
-    known: dict[object, Kernel] = {}
+    known: BoundedCache[object, Kernel] = BoundedCache(_MAX_LAYOUTS)
 
     def run(*arrays: Any) -> object:
         key = tuple([array.strides for array in arrays])
-        kernel = known.get(key)
-        if kernel is None:
-            if len(known) >= _MAX_LAYOUTS:
-                known.clear()
-            kernel = known[key] = plan(*arrays)
+        kernel = known.get(key) or known.put(key, plan(*arrays))
         return kernel(*arrays)
 
     return run

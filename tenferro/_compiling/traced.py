@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from tenferro_typed.backend import Backend, KernelSession
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.primitive import Call, Params
 from tenferro_typed.program import Equation, Program, Routine, decompose, inlined
 from tenferro_typed.session import BackendSession
@@ -58,8 +59,10 @@ class Traced(Opaque):
         self.plain = Routine(name, program)
         self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
-        self._prepared: dict[int, tuple[Callable[..., list[Tensor]], Backend]] = {}
-        self._derived: dict[Hashable, tuple[Traced, list[bool]]] = {}
+        self._prepared: BoundedCache[int, tuple[Callable[..., list[Tensor]], Backend]] = (
+            BoundedCache(_MAX_KEPT)
+        )
+        self._derived: BoundedCache[Hashable, tuple[Traced, list[bool]]] = BoundedCache(_MAX_KEPT)
 
     @property
     def fused(self) -> Routine:
@@ -75,9 +78,7 @@ class Traced(Opaque):
             return self.plain.run(s, *operands)
         prepared = self._prepared.get(id(s._backend))
         if prepared is None:
-            if len(self._prepared) >= _MAX_KEPT:
-                self._prepared.clear()
-            prepared = self._prepared[id(s._backend)] = s._prepared(self.fused), s._backend
+            prepared = self._prepared.put(id(s._backend), (s._prepared(self.fused), s._backend))
         return prepared[0](*operands)
 
     def reads(self, active: Active) -> Collection[int]:
@@ -156,10 +157,8 @@ class Traced(Opaque):
                 present.extend(y is not None for y in results)
                 return [y for y in results if y is not None]
 
-            if len(self._derived) >= _MAX_KEPT:
-                self._derived.clear()
             program = Tracing("compile").record(flat, specs)
-            found = self._derived[key] = Traced(self.name, program), present
+            found = self._derived.put(key, (Traced(self.name, program), present))
         return found
 
 

@@ -19,8 +19,6 @@ _Item = TypeVar("_Item")
 
 Flags: TypeAlias = tuple[bool, ...]
 
-_MAX_DERIVED = 32
-
 
 def closed(op: str, programs: Sequence[Program]) -> tuple[list[Body], list[Tensor]]:
     """Programs as bodies, and what any of them captured, which each takes as its last inputs.
@@ -83,12 +81,11 @@ def _slot(contents: Hashable) -> dict[str, Body]:
 
 def remembered(body: Routine, key: Hashable, make: Callable[[], _Item]) -> _Item:
     """What `make` gives, kept with a body under `key`."""
-    known = body.derived if isinstance(body, Body) else {}
-    found: _Item | None = known.get(key)
+    if not isinstance(body, Body):
+        return make()
+    found: _Item | None = body.derived.get(key)
     if found is None:
-        if len(known) >= _MAX_DERIVED:
-            known.clear()
-        found = known[key] = make()
+        body.derived.put(key, found := make())
     return found
 
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
+from .bounded_cache import BoundedCache
 from .control_kernels import CONTROL_KERNELS
 from .dtypes import DTYPES, DType
 from .errors import (
@@ -174,8 +175,10 @@ class KernelSession(BackendSession):
         self._device = backend.device
         self._closed = False
         # Kept on the backend without its help, so that a subclass need not call __init__.
-        self._plans: dict[Hashable, _Plan] = vars(backend).setdefault("_plans", {})
-        self._scalars: dict[Hashable, Tensor] = {}
+        if "_plans" not in vars(backend):
+            vars(backend)["_plans"] = BoundedCache(_MAX_PLANS)
+        self._plans: BoundedCache[Hashable, _Plan] = vars(backend)["_plans"]
+        self._scalars: BoundedCache[Hashable, Tensor] = BoundedCache(_MAX_SCALARS)
 
     @property
     def device(self) -> str:
@@ -215,7 +218,7 @@ class KernelSession(BackendSession):
         """Refuse further ops. Tensors made here stay valid."""
         self._closed = True
         # With no plans every op misses, so the hot path needs no check of its own.
-        self._plans, self._scalars = {}, {}
+        self._plans, self._scalars = BoundedCache(1), BoundedCache(1)
 
     def __enter__(self) -> KernelSession:
         self._check_open("session")
@@ -276,11 +279,7 @@ class KernelSession(BackendSession):
         except Exception as error:
             raise _failure(op, error)  # noqa: B904
         scalar = wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
-        if reusable:
-            if len(self._scalars) >= _MAX_SCALARS:
-                self._scalars.clear()
-            self._scalars[value, dtype] = scalar
-        return scalar
+        return self._scalars.put((value, dtype), scalar) if reusable else scalar
 
     def _broadcasting(self, primitive: Primitive, *operands: Tensor) -> Tensor:
         if not self._backend.broadcasts:
@@ -346,10 +345,8 @@ class KernelSession(BackendSession):
         try:
             if plan is None:
                 plan = self._plan(primitive, [x._spec for x in operands], params)
-                if len(self._plans) >= _MAX_PLANS:
-                    self._plans.clear()
                 if all(value.reusable for _, value in params or () if isinstance(value, Body)):
-                    self._plans[tuple(key)] = plan
+                    self._plans.put(tuple(key), plan)
             return plan[0], quiet().run(plan[1], *storages)
         except Exception as error:
             raise _failure(primitive, error)  # noqa: B904

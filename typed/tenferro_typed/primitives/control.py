@@ -19,6 +19,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
+from ..bounded_cache import BoundedCache
 from ..dtypes import bool_
 from ..errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
 from ..primitive import Primitive
@@ -27,6 +28,7 @@ from ..spec import TensorSpec, checked_spec
 
 _Specs: TypeAlias = tuple[TensorSpec, ...]
 
+_MAX_DERIVED = 32
 PREDICATE = TensorSpec((), bool_)
 
 
@@ -42,7 +44,7 @@ class Body(Routine):
         super().__init__(name, program)
         self.reusable = reusable
         # What transforms have made of it.
-        self.derived: dict[Hashable, Any] = {}
+        self.derived: BoundedCache[Hashable, Any] = BoundedCache(_MAX_DERIVED)
 
 
 def check_specs(op: str, what: str, found: Sequence[TensorSpec], wanted: _Specs) -> None:

@@ -1,0 +1,43 @@
+"""`BoundedCache`: a dictionary that evicts at random when it is full.
+
+A sweep along a tensor network visits its shapes in a cycle. Once the cycle is longer than the
+cache, evicting the oldest entry misses every time, while a random choice keeps most of the hits.
+"""
+
+from __future__ import annotations
+
+import random
+from typing import TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+# A generator of our own leaves the stream of a user's `random.seed` alone.
+_choose = random.Random(0).randrange
+
+
+class BoundedCache(dict[_Key, _Value]):
+    """Read with `get`, at the speed of a `dict`, and add with `put`. Threads may share one."""
+
+    __slots__ = ("_capacity", "_keys")
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._keys: list[_Key] = []
+
+    def put(self, key: _Key, value: _Value) -> _Value:
+        """Store a value under a key that `get` did not find, and give it back."""
+        self[key] = value
+        keys = self._keys
+        if len(keys) < self._capacity:
+            keys.append(key)
+        else:
+            slot = _choose(len(keys))
+            evicted, keys[slot] = keys[slot], key
+            self.pop(evicted, None)
+        return value
+
+    def clear(self) -> None:
+        """Forget every entry."""
+        self._keys = []
+        super().clear()
