@@ -20,9 +20,9 @@ from tenferro_typed.dtypes import (
     float32,
     float64,
 )
-from tenferro_typed.holding import Holding, U
 from tenferro_typed.ops.dispatch import named
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import TensorBase, U
 
 E = TypeVar("E", bound=Inexact)
 """The dtype of the elements."""
@@ -34,11 +34,13 @@ class GivesReal(Protocol[_P]):
     """A function from a tensor to one of its real dtype."""
 
     @overload
-    def __call__(self, x: Holding[MadeOf[U]], /, *a: _P.args, **k: _P.kwargs) -> TypedTensor[U]: ...
+    def __call__(
+        self, x: TensorBase[MadeOf[U]], /, *a: _P.args, **k: _P.kwargs
+    ) -> TypedTensor[U]: ...
     @overload
     def __call__(self, x: TypedTensor[F], /, *a: _P.args, **k: _P.kwargs) -> TypedTensor[F]: ...
     @overload
-    def __call__(self, x: Holding[Inexact], /, *a: _P.args, **k: _P.kwargs) -> Tensor: ...
+    def __call__(self, x: TensorBase[Inexact], /, *a: _P.args, **k: _P.kwargs) -> Tensor: ...
 
 
 class GivesComplex(Protocol[_P]):
@@ -46,14 +48,14 @@ class GivesComplex(Protocol[_P]):
 
     @overload
     def __call__(
-        self, x: Holding[float32 | complex64], /, *a: _P.args, **k: _P.kwargs
+        self, x: TensorBase[float32 | complex64], /, *a: _P.args, **k: _P.kwargs
     ) -> TypedTensor[complex64]: ...
     @overload
     def __call__(
-        self, x: Holding[float64 | complex128], /, *a: _P.args, **k: _P.kwargs
+        self, x: TensorBase[float64 | complex128], /, *a: _P.args, **k: _P.kwargs
     ) -> TypedTensor[complex128]: ...
     @overload
-    def __call__(self, x: Holding[Inexact], /, *a: _P.args, **k: _P.kwargs) -> Tensor: ...
+    def __call__(self, x: TensorBase[Inexact], /, *a: _P.args, **k: _P.kwargs) -> Tensor: ...
 
 
 def gives_real(function: Callable[Concatenate[Tensor, _P], Tensor]) -> GivesReal[_P]:

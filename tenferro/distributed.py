@@ -16,12 +16,12 @@ from tenferro_cpu import CpuBackend
 from tenferro_typed.backend import Backend
 from tenferro_typed.dtypes import Inexact, require_kind
 from tenferro_typed.errors import InvalidArgumentError
-from tenferro_typed.holding import HOST, misplaced
 from tenferro_typed.ops.dispatch import operand
 from tenferro_typed.ops.shape import fitted
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import check_same_dtype
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import HOST, misplaced
 
 from ._contraction.execution import added
 from ._contraction.gradients import sum_and_gradients

@@ -24,7 +24,7 @@ RENAMED = {
     **{f"{bound}Tensor": f"{bound}Eager" for bound in BOUNDS},
     "TypedTensor": "EagerTensor",
     "Tensor": "EagerTensor[Any]",
-    "Holding": "Held",
+    "TensorBase": "Held",
     "TopK": "EagerTopK",
     "Indices": "EagerIndices",
     "Start": "EagerStart",
@@ -35,7 +35,7 @@ HOMES = {
     "numpy.typing": "NDArray",
     "tenferro_typed.dtypes": "Floating Inexact Integer MadeOf Number ReadAs Real Scalar StoredAs "
     "bool_ int64",
-    "tenferro_typed.holding": "Holding T U",
+    "tenferro_typed.tensor_base": "TensorBase T U",
     "tenferro_typed.ops.conversion": "_Number",
     "tenferro_typed.ops.host": "_Nested _NumPy _Python",
     "tenferro_typed.ops.logic": "CompareDir NonfiniteReport",
@@ -52,7 +52,7 @@ def translated(annotation: ast.expr, *, plain_too: bool = False) -> str:
     """An annotation in terms of `EagerTensor`. Indices and masks may stay plain tensors."""
     text = ast.unparse(annotation)
     eager = re.sub(r"\w+", lambda name: RENAMED.get(name[0], name[0]), text)
-    return " | ".join([eager, *re.findall(r"Holding\[\w+\]", text)]) if plain_too else eager
+    return " | ".join([eager, *re.findall(r"TensorBase\[\w+\]", text)]) if plain_too else eager
 
 
 def passed(op: str, parameter: ast.arg) -> str:
@@ -60,7 +60,7 @@ def passed(op: str, parameter: ast.arg) -> str:
     text = ast.unparse(parameter.annotation) if parameter.annotation else ""
     if re.search(r"Indices|Start", text):
         return f"self._indices({op!r}, {parameter.arg})"
-    if re.search(r"Tensor|Holding|Self", text):
+    if re.search(r"Tensor|Self", text):
         return f"self._operand({op!r}, {parameter.arg})"
     return parameter.arg
 
@@ -70,11 +70,11 @@ def returned(call: str, annotation: str, self_type: str) -> str:
     if annotation in ("Self", self_type) and annotation != "Any":
         return f"self._like({call})"
     if annotation.startswith("EagerTensor") or annotation == "Any":
-        return f"self._holding({call})"
+        return f"self._wrap({call})"
     if annotation.startswith("tuple"):
         return f"tuple(map(self._like, {call}))"
     if annotation.startswith("EagerTopK"):
-        return f"EagerTopK._make(map(self._holding, {call}))"
+        return f"EagerTopK._make(map(self._wrap, {call}))"
     return call
 
 
@@ -149,7 +149,7 @@ def sources() -> dict[str, str]:
         [
             '"""Every op of `TypedTensor`, forwarded to the session of an `EagerTensor`."""',
             f"\n{NOTICE}\n",
-            "from tenferro_typed.holding import T\n",
+            "from tenferro_typed.tensor_base import T\n",
             *imports,
             f"\n\nclass EagerOps({bases}):",
             '    """All the families together."""\n\n    __slots__ = ()\n',

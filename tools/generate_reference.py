@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tenferro as tn
 from public_api import MODULES, Entry, entries, has_body, members
-from tenferro_typed import holding
+from tenferro_typed import tensor_base
 
 TARGET = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 OPENING = """# Reference
@@ -34,7 +34,7 @@ SECTIONS = {
     "Backends and sessions": "CpuBackend CudaBackend Backend BackendSession MemoryStats",
     "Extending": "Primitive Call register_batching Batch wrap_storage storage_of",
 }
-FAMILIES = {"tensor": "Making", "holding": "Facts", "host": "Reading"}
+FAMILIES = {"tensor": "Making", "tensor_base": "Facts", "host": "Reading"}
 
 
 def _is_a(value: object, base: type) -> bool:
@@ -54,7 +54,7 @@ def _dtypes(method: object) -> str:
         return ""
     widest = (typing.get_overloads(method) or [method])[-1]
     text = inspect.get_annotations(widest).get("self", "")
-    text = str(getattr(getattr(holding, text, None), "__bound__", text))
+    text = str(getattr(getattr(tensor_base, text, None), "__bound__", text))
     names = re.findall(r"\w+", text)
     kinds = [name for name in names if _is_a(vars(tn).get(name), tn.Scalar) and name != "Scalar"]
     return f" ({', '.join(kinds)})" if kinds else ""

@@ -15,7 +15,7 @@ from tenferro_typed.primitives.matrices import identity_like, scaled, times
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
-from .screening import finite_peaks
+from .finite_check import finite_peaks
 from .staging import Stage
 from .triangular import solve_unchecked
 

@@ -13,7 +13,7 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from . import solver
-from .screening import balanced, redone_on_host
+from .finite_check import balanced, redone_on_host
 from .staging import Stage
 
 

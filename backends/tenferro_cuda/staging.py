@@ -8,15 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tenferro_kernels.complaints import refusal
+from tenferro_kernels.error_messages import refusal
 from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Backend, Kernel, KernelSession
 from tenferro_typed.dtypes import DType
 from tenferro_typed.errors import OutOfMemoryError
-from tenferro_typed.holding import HOST
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import HOST
 from tenferro_typed.values import Array
 
 from .copying import copier
@@ -58,10 +58,10 @@ class Stage(KernelSession):
         host = wrap_storage(np.asarray(array, dtype.numpy), TensorSpec(array.shape, dtype), HOST)
         return self.upload(host)
 
-    def refuse(self, faults: Array, complaint: str) -> None:
+    def refuse(self, faults: Array, reason: str) -> None:
         """Raise for the first matrix of the batch whose entry in `faults` is not zero."""
         if faults.any():
-            raise refusal(self.call, int(np.flatnonzero(faults.ravel("F"))[0]), complaint)
+            raise refusal(self.call, int(np.flatnonzero(faults.ravel("F"))[0]), reason)
 
 
 def address(x: Tensor) -> int:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tenferro_kernels.complaints import NOT_DEFINITE, RIGHT_SIDE_NOT_FINITE, SINGULAR
 from tenferro_kernels.cuda.pivoting import SOURCE_ROWS
 from tenferro_kernels.cuda.source import THREADS, divisor_words
+from tenferro_kernels.error_messages import NOT_DEFINITE, RIGHT_SIDE_NOT_FINITE, SINGULAR
 from tenferro_typed.dtypes import int64
 from tenferro_typed.primitives.indexing import dims_beside, gather
 from tenferro_typed.primitives.matrices import adjoint, by_row, on_diagonal, span
@@ -12,8 +12,8 @@ from tenferro_typed.primitives.shape import iota
 from tenferro_typed.tensor import Tensor
 
 from . import solver
+from .finite_check import balanced, finite_peaks
 from .launching import launcher
-from .screening import balanced, finite_peaks
 from .staging import Stage, address
 
 

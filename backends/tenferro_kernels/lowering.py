@@ -15,12 +15,12 @@ import numpy as np
 
 from tenferro_typed.dtypes import Complex, DType, Floating, compute_dtype, float32, float64
 from tenferro_typed.errors import SessionError
-from tenferro_typed.holding import HOST, T, Trace
 from tenferro_typed.primitive import Call, Primitive, call_of
 from tenferro_typed.primitives import reductions, shape
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import HOST, T, Trace
 
 from . import elementwise
 from .expr import Expr, Fold, argument, constant, position, reduced, row_length, running

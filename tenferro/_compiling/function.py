@@ -11,10 +11,10 @@ import numpy as np
 
 from tenferro_typed.backend import KernelSession
 from tenferro_typed.errors import InvalidArgumentError
-from tenferro_typed.holding import HOST, Trace
 from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import HOST, Trace
 
 from .._tracing import trees
 from .._tracing.arguments import Argument

@@ -8,12 +8,12 @@ from typing import Any
 from tenferro_cpu.numpy_backend import NumpyBackend
 from tenferro_typed.dtypes import Complex
 from tenferro_typed.errors import TenferroError
-from tenferro_typed.holding import HOST
 from tenferro_typed.primitive import Call, Primitive, call_of
 from tenferro_typed.primitives import elementwise, shape
 from tenferro_typed.primitives.products import DotGeneralConfig, dot_general, free_axes
 from tenferro_typed.program import Equation, Program, Var
 from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor_base import HOST
 
 _FOLDER = NumpyBackend().session()
 

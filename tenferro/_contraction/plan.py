@@ -14,11 +14,11 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     TenferroError,
 )
-from tenferro_typed.holding import Holding, not_a_tensor
 from tenferro_typed.ops.dispatch import check_session, rename
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, checked_spec
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import TensorBase, not_a_tensor
 
 from .execution import Execution
 from .slicing import MAX_SLICES, Slicing, finer_slicings, multiplications
@@ -34,7 +34,7 @@ def specs_of(op: str, operands: Any) -> tuple[TensorSpec, ...]:
             f"{op}: operands must be a list of tensors, got {type(operands).__name__}"
         )
     for x in operands:
-        if not isinstance(x, Holding):
+        if not isinstance(x, TensorBase):
             raise not_a_tensor(op, x)
     return tuple([x._spec for x in operands])
 

@@ -15,7 +15,6 @@ from tenferro_typed.errors import (
     SessionError,
     ShapeMismatchError,
 )
-from tenferro_typed.holding import HOST, Trace
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import control
@@ -23,6 +22,7 @@ from tenferro_typed.program import Program, decompose
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag, as_int
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import HOST, Trace
 
 from .._tracing import trees
 from .._tracing.arguments import Argument

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenferro_typed.holding import HOST
 from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor_base import HOST
 
 from ..ad._graph import Node
 from .recording import Recorder

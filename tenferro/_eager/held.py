@@ -20,10 +20,10 @@ from tenferro_typed.dtypes import (
     int64,
 )
 from tenferro_typed.errors import SessionError
-from tenferro_typed.holding import HOST, Holding, T_co
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor_base import HOST, T_co, TensorBase
 
 from .loans import Loan
 from .recording import Recorder
@@ -36,7 +36,7 @@ _new = object.__new__
 
 
 class Held(Generic[T_co]):
-    """An `EagerTensor` seen covariantly, as `Holding` is a `TypedTensor`."""
+    """An `EagerTensor` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
     __slots__ = ("_leaf", "_recorder", "_tensor")
 
@@ -118,7 +118,7 @@ class Held(Generic[T_co]):
         made._tensor = recorder.plain(result) if recorder.paused else result
         return made
 
-    def _holding(self, result: Tensor) -> EagerTensor[Any]:
+    def _wrap(self, result: Tensor) -> EagerTensor[Any]:
         return self._like(result)  # type: ignore[return-value]
 
     def _operand(self, op: str, value: object) -> Any:
@@ -145,7 +145,7 @@ class EagerTopK(NamedTuple, Generic[_Values]):
     indices: EagerTensor[int64]
 
 
-EagerStart: TypeAlias = int | Held[Integer] | Holding[Integer]
+EagerStart: TypeAlias = int | Held[Integer] | TensorBase[Integer]
 EagerIndices: TypeAlias = EagerStart | NDArray[np.integer] | Sequence["EagerIndices"]
 
 AnyEager = TypeVar("AnyEager", bound=Held[Scalar])

@@ -18,11 +18,11 @@ from tenferro_typed.errors import (
     TenferroError,
     UnsupportedDTypeError,
 )
-from tenferro_typed.holding import Holding, T_co, U
 from tenferro_typed.ops.dispatch import operand, rename
 from tenferro_typed.primitive import Preset
 from tenferro_typed.primitives.products import DotGeneralConfig, dot_general
 from tenferro_typed.tensor import TypedTensor
+from tenferro_typed.tensor_base import T_co, TensorBase, U
 
 from . import subscripts
 from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, OrderedEager, RealEager
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .tensor import EagerTensor
 
     _Places: TypeAlias = (
-        Held[Integer | bool_] | Holding[Integer | bool_] | NDArray[np.integer | np.bool_]
+        Held[Integer | bool_] | TensorBase[Integer | bool_] | NDArray[np.integer | np.bool_]
     )
     _Lists: TypeAlias = Sequence["int | _Lists"]
     _Entry: TypeAlias = int | np.integer | slice | EllipsisType | _Lists | _Places | None
@@ -182,27 +182,27 @@ class Operators(Held[T_co]):
     def __eq__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._holding(self._tensor.eq(self._operand("eq", rhs), self._recorder))
+        return self._wrap(self._tensor.eq(self._operand("eq", rhs), self._recorder))
 
     def __ne__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._holding(self._tensor.ne(self._operand("ne", rhs), self._recorder))
+        return self._wrap(self._tensor.ne(self._operand("ne", rhs), self._recorder))
 
     def __hash__(self) -> int:
         return id(self)
 
     def __lt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._holding(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._recorder))
 
     def __le__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._holding(self._tensor.le(self._operand("le", rhs), self._recorder))
+        return self._wrap(self._tensor.le(self._operand("le", rhs), self._recorder))
 
     def __gt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._holding(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._recorder))
 
     def __ge__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._holding(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._recorder))
 
     def __bool__(self) -> bool:
         return bool(_number("bool", self))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from tenferro_typed.holding import T
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import T
 
 from ..ad._graph import Node
 from ..ad._session import new_trace

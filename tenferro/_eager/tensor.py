@@ -14,12 +14,12 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedDTypeError,
 )
-from tenferro_typed.holding import Holding, T, U, misplaced
 from tenferro_typed.ops import movement
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag, check_same_dtype
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import T, TensorBase, U, misplaced
 
 from .._tracing import trees
 from .._tracing.boundary import check_callable
@@ -46,7 +46,9 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
     __slots__ = ("__weakref__",)
 
     # Covariant, or mypy would refuse one that is made in the place of an index.
-    def __init__(self, x: Holding[T], session: BackendSession, requires_grad: bool = False) -> None:
+    def __init__(
+        self, x: TensorBase[T], session: BackendSession, requires_grad: bool = False
+    ) -> None:
         op = "EagerTensor"
         if isinstance(x, Held):
             raise InvalidArgumentError(f"{op}: this one is eager already; use to() or detach()")

@@ -12,10 +12,10 @@ import numpy as np
 
 from tenferro_typed.dtypes import StoredAs
 from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError, TenferroError
-from tenferro_typed.holding import T
 from tenferro_typed.ops.dispatch import named, rename
 from tenferro_typed.ops.host import host_array
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import T
 from tenferro_typed.values import Array
 
 from . import subscripts

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 from tenferro_typed.dtypes import DType, bool_, compute_dtype, uint8
 from tenferro_typed.errors import UnsupportedError
-from tenferro_typed.holding import HOST
 from tenferro_typed.primitive import Primitive, call_of
 from tenferro_typed.program import Recorder, Var
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import HOST
 
 from .syntax import dense, quoted, tensor_type
 

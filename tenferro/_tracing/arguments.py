@@ -21,7 +21,7 @@ class Argument:
         for position, leaf in enumerate(self.leaves):
             if type(leaf) is TypedTensor:
                 self.tensors.append(leaf)
-            # Holding an array fixed would give a wrong result without a word.
+            # TensorBase an array fixed would give a wrong result without a word.
             elif hasattr(leaf, "__array__") and not isinstance(leaf, np.generic | type):
                 raise trees.not_a_leaf(op, leaf, trees.place(self.structure, position))
         self._given = given

@@ -13,11 +13,11 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedError,
 )
-from tenferro_typed.holding import T, Trace
 from tenferro_typed.primitive import Call, Primitive, call_of
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int, broadcast_shapes
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import T, Trace
 
 from . import trees
 from .arguments import Argument

@@ -7,11 +7,11 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from tenferro_typed.holding import HOST
 from tenferro_typed.primitives.control import Body
 from tenferro_typed.program import Program, Routine, Var
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, host_tensor
+from tenferro_typed.tensor_base import HOST
 
 from .programs import Tracing
 

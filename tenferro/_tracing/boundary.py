@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenferro_typed.errors import InvalidArgumentError, SessionError
-from tenferro_typed.holding import Holding, not_a_tensor
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
+from tenferro_typed.tensor_base import TensorBase, not_a_tensor
 
 _OUR_PACKAGES = ("tenferro", "tenferro_typed")
 
@@ -37,7 +37,7 @@ def split_session(op: str, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], B
     return tuple(arguments[:-1]), session
 
 
-def escaped(op: str, x: Holding[Any], transform: str) -> SessionError:
+def escaped(op: str, x: TensorBase[Any], transform: str) -> SessionError:
     """The error for a traced tensor that is used after its transform has returned."""
     return SessionError(
         f"{op}: this {x._spec} tensor was traced by a call of {transform} that has ended; "

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 
-from tenferro_typed.holding import HOST
 from tenferro_typed.program import Program, Routine, Var
+from tenferro_typed.tensor_base import HOST
 
 
 def listing(name: str, program: Program) -> str:

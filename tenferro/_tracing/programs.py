@@ -13,12 +13,12 @@ from tenferro_typed.errors import (
     SessionError,
     ShapeMismatchError,
 )
-from tenferro_typed.holding import HOST, T, Trace
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import HOST, T, Trace
 
 from . import trees
 from .arguments import Argument

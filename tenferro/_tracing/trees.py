@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tenferro_typed.errors import InvalidArgumentError
-from tenferro_typed.holding import EAGER_FIX, is_eager
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import EAGER_FIX, is_eager
 
 if TYPE_CHECKING:
     from optree import PyTreeSpec

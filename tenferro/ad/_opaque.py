@@ -8,12 +8,12 @@ from typing import Any
 
 from tenferro_typed.backend import KernelSession
 from tenferro_typed.errors import SessionError
-from tenferro_typed.holding import Trace
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.program import record
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor_base import Trace
 
 from .._tracing.batching import _Batching, run_batched
 from .._tracing.rules import Batch, register_batching

@@ -8,11 +8,11 @@ from typing import Any
 
 from tenferro_typed.dtypes import DType
 from tenferro_typed.errors import SessionError, UnsupportedError
-from tenferro_typed.holding import T, Trace
 from tenferro_typed.ops.dispatch import broadcast_together
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import T, Trace
 
 from ._rule import BY_PARAMS, FLAT, INEXACT, RULES, Active, Rule
 

@@ -13,12 +13,12 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedDTypeError,
 )
-from tenferro_typed.holding import Trace
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitives.shape import contiguous, stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import Trace
 
 from .._tracing import trees
 from .._tracing.boundary import check_callable, split_session

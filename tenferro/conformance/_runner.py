@@ -20,10 +20,10 @@ from tenferro_typed.errors import (
     UnsupportedDTypeError,
     UnsupportedError,
 )
-from tenferro_typed.holding import HOST
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
+from tenferro_typed.tensor_base import HOST
 from tenferro_typed.values import Array
 
 from ._catalog import Case, samples_of

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tenferro_typed.dtypes import Scalar
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
-from tenferro_typed.holding import Holding
 from tenferro_typed.host_buffers import host_memory
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.ops.host import host_array
+from tenferro_typed.tensor_base import TensorBase
 from tenferro_typed.values import Array
 
 from ._formats import NPY, SAFETENSORS, Format, locate
@@ -21,7 +21,7 @@ from ._formats import NPY, SAFETENSORS, Format, locate
 
 def save(
     path: str | os.PathLike[str],
-    tensors: Mapping[str, Holding[Scalar]] | Holding[Scalar],
+    tensors: Mapping[str, TensorBase[Scalar]] | TensorBase[Scalar],
     *,
     metadata: Mapping[str, str] | None = None,
 ) -> None:
@@ -31,7 +31,7 @@ def save(
     the one entry of a `.npy` file always is. Only safetensors holds `metadata`.
     """
     target, file_format = locate("save", path)
-    if isinstance(tensors, Holding):
+    if isinstance(tensors, TensorBase):
         tensors = {target.stem: tensors}
     if not isinstance(tensors, Mapping):
         raise InvalidArgumentError(
@@ -57,7 +57,7 @@ def _check_metadata(metadata: object, target: Path, file_format: Format) -> None
         raise FileFormatError(f"save: {target} cannot hold metadata; use .safetensors")
 
 
-def _storable(name: str, x: Holding[Scalar], target: Path, file_format: Format) -> Array:
+def _storable(name: str, x: TensorBase[Scalar], target: Path, file_format: Format) -> Array:
     if not _is_text(name):
         raise InvalidArgumentError(f"save: a tensor's name must be text, got {name!r}")
     if name == "__metadata__" if file_format is SAFETENSORS else "\0" in name:

@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import Any, Generic, NamedTuple, overload
 
 from tenferro_typed.dtypes import Inexact, complex64, complex128, float32, float64
-from tenferro_typed.holding import Holding
 from tenferro_typed.ops.dispatch import apply, named, tensor_argument
 from tenferro_typed.primitives import linalg
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor_base import TensorBase
 
 from .._signatures import E, F, gives_complex, gives_real
 from ._calling import factors
@@ -68,14 +68,16 @@ def eigvalsh(a: Tensor, session: BackendSession) -> Tensor:
 
 @overload
 def eig(
-    a: Holding[float32 | complex64], session: BackendSession, *, fix_gauge: bool = False
+    a: TensorBase[float32 | complex64], session: BackendSession, *, fix_gauge: bool = False
 ) -> Eig[complex64]: ...
 @overload
 def eig(
-    a: Holding[float64 | complex128], session: BackendSession, *, fix_gauge: bool = False
+    a: TensorBase[float64 | complex128], session: BackendSession, *, fix_gauge: bool = False
 ) -> Eig[complex128]: ...
 @overload
-def eig(a: Holding[Inexact], session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]: ...
+def eig(
+    a: TensorBase[Inexact], session: BackendSession, *, fix_gauge: bool = False
+) -> Eig[Any]: ...
 @named
 def eig(a: Any, session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]:
     """The complex eigenvalues, in no set order, and right eigenvectors of any square matrix.

@@ -9,9 +9,9 @@ import pytest
 import tenferro as tn
 from tenferro import TypedTensor, float32, float64, int32
 from tenferro_typed.dtypes import DTYPES
-from tenferro_typed.holding import Trace
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import wrap_storage
+from tenferro_typed.tensor_base import Trace
 
 ROWS = [[1, 2, 3], [4, 5, 6]]
 LAYOUTS = {

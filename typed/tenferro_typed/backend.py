@@ -18,7 +18,6 @@ from .errors import (
     TenferroError,
     UnsupportedError,
 )
-from .holding import HOST, T, misplaced
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
 from .primitives.control import Body
@@ -26,6 +25,7 @@ from .program import Program, Routine, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
 from .tensor import Tensor, TypedTensor, wrap_storage
+from .tensor_base import HOST, T, misplaced
 from .values import Array, quiet, scalar_array
 
 Kernel: TypeAlias = Callable[..., Any]

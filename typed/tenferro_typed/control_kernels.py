@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .dtypes import int64
-from .holding import HOST
 from .primitive import Call, Primitive, call_of
 from .primitives import control, indexing, shape
 from .program import Routine
 from .spec import TensorSpec
+from .tensor_base import HOST
 
 if TYPE_CHECKING:
     from .backend import Backend, Kernel

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NoReturn
 
-from .holding import Holding
+from .tensor_base import TensorBase
 
 _BINARY = {
     "add": ("+", "add"),
@@ -44,7 +44,7 @@ def _binary_refusal(symbol: str, op: str) -> Callable[[object, object], object]:
     refuse = _refusal(f"x {symbol} y", f"x.{op}(y, s)")
 
     def operator(_: object, other: object) -> object:
-        if isinstance(other, Holding | int | float | complex):
+        if isinstance(other, TensorBase | int | float | complex):
             refuse()
         # An EagerTensor on the other side brings a session.
         return NotImplemented

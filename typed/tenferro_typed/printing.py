@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .dtypes import Complex, Inexact, Scalar, bfloat16
-from .holding import HOST, Holding, Trace
+from .tensor_base import HOST, TensorBase, Trace
 from .values import Array, quiet
 
 _PREFIX = "TypedTensor("
@@ -15,12 +15,12 @@ _MOST_SHOWN = 6**4
 _SUMMARY_CHUNK = 1 << 16
 
 
-def _facts(x: Holding[Scalar]) -> list[str]:
+def _facts(x: TensorBase[Scalar]) -> list[str]:
     facts = [f"dtype={x.dtype}", f"shape={x.shape}", f"device={x.device!r}"]
     return facts if x.name is None else [*facts, f"name={x.name!r}"]
 
 
-def tensor_repr(x: Holding[Scalar]) -> str:
+def tensor_repr(x: TensorBase[Scalar]) -> str:
     """The values as NumPy's print options lay them out, then the facts."""
     facts = ", ".join(_facts(x))
     if x._owner != HOST:
@@ -54,7 +54,7 @@ def _corners(array: Array, edge: int) -> Array:
     return corners.reshape([len(places) for places in kept])
 
 
-def tensor_summary(x: Holding[Scalar]) -> str:
+def tensor_summary(x: TensorBase[Scalar]) -> str:
     """The facts and size, then statistics of the finite values (of magnitudes, if complex)."""
     parts = [*_facts(x), f"nbytes={x.nbytes}"]
     if x._owner == HOST and x.size:
@@ -62,7 +62,7 @@ def tensor_summary(x: Holding[Scalar]) -> str:
     return ", ".join(parts)
 
 
-def _statistics(x: Holding[Scalar]) -> list[str]:
+def _statistics(x: TensorBase[Scalar]) -> list[str]:
     lows, highs, mean, count, nans = [], [], 0.0, 0, 0
     inexact, is_complex = issubclass(x.dtype, Inexact), issubclass(x.dtype, Complex)
     for chunk in np.nditer(x._data, ["external_loop", "buffered"], buffersize=_SUMMARY_CHUNK):

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from .errors import SessionError, ShapeMismatchError
-from .holding import HOST, T, Trace
 from .primitive import Call, Primitive, call_of
 from .session import BackendSession
 from .spec import TensorSpec
 from .tensor import Tensor, TypedTensor, wrap_storage
+from .tensor_base import HOST, T, Trace
 
 
 class Var:

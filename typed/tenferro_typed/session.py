@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from .dtypes import DType, ReadAs, Scalar
-from .holding import Holding, T
 from .ops.dispatch import broadcast_together, tensor_argument
 from .ops.host import check_one_element
 from .tensor import TypedTensor, host_tensor
+from .tensor_base import T, TensorBase
 from .values import scalar_array
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ class BackendSession(ABC):
         return result
 
     @overload
-    def item(self, x: Holding[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
+    def item(self, x: TensorBase[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
     @overload
-    def item(self, x: Holding[Scalar]) -> complex: ...
+    def item(self, x: TensorBase[Scalar]) -> complex: ...
     def item(self, x: Any) -> Any:
         """The value of a one-element tensor as a Python number, to branch on."""
         self._check_open("item")

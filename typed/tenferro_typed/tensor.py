@@ -14,7 +14,6 @@ from . import dtypes
 from .dlpack import array_from_dlpack
 from .dtypes import DType, Scalar, check_dtype, dtype_from_numpy
 from .errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
-from .holding import HOST, Holding, T, Trace, U
 from .host_buffers import array_from_bytes, host_memory
 from .operators import refuse_operators
 from .ops.activations import ActivationOps
@@ -37,6 +36,7 @@ from .ops.reductions import ReductionOps
 from .ops.shape import ShapeOps
 from .ops.windows import WindowOps
 from .spec import TensorSpec
+from .tensor_base import HOST, T, TensorBase, Trace, U
 from .values import Array, data_array, scalar_array
 
 if TYPE_CHECKING:
@@ -225,7 +225,7 @@ class TypedTensor(
     @staticmethod
     def from_dlpack(obj: object, *, copy: bool = True) -> Tensor:
         """A host tensor from a DLPack producer such as a PyTorch or JAX array."""
-        if isinstance(obj, Holding):
+        if isinstance(obj, TensorBase):
             return TypedTensor.from_numpy(host_array("from_dlpack", obj), copy=copy)
         return TypedTensor.from_numpy(array_from_dlpack(obj), copy=copy)
 
@@ -278,7 +278,7 @@ def wrap_storage(storage: object, spec: TensorSpec, device: str | Trace) -> Tens
     return tensor
 
 
-def storage_of(x: Holding[Scalar]) -> object:
+def storage_of(x: TensorBase[Scalar]) -> object:
     """The storage that `wrap_storage` was given, to be read and never written."""
     return tensor_argument("storage_of", x)._data
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .dtypes import DTYPES, Complex, DType, Inexact, bfloat16, float64, integer_range
 from .errors import IntegerOverflowError, InvalidArgumentError
-from .holding import EAGER_FIX, is_eager
+from .tensor_base import EAGER_FIX, is_eager
 
 Array: TypeAlias = NDArray[Any]
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from tenferro_typed.backend import Backend, Kernel, replay
 from tenferro_typed.dtypes import DType
-from tenferro_typed.holding import root_buffer
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import shape
 from tenferro_typed.program import Program
 from tenferro_typed.spec import TensorSpec
+from tenferro_typed.tensor_base import root_buffer
 from tenferro_typed.values import Array
 
 from ..numpy_path import numpy_kernel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tenferro_kernels.complaints import (
+from tenferro_kernels.error_messages import (
     NOT_CONVERGED,
     NOT_DEFINITE,
     NOT_FINITE,

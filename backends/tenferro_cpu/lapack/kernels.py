@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.linalg
 
-from tenferro_kernels.complaints import NOT_CONVERGED, NOT_FINITE, refusal
+from tenferro_kernels.error_messages import NOT_CONVERGED, NOT_FINITE, refusal
 from tenferro_kernels.llvm.scripts import HELPERS, plan_words, print_scripts
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import DType

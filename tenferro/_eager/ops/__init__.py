@@ -2,7 +2,7 @@
 
 # Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
 
-from tenferro_typed.holding import T
+from tenferro_typed.tensor_base import T
 
 from .activations import EagerActivationOps
 from .arithmetic import EagerArithmeticOps

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from tenferro_typed.holding import T
+from tenferro_typed.tensor_base import T
 
 from ..held import FloatEager, Held, RealEager
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from tenferro_typed.dtypes import Inexact, MadeOf, Number
-from tenferro_typed.holding import T, U
+from tenferro_typed.tensor_base import T, U
 
 from ..held import FloatEager, Held, NumberEager, RealEager
 
@@ -33,7 +33,7 @@ class EagerComplexOps(Held[T]):
     def abs(self: Held[Number]) -> EagerTensor[Any]: ...
     def abs(self: Any) -> Any:
         """The magnitude, in the real dtype."""
-        result: Any = self._holding(self._tensor.abs(self._recorder))
+        result: Any = self._wrap(self._tensor.abs(self._recorder))
         return result
 
     @overload
@@ -44,7 +44,7 @@ class EagerComplexOps(Held[T]):
     def real(self: Held[Number]) -> EagerTensor[Any]: ...
     def real(self: Any) -> Any:
         """The real part."""
-        result: Any = self._holding(self._tensor.real(self._recorder))
+        result: Any = self._wrap(self._tensor.real(self._recorder))
         return result
 
     @overload
@@ -55,7 +55,7 @@ class EagerComplexOps(Held[T]):
     def imag(self: Held[Number]) -> EagerTensor[Any]: ...
     def imag(self: Any) -> Any:
         """The imaginary part."""
-        result: Any = self._holding(self._tensor.imag(self._recorder))
+        result: Any = self._wrap(self._tensor.imag(self._recorder))
         return result
 
     @overload
@@ -66,5 +66,5 @@ class EagerComplexOps(Held[T]):
     def angle(self: Held[Inexact]) -> EagerTensor[Any]: ...
     def angle(self: Any) -> Any:
         """The phase in radians, from -π to π."""
-        result: Any = self._holding(self._tensor.angle(self._recorder))
+        result: Any = self._wrap(self._tensor.angle(self._recorder))
         return result

@@ -7,8 +7,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tenferro_typed.dtypes import Number
-from tenferro_typed.holding import T, U
 from tenferro_typed.ops.conversion import _Number
+from tenferro_typed.tensor_base import T, U
 
 from ..held import AnyEager, Held
 
@@ -27,11 +27,11 @@ class EagerConversionOps(Held[T]):
         A float truncates to an integer, and NaN or a value out of range is a `NumericalError`.
         An integer wraps to another integer. Complex to real is refused: use `real` or `abs`.
         """
-        return self._holding(self._tensor.cast(dtype, self._recorder))
+        return self._wrap(self._tensor.cast(dtype, self._recorder))
 
     def bitcast(self: Held[Number], dtype: type[_Number]) -> EagerTensor[_Number]:
         """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
-        return self._holding(self._tensor.bitcast(dtype, self._recorder))
+        return self._wrap(self._tensor.bitcast(dtype, self._recorder))
 
     def zeros_like(self: AnyEager) -> AnyEager:
         """Zeros with the shape and dtype of x."""

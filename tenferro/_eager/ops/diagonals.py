@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from tenferro_typed.holding import T
+from tenferro_typed.tensor_base import T
 
 from ..held import Held, NumberEager
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenferro_typed.dtypes import ReadAs, StoredAs
-from tenferro_typed.holding import T
 from tenferro_typed.ops.host import _Nested, _NumPy, _Python
+from tenferro_typed.tensor_base import T
 from tenferro_typed.values import Array
 
 from ..held import Held

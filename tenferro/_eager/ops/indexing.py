@@ -7,8 +7,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from tenferro_typed.holding import T
 from tenferro_typed.ops.shape import Order
+from tenferro_typed.tensor_base import T
 
 from ..held import EagerIndices, Held, NumberEager
 

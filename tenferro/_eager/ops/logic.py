@@ -7,8 +7,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from tenferro_typed.dtypes import bool_
-from tenferro_typed.holding import T, U
 from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
+from tenferro_typed.tensor_base import T, U
 
 from ..held import AnyEager, BitsEager, Held, IntegerEager, OrderedEager
 
@@ -25,40 +25,40 @@ class EagerLogicOps(Held[T]):
         self: AnyEager, rhs: AnyEager | complex, direction: CompareDir
     ) -> EagerTensor[bool_]:
         """Where x stands in the relation `direction` to rhs. Complex numbers have no order."""
-        result: EagerTensor[bool_] = self._holding(
+        result: EagerTensor[bool_] = self._wrap(
             self._tensor.compare(self._operand("compare", rhs), direction, self._recorder)
         )
         return result
 
     def eq(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x equals rhs. NaN equals nothing."""
-        result: EagerTensor[bool_] = self._holding(
+        result: EagerTensor[bool_] = self._wrap(
             self._tensor.eq(self._operand("eq", rhs), self._recorder)
         )
         return result
 
     def ne(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x differs from rhs."""
-        result: EagerTensor[bool_] = self._holding(
+        result: EagerTensor[bool_] = self._wrap(
             self._tensor.ne(self._operand("ne", rhs), self._recorder)
         )
         return result
 
     def lt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x < rhs."""
-        return self._holding(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._recorder))
 
     def le(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≤ rhs."""
-        return self._holding(self._tensor.le(self._operand("le", rhs), self._recorder))
+        return self._wrap(self._tensor.le(self._operand("le", rhs), self._recorder))
 
     def gt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x > rhs."""
-        return self._holding(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._recorder))
 
     def ge(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≥ rhs."""
-        return self._holding(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._recorder))
 
     @overload
     def where_select(
@@ -72,7 +72,7 @@ class EagerLogicOps(Held[T]):
         self: Held[bool_], on_true: EagerTensor[Any] | complex, on_false: EagerTensor[Any] | complex
     ) -> EagerTensor[Any]:
         """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
-        return self._holding(
+        return self._wrap(
             self._tensor.where_select(
                 self._operand("where_select", on_true),
                 self._operand("where_select", on_false),
@@ -82,25 +82,23 @@ class EagerLogicOps(Held[T]):
 
     def logical_and(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where both masks are true."""
-        return self._holding(
+        return self._wrap(
             self._tensor.logical_and(self._operand("logical_and", rhs), self._recorder)
         )
 
     def logical_or(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where either mask is true."""
-        return self._holding(
-            self._tensor.logical_or(self._operand("logical_or", rhs), self._recorder)
-        )
+        return self._wrap(self._tensor.logical_or(self._operand("logical_or", rhs), self._recorder))
 
     def logical_xor(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where exactly one mask is true."""
-        return self._holding(
+        return self._wrap(
             self._tensor.logical_xor(self._operand("logical_xor", rhs), self._recorder)
         )
 
     def logical_not(self: Held[bool_]) -> EagerTensor[bool_]:
         """Where the mask is false."""
-        return self._holding(self._tensor.logical_not(self._recorder))
+        return self._wrap(self._tensor.logical_not(self._recorder))
 
     def bitwise_and(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x & rhs."""
@@ -134,15 +132,15 @@ class EagerLogicOps(Held[T]):
 
     def is_nan(self) -> EagerTensor[bool_]:
         """Where x, or either part of a complex x, is NaN."""
-        return self._holding(self._tensor.is_nan(self._recorder))
+        return self._wrap(self._tensor.is_nan(self._recorder))
 
     def is_inf(self) -> EagerTensor[bool_]:
         """Where x, or either part of a complex x, is infinite."""
-        return self._holding(self._tensor.is_inf(self._recorder))
+        return self._wrap(self._tensor.is_inf(self._recorder))
 
     def is_finite(self) -> EagerTensor[bool_]:
         """Where x is neither NaN nor infinite."""
-        return self._holding(self._tensor.is_finite(self._recorder))
+        return self._wrap(self._tensor.is_finite(self._recorder))
 
     def nan_to_num(
         self: AnyEager,
@@ -166,7 +164,7 @@ class EagerLogicOps(Held[T]):
         equal_nan: bool = False,
     ) -> EagerTensor[bool_]:
         """Where abs(x - rhs) ≤ atol + rtol abs(rhs). An infinity is close only to itself."""
-        result: EagerTensor[bool_] = self._holding(
+        result: EagerTensor[bool_] = self._wrap(
             self._tensor.isclose(
                 self._operand("isclose", rhs),
                 self._recorder,

@@ -7,8 +7,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Self
 
 from tenferro_typed.dtypes import bool_, int64
-from tenferro_typed.holding import Holding, T
 from tenferro_typed.ops.shape import Order
+from tenferro_typed.tensor_base import T, TensorBase
 
 from ..held import Held
 
@@ -21,7 +21,7 @@ class EagerMaskOps(Held[T]):
 
     __slots__ = ()
 
-    def masked_fill(self, mask: Held[bool_] | Holding[bool_], value: Self | complex) -> Self:
+    def masked_fill(self, mask: Held[bool_] | TensorBase[bool_], value: Self | complex) -> Self:
         """With `value` wherever `mask` is true."""
         return self._like(
             self._tensor.masked_fill(
@@ -31,7 +31,7 @@ class EagerMaskOps(Held[T]):
             )
         )
 
-    def masked_select(self, mask: Held[bool_] | Holding[bool_], *, order: Order = "F") -> Self:
+    def masked_select(self, mask: Held[bool_] | TensorBase[bool_], *, order: Order = "F") -> Self:
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
         return self._like(
             self._tensor.masked_select(
@@ -40,7 +40,7 @@ class EagerMaskOps(Held[T]):
         )
 
     def masked_scatter(
-        self, mask: Held[bool_] | Holding[bool_], source: Self, *, order: Order = "F"
+        self, mask: Held[bool_] | TensorBase[bool_], source: Self, *, order: Order = "F"
     ) -> Self:
         """With the first elements of `source`, one by one, where `mask` is true, both in `order`.
 
@@ -60,4 +60,4 @@ class EagerMaskOps(Held[T]):
 
         The rows come in `order`. Their number depends on values.
         """
-        return self._holding(self._tensor.nonzero(self._recorder, order=order))
+        return self._wrap(self._tensor.nonzero(self._recorder, order=order))

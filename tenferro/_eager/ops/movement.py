@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from tenferro_typed.dtypes import Integer
-from tenferro_typed.holding import Holding, T
 from tenferro_typed.ops.shape import Order
 from tenferro_typed.spec import Axes
+from tenferro_typed.tensor_base import T, TensorBase
 
 from ..held import Held
 
@@ -54,7 +54,7 @@ class EagerMovementOps(Held[T]):
 
     def repeat(
         self,
-        counts: int | Sequence[int] | Held[Integer] | Holding[Integer],
+        counts: int | Sequence[int] | Held[Integer] | TensorBase[Integer],
         axis: int | None,
         *,
         order: Order = "F",

@@ -7,7 +7,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tenferro_typed.dtypes import bool_
-from tenferro_typed.holding import T
+from tenferro_typed.tensor_base import T
 
 from ..held import FloatEager, Held
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tenferro_typed.dtypes import Real, bool_, int64
-from tenferro_typed.holding import T
+from tenferro_typed.tensor_base import T
 
 from ..held import EagerTopK, Held, OrderedEager
 
@@ -24,13 +24,13 @@ class EagerOrderingOps(Held[T]):
         self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or greatest element. `None` gives a column-major flat one."""
-        return self._holding(self._tensor.argmax(axis, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.argmax(axis, self._recorder, keepdims=keepdims))
 
     def argmin(
         self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or least element. `None` gives a column-major flat one."""
-        return self._holding(self._tensor.argmin(axis, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.argmin(axis, self._recorder, keepdims=keepdims))
 
     def sort(self: OrderedEager, axis: int, *, descending: bool = False) -> OrderedEager:
         """The elements in order along an axis."""
@@ -40,12 +40,12 @@ class EagerOrderingOps(Held[T]):
         self: Held[Real | bool_], axis: int, *, descending: bool = False
     ) -> EagerTensor[int64]:
         """The indices that `sort` takes along the axis."""
-        return self._holding(self._tensor.argsort(axis, self._recorder, descending=descending))
+        return self._wrap(self._tensor.argsort(axis, self._recorder, descending=descending))
 
     def topk(
         self: OrderedEager, k: int, axis: int, *, largest: bool = True
     ) -> EagerTopK[OrderedEager]:
         """The k greatest elements along an axis, greatest first, or else the k least."""
         return EagerTopK._make(
-            map(self._holding, self._tensor.topk(k, axis, self._recorder, largest=largest))
+            map(self._wrap, self._tensor.topk(k, axis, self._recorder, largest=largest))
         )

@@ -6,8 +6,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenferro_typed.holding import T
 from tenferro_typed.primitives.products import DotGeneralConfig
+from tenferro_typed.tensor_base import T
 
 from ..held import Held, NumberEager
 

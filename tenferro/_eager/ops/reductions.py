@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 from tenferro_typed.dtypes import Inexact, MadeOf, bool_
-from tenferro_typed.holding import T, U
 from tenferro_typed.spec import Axes
+from tenferro_typed.tensor_base import T, U
 
 from ..held import FloatEager, Held, InexactEager, NumberEager, RealEager
 
@@ -52,11 +52,11 @@ class EagerReductionOps(Held[T]):
 
     def reduce_all(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
         """Whether every element is true."""
-        return self._holding(self._tensor.reduce_all(axes, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.reduce_all(axes, self._recorder, keepdims=keepdims))
 
     def reduce_any(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
         """Whether any element is true."""
-        return self._holding(self._tensor.reduce_any(axes, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.reduce_any(axes, self._recorder, keepdims=keepdims))
 
     @overload
     def reduce_var(
@@ -72,7 +72,7 @@ class EagerReductionOps(Held[T]):
     ) -> EagerTensor[Any]: ...
     def reduce_var(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
         """sum(abs(x - mean)²) / (count - ddof), in the real dtype."""
-        result: Any = self._holding(
+        result: Any = self._wrap(
             self._tensor.reduce_var(axes, self._recorder, ddof=ddof, keepdims=keepdims)
         )
         return result
@@ -91,7 +91,7 @@ class EagerReductionOps(Held[T]):
     ) -> EagerTensor[Any]: ...
     def reduce_std(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
         """The square root of `reduce_var`."""
-        result: Any = self._holding(
+        result: Any = self._wrap(
             self._tensor.reduce_std(axes, self._recorder, ddof=ddof, keepdims=keepdims)
         )
         return result
@@ -113,7 +113,7 @@ class EagerReductionOps(Held[T]):
 
         `ord=0` counts the nonzero elements, and ±inf gives the greatest or least magnitude.
         """
-        result: Any = self._holding(
+        result: Any = self._wrap(
             self._tensor.norm(axes, self._recorder, ord=ord, keepdims=keepdims)
         )
         return result

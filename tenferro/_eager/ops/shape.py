@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from tenferro_typed.dtypes import Scalar
-from tenferro_typed.holding import Holding, T
 from tenferro_typed.ops.shape import Order
 from tenferro_typed.spec import Axes
+from tenferro_typed.tensor_base import T, TensorBase
 
 from ..held import Held
 
@@ -39,7 +39,7 @@ class EagerShapeOps(Held[T]):
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
         return self._like(self._tensor.broadcast_to(shape, self._recorder))
 
-    def expand_as(self, other: Held[Scalar] | Holding[Scalar]) -> Self:
+    def expand_as(self, other: Held[Scalar] | TensorBase[Scalar]) -> Self:
         """`broadcast_to` the shape of `other`."""
         return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._recorder))
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 from tenferro_typed.dtypes import Integer
-from tenferro_typed.holding import Holding, T
 from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
+from tenferro_typed.tensor_base import T, TensorBase
 
 from ..held import EagerStart, Held
 
@@ -37,7 +37,7 @@ class EagerWindowOps(Held[T]):
             )
         )
 
-    def gather(self, indices: Held[Integer] | Holding[Integer], config: GatherConfig) -> Self:
+    def gather(self, indices: Held[Integer] | TensorBase[Integer], config: GatherConfig) -> Self:
         """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
         return self._like(
             self._tensor.gather(self._operand("gather", indices), config, self._recorder)
@@ -45,7 +45,7 @@ class EagerWindowOps(Held[T]):
 
     def scatter(
         self,
-        indices: Held[Integer] | Holding[Integer],
+        indices: Held[Integer] | TensorBase[Integer],
         updates: Self,
         config: ScatterConfig,
         *,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..dtypes import Floating, require_kind
-from ..holding import FloatTensor, Holding, RealTensor, T
 from ..primitives import activations
+from ..tensor_base import FloatTensor, RealTensor, T, TensorBase
 from ..values import as_float
 from .dispatch import binary, named, unary
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..session import BackendSession
 
 
-class ActivationOps(Holding[T]):
+class ActivationOps(TensorBase[T]):
     """The activation functions of `TypedTensor`."""
 
     __slots__ = ()

@@ -17,9 +17,9 @@ from ..dtypes import (
     require_kind,
 )
 from ..errors import InvalidArgumentError
-from ..holding import ComplexTensor, Holding, InexactTensor, NumberTensor, RealTensor, T
 from ..primitives import elementwise
 from ..primitives import math as composites
+from ..tensor_base import ComplexTensor, InexactTensor, NumberTensor, RealTensor, T, TensorBase
 from ..values import as_finite
 from .dispatch import (
     apply,
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ..session import BackendSession
 
 
-class ArithmeticOps(Holding[T]):
+class ArithmeticOps(TensorBase[T]):
     """The arithmetic of `TypedTensor`. Operands broadcast, and a Python number may be one."""
 
     __slots__ = ()

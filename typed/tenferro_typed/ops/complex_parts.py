@@ -18,9 +18,9 @@ from ..dtypes import (
     float64,
     require_kind,
 )
-from ..holding import FloatTensor, Holding, NumberTensor, RealTensor, T, U
 from ..primitives import elementwise
 from ..spec import check_same_dtype
+from ..tensor_base import FloatTensor, NumberTensor, RealTensor, T, TensorBase, U
 from .dispatch import binary, named, operand, tensor_argument, unary, unchanged
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ..tensor import Tensor, TypedTensor
 
 
-class ComplexOps(Holding[T]):
+class ComplexOps(TensorBase[T]):
     """The ops of `TypedTensor` that take a complex number apart. Real input has no imaginary part.
 
     Python cannot spell "the real type of T", so overloads list the cases.
@@ -41,21 +41,21 @@ class ComplexOps(Holding[T]):
         return unary(elementwise.conj, self, session)
 
     @overload
-    def abs(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
+    def abs(self: TensorBase[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def abs(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
-    def abs(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    def abs(self: TensorBase[Number], session: BackendSession) -> Tensor: ...
     def abs(self: Any, session: BackendSession) -> Any:
         """The magnitude, in the real dtype."""
         return unary(elementwise.abs, self, session)
 
     @overload
-    def real(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
+    def real(self: TensorBase[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def real(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
-    def real(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    def real(self: TensorBase[Number], session: BackendSession) -> Tensor: ...
     @named
     def real(self: Any, session: BackendSession) -> Any:
         """The real part."""
@@ -65,11 +65,11 @@ class ComplexOps(Holding[T]):
         return unchanged(self, session)
 
     @overload
-    def imag(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
+    def imag(self: TensorBase[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def imag(self: RealTensor, session: BackendSession) -> RealTensor: ...
     @overload
-    def imag(self: Holding[Number], session: BackendSession) -> Tensor: ...
+    def imag(self: TensorBase[Number], session: BackendSession) -> Tensor: ...
     @named
     def imag(self: Any, session: BackendSession) -> Any:
         """The imaginary part."""
@@ -79,11 +79,11 @@ class ComplexOps(Holding[T]):
         return unchanged(self, session).zeros_like(session)
 
     @overload
-    def angle(self: Holding[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
+    def angle(self: TensorBase[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
     @overload
     def angle(self: FloatTensor, session: BackendSession) -> FloatTensor: ...
     @overload
-    def angle(self: Holding[Inexact], session: BackendSession) -> Tensor: ...
+    def angle(self: TensorBase[Inexact], session: BackendSession) -> Tensor: ...
     @named
     def angle(self: Any, session: BackendSession) -> Any:
         """The phase in radians, from -π to π."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeVar
 
 from ..dtypes import check_dtype
-from ..holding import AnyTensor, Holding, T, U
 from ..primitives import elementwise, shape
+from ..tensor_base import AnyTensor, T, TensorBase, U
 from .creation import filled
 from .dispatch import erased, like, unary
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Number = TypeVar("_Number", bound="Number")
 
 
-class ConversionOps(Holding[T]):
+class ConversionOps(TensorBase[T]):
     """The conversions of `TypedTensor`."""
 
     __slots__ = ()
@@ -33,7 +33,7 @@ class ConversionOps(Holding[T]):
         return erased(unary(elementwise.cast, self, session, dtype=dtype))
 
     def bitcast(
-        self: Holding[Number], dtype: type[_Number], session: BackendSession
+        self: TensorBase[Number], dtype: type[_Number], session: BackendSession
     ) -> TypedTensor[_Number]:
         """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
         check_dtype("bitcast", dtype)

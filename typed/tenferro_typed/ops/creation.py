@@ -18,7 +18,6 @@ from ..dtypes import (
     require_kind,
 )
 from ..errors import IntegerOverflowError, InvalidArgumentError, TenferroError
-from ..holding import U
 from ..primitives import elementwise
 from ..primitives import shape as moves
 from ..spec import (
@@ -31,6 +30,7 @@ from ..spec import (
     check_same_dtype,
     checked_spec,
 )
+from ..tensor_base import U
 from ..values import as_finite, scalar_array
 from .dispatch import apply, named, operand, rename
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Self
 
 from ..dtypes import Number, require_kind
 from ..errors import RankMismatchError
-from ..holding import Holding, NumberTensor, T
 from ..primitives.shape import iota
 from ..spec import Shape, as_axes, as_int, as_ints, check_rank, other_axes, replaced, without
+from ..tensor_base import NumberTensor, T, TensorBase
 from .dispatch import check_session, erased, like, named, operand
 from .movement import cut_along
 from .walks import Walk, constant, window_at
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..tensor import Tensor
 
 
-class DiagonalOps(Holding[T]):
+class DiagonalOps(TensorBase[T]):
     """The methods of `TypedTensor` for diagonals and triangles."""
 
     __slots__ = ()

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..errors import SessionError, ShapeMismatchError, TenferroError
-from ..holding import AnyTensor, Holding, not_a_tensor
 from ..primitives.shape import broadcast_in_dim, contiguous
 from ..spec import Shape, as_axis, broadcast_shapes
+from ..tensor_base import AnyTensor, TensorBase, not_a_tensor
 
 if TYPE_CHECKING:
     from ..dtypes import DType, Scalar
@@ -57,12 +57,12 @@ def check_session(op: str, session: BackendSession) -> None:
 
 def tensor_argument(op: str, x: Any) -> Tensor:
     """`x`, refused unless it is a tensor."""
-    if not isinstance(x, Holding):
+    if not isinstance(x, TensorBase):
         raise not_a_tensor(op, x)
     return x  # type: ignore[return-value]
 
 
-def erased(x: Holding[Scalar]) -> Tensor:
+def erased(x: TensorBase[Scalar]) -> Tensor:
     """`self` as the whole tensor that it is, for an op that calls other families."""
     return x  # type: ignore[return-value]
 
@@ -74,7 +74,7 @@ def like(x: AnyTensor, result: Tensor) -> AnyTensor:
 
 def operand(op: str, value: Any, dtype: DType, session: BackendSession) -> Tensor:
     """A tensor as it is, or a Python number as a rank-0 tensor of `dtype`."""
-    if isinstance(value, Holding):
+    if isinstance(value, TensorBase):
         return value  # type: ignore[return-value]
     try:
         scalar = session._scalar
@@ -121,7 +121,7 @@ def binary(primitive: Primitive, x: AnyTensor, y: Any, session: BackendSession) 
         run = session._binary
     except AttributeError:
         raise not_a_session(primitive.name, session) from None
-    if not isinstance(y, Holding):
+    if not isinstance(y, TensorBase):
         y = session._scalar(primitive.name, y, x._spec[1])
     return run(primitive, x, y)  # type: ignore[arg-type, return-value]
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..dlpack import CPU_DEVICE, export_capsule
 from ..dtypes import ReadAs, Scalar, StoredAs
 from ..errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
-from ..holding import HOST, Holding, T, Trace, misplaced
 from ..host_buffers import column_major_copy, frozen, host_memory
 from ..printing import tensor_repr, tensor_summary
 from ..spec import per_axis
+from ..tensor_base import HOST, T, TensorBase, Trace, misplaced
 from ..values import Array
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _NumPy = TypeVar("_NumPy", bound=np.generic)
 _Nested: TypeAlias = "_Python | list[_Nested[_Python]]"
 
 
-def check_one_element(x: Holding[Scalar]) -> None:
+def check_one_element(x: TensorBase[Scalar]) -> None:
     """Refuse a tensor that `item` cannot read as one number."""
     if x.size != 1:
         raise ShapeMismatchError(
@@ -33,12 +33,12 @@ def check_one_element(x: Holding[Scalar]) -> None:
         )
 
 
-def _check_readable(op: str, x: Holding[Scalar]) -> None:
+def _check_readable(op: str, x: TensorBase[Scalar]) -> None:
     if isinstance(x._owner, Trace):
         x._owner.check_readable(op)
 
 
-def host_array(op: str, x: Holding[Scalar]) -> Array:
+def host_array(op: str, x: TensorBase[Scalar]) -> Array:
     """The storage of a tensor, which must be on the host. It must not be written."""
     if x._owner != HOST:
         _check_readable(op, x)
@@ -47,13 +47,13 @@ def host_array(op: str, x: Holding[Scalar]) -> Array:
     return array
 
 
-class HostAccess(Holding[T]):
+class HostAccess(TensorBase[T]):
     """The methods of `TypedTensor` that read its data. None of them moves it off a device."""
 
     __slots__ = ()
 
     @overload
-    def host_data(self: Holding[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
+    def host_data(self: TensorBase[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
     @overload
     def host_data(self) -> NDArray[np.generic]: ...
     def host_data(self: Any) -> Array:
@@ -62,7 +62,7 @@ class HostAccess(Holding[T]):
             return frozen(host_array("host_data", self).ravel("F"))
 
     @overload
-    def to_numpy(self: Holding[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
+    def to_numpy(self: TensorBase[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
     @overload
     def to_numpy(self) -> NDArray[np.generic]: ...
     def to_numpy(self: Any) -> Array:
@@ -70,7 +70,7 @@ class HostAccess(Holding[T]):
         return column_major_copy("to_numpy", host_array("to_numpy", self))
 
     @overload
-    def to_list(self: Holding[ReadAs[_Python]]) -> _Nested[_Python]: ...  # type: ignore[type-var]
+    def to_list(self: TensorBase[ReadAs[_Python]]) -> _Nested[_Python]: ...  # type: ignore[type-var]
     @overload
     def to_list(self) -> _Nested[complex]: ...
     def to_list(self: Any) -> Any:
@@ -83,7 +83,7 @@ class HostAccess(Holding[T]):
             return host_array("to_bytes", self).ravel("F").view(np.uint8).tobytes()
 
     @overload
-    def item(self: Holding[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
+    def item(self: TensorBase[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
     @overload
     def item(self) -> complex: ...
     def item(self: Any) -> Any:
@@ -93,7 +93,7 @@ class HostAccess(Holding[T]):
         return array.item()
 
     @overload
-    def get(self: Holding[ReadAs[_Python]], index: int | Sequence[int]) -> _Python: ...  # type: ignore[type-var]
+    def get(self: TensorBase[ReadAs[_Python]], index: int | Sequence[int]) -> _Python: ...  # type: ignore[type-var]
     @overload
     def get(self, index: int | Sequence[int]) -> complex: ...
     def get(self: Any, index: int | Sequence[int]) -> Any:

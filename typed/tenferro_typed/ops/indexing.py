@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..dtypes import Inexact, compute_dtype, int64, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
-from ..holding import Holding, NumberTensor, T
 from ..primitives.composing import by_parts
 from ..primitives.indexing import COMBINERS, dims_beside, index_out_of_bounds
 from ..primitives.shape import iota
@@ -25,6 +24,7 @@ from ..spec import (
     replaced,
     without,
 )
+from ..tensor_base import NumberTensor, T, TensorBase
 from .dispatch import check_session, erased, like, named
 from .shape import Order, as_order, flat, reshaped
 from .walks import Indices, Walk, constant, index_tensor, positions, slices_at, window_at
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _COMBINER_OF = {"sum": "add", "prod": "mul", "mean": "add", "amax": "max", "amin": "min"}
 
 
-class IndexingOps(Holding[T]):
+class IndexingOps(TensorBase[T]):
     """The methods of `TypedTensor` that read and write at integer indices."""
 
     __slots__ = ()

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 
 from ..dtypes import Inexact, bool_, compute_dtype, float64, int64, require_kind
 from ..errors import InvalidArgumentError
-from ..holding import (
-    AnyTensor,
-    BitsTensor,
-    Holding,
-    IntegerTensor,
-    OrderedTensor,
-    T,
-    U,
-)
 from ..primitives import elementwise
 from ..primitives import math as composites
 from ..primitives.composing import by_parts
 from ..spec import as_flag, check_mask
+from ..tensor_base import (
+    AnyTensor,
+    BitsTensor,
+    IntegerTensor,
+    OrderedTensor,
+    T,
+    TensorBase,
+    U,
+)
 from ..values import as_finite, as_float, largest
 from .dispatch import (
     binary,
@@ -59,12 +59,12 @@ class NonfiniteReport(NamedTuple):
     inf_indices: TypedTensor[int64]
 
 
-def _mask(op: str, x: Holding[bool_]) -> Tensor:
+def _mask(op: str, x: TensorBase[bool_]) -> Tensor:
     require_kind(op, x.dtype, bool_)
     return erased(x)
 
 
-class LogicOps(Holding[T]):
+class LogicOps(TensorBase[T]):
     """The comparisons and logic of `TypedTensor`. Operands broadcast."""
 
     __slots__ = ()
@@ -118,17 +118,17 @@ class LogicOps(Holding[T]):
 
     @overload
     def where_select(
-        self: Holding[bool_],
+        self: TensorBase[bool_],
         on_true: TypedTensor[U],
         on_false: TypedTensor[U] | complex,
         session: BackendSession,
     ) -> TypedTensor[U]: ...
     @overload
     def where_select(
-        self: Holding[bool_], on_true: complex, on_false: TypedTensor[U], session: BackendSession
+        self: TensorBase[bool_], on_true: complex, on_false: TypedTensor[U], session: BackendSession
     ) -> TypedTensor[U]: ...
     def where_select(
-        self: Holding[bool_],
+        self: TensorBase[bool_],
         on_true: Tensor | complex,
         on_false: Tensor | complex,
         session: BackendSession,
@@ -136,8 +136,8 @@ class LogicOps(Holding[T]):
         """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
         op = "where_select"
         check_mask(op, self._spec[1])
-        model = on_true if isinstance(on_true, Holding) else on_false
-        if not isinstance(model, Holding):
+        model = on_true if isinstance(on_true, TensorBase) else on_false
+        if not isinstance(model, TensorBase):
             raise InvalidArgumentError(
                 f"{op}: one branch must be a tensor, to give the dtype; use TypedTensor.scalar"
             )
@@ -146,27 +146,27 @@ class LogicOps(Holding[T]):
 
     @named
     def logical_and(
-        self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
+        self: TensorBase[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where both masks are true."""
         return _mask("logical_and", self).bitwise_and(rhs, session)
 
     @named
     def logical_or(
-        self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
+        self: TensorBase[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where either mask is true."""
         return _mask("logical_or", self).bitwise_or(rhs, session)
 
     @named
     def logical_xor(
-        self: Holding[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
+        self: TensorBase[bool_], rhs: TypedTensor[bool_] | bool, session: BackendSession
     ) -> TypedTensor[bool_]:
         """Where exactly one mask is true."""
         return _mask("logical_xor", self).bitwise_xor(rhs, session)
 
     @named
-    def logical_not(self: Holding[bool_], session: BackendSession) -> TypedTensor[bool_]:
+    def logical_not(self: TensorBase[bool_], session: BackendSession) -> TypedTensor[bool_]:
         """Where the mask is false."""
         return _mask("logical_not", self).bitwise_not(session)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from ..dtypes import bool_, int64
-from ..holding import Holding, T
 from ..primitives.indexing import true_positions
 from ..spec import check_mask, check_same_dtype, compact_strides
+from ..tensor_base import T, TensorBase
 from .dispatch import check_session, erased, like, named, operand, tensor_argument
 from .shape import Order, fitted, flat, reshaped
 from .walks import constant, index_tensor, positions, slices_at
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from ..tensor import Tensor, TypedTensor
 
 
-class MaskOps(Holding[T]):
+class MaskOps(TensorBase[T]):
     """The methods of `TypedTensor` that take a bool mask, which broadcasts to the tensor."""
 
     __slots__ = ()
 
     @named
     def masked_fill(
-        self, mask: Holding[bool_], value: Self | complex, session: BackendSession
+        self, mask: TensorBase[bool_], value: Self | complex, session: BackendSession
     ) -> Self:
         """With `value` wherever `mask` is true."""
         op, x = "masked_fill", erased(self)
@@ -35,7 +35,7 @@ class MaskOps(Holding[T]):
 
     @named
     def masked_select(
-        self, mask: Holding[bool_], session: BackendSession, *, order: Order = "F"
+        self, mask: TensorBase[bool_], session: BackendSession, *, order: Order = "F"
     ) -> Self:
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
         op = "masked_select"
@@ -45,7 +45,7 @@ class MaskOps(Holding[T]):
 
     @named
     def masked_scatter(
-        self, mask: Holding[bool_], source: Self, session: BackendSession, *, order: Order = "F"
+        self, mask: TensorBase[bool_], source: Self, session: BackendSession, *, order: Order = "F"
     ) -> Self:
         """With the first elements of `source`, one by one, where `mask` is true, both in `order`.
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..dtypes import Integer, Real, require_kind
-from ..holding import FloatTensor, Holding, InexactTensor, RealTensor, T
 from ..primitives import elementwise
 from ..primitives import math as composites
+from ..tensor_base import FloatTensor, InexactTensor, RealTensor, T, TensorBase
 from .dispatch import binary, named, unary, unchanged
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def _rounded(primitive: Primitive, x: RealTensor, session: BackendSession) -> Re
     return unchanged(x, session) if issubclass(x.dtype, Integer) else unary(primitive, x, session)
 
 
-class MathOps(Holding[T]):
+class MathOps(TensorBase[T]):
     """The functions of `TypedTensor` that the `math` and `cmath` modules have for numbers."""
 
     __slots__ = ()

@@ -14,7 +14,6 @@ from ..errors import (
     RankMismatchError,
     ShapeMismatchError,
 )
-from ..holding import Holding, T
 from ..host_buffers import host_memory
 from ..primitives import shape as primitives
 from ..spec import (
@@ -28,6 +27,7 @@ from ..spec import (
     checked_spec,
     replaced,
 )
+from ..tensor_base import T, TensorBase
 from .dispatch import apply, check_session, erased, like, named, operand, tensor_argument, unary
 from .shape import Order, as_order, flat, reshaped
 from .walks import Walk, constant, index_tensor, slices_at
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ..tensor import Tensor, TypedTensor
 
 
-class MovementOps(Holding[T]):
+class MovementOps(TensorBase[T]):
     """The methods of `TypedTensor` that cut, pad and repeat."""
 
     __slots__ = ()
@@ -100,7 +100,7 @@ class MovementOps(Holding[T]):
     @named
     def repeat(
         self,
-        counts: int | Sequence[int] | Holding[Integer],
+        counts: int | Sequence[int] | TensorBase[Integer],
         axis: int | None,
         session: BackendSession,
         *,
@@ -115,7 +115,7 @@ class MovementOps(Holding[T]):
         as_order(op, order)
         x = flat(op, erased(self), order, session) if axis is None else erased(self)
         axis = 0 if axis is None else as_axis(op, axis, x.ndim)
-        if isinstance(counts, Holding):
+        if isinstance(counts, TensorBase):
             return like(self, _repeated_by_tensor(x, counts, axis, session))
         times = as_ints(op, "counts", counts)
         _check_counts(x, (len(times),), min(times, default=0), axis)
@@ -217,7 +217,7 @@ def stack(tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession)
 
 
 def _tensor_list(op: str, tensors: Any) -> list[Tensor]:
-    if isinstance(tensors, Holding) or not hasattr(tensors, "__iter__"):
+    if isinstance(tensors, TensorBase) or not hasattr(tensors, "__iter__"):
         raise InvalidArgumentError(
             f"{op}: expected a list of tensors, got {type(tensors).__name__}"
         )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..dtypes import Floating, bool_, compute_dtype, require_kind
-from ..holding import FloatTensor, Holding, T
 from ..primitives import normalization
 from ..spec import as_axis, check_mask
+from ..tensor_base import FloatTensor, T, TensorBase
 from ..values import as_finite
 from .dispatch import (
     along,
@@ -67,7 +67,7 @@ def _normalized(
     )
 
 
-class NormalizationOps(Holding[T]):
+class NormalizationOps(TensorBase[T]):
     """The ops of `TypedTensor` that normalize each slice along one axis."""
 
     __slots__ = ()

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ..dtypes import Real, bool_, int64
-from ..holding import Holding, OrderedTensor, T
 from ..primitives import ordering
 from ..spec import as_axes, as_axis, as_flag, as_int
+from ..tensor_base import OrderedTensor, T, TensorBase
 from .dispatch import along, erased, like, named, unary
 from .reductions import with_kept_axes
 
@@ -46,14 +46,14 @@ def _ordered(
     return unary(primitive, x, s, axis=axis, descending=descending)
 
 
-class OrderingOps(Holding[T]):
+class OrderingOps(TensorBase[T]):
     """The ordering ops of `TypedTensor`. NaN ranks above every number, and ties keep order."""
 
     __slots__ = ()
 
     @named
     def argmax(
-        self: Holding[Real | bool_],
+        self: TensorBase[Real | bool_],
         axis: int | None,
         session: BackendSession,
         *,
@@ -64,7 +64,7 @@ class OrderingOps(Holding[T]):
 
     @named
     def argmin(
-        self: Holding[Real | bool_],
+        self: TensorBase[Real | bool_],
         axis: int | None,
         session: BackendSession,
         *,
@@ -80,7 +80,11 @@ class OrderingOps(Holding[T]):
         return _ordered(ordering.sort, self, axis, descending, session)
 
     def argsort(
-        self: Holding[Real | bool_], axis: int, session: BackendSession, *, descending: bool = False
+        self: TensorBase[Real | bool_],
+        axis: int,
+        session: BackendSession,
+        *,
+        descending: bool = False,
     ) -> TypedTensor[int64]:
         """The indices that `sort` takes along the axis."""
         return _ordered(ordering.argsort, erased(self), axis, descending, session)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from ..dtypes import Complex, Number, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError, TenferroError
-from ..holding import Holding, NumberTensor, T
 from ..primitive import Params, Preset
 from ..primitives.products import DotGeneralConfig, dot_general
 from ..spec import (
@@ -22,6 +21,7 @@ from ..spec import (
     check_same_dtype,
     checked_spec,
 )
+from ..tensor_base import NumberTensor, T, TensorBase
 from .creation import filled
 from .dispatch import check_session, erased, like, named, rename, tensor_argument
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _MATMUL = Preset([("config", DotGeneralConfig((1,), (0,))), ("conj", (False, False))])
 
 
-def _pair(op: str, lhs: Holding[Number], rhs: object) -> tuple[Tensor, Tensor]:
+def _pair(op: str, lhs: TensorBase[Number], rhs: object) -> tuple[Tensor, Tensor]:
     """Two tensors of one numeric dtype."""
     y = tensor_argument(op, rhs)
     check_same_dtype(op, lhs._spec[1], y._spec[1])
@@ -80,7 +80,7 @@ def _with_batch(x: Tensor, batch: Shape, s: BackendSession) -> Tensor:
     return x.broadcast_in_dim(shape, (0, 1, *range(len(shape) - x.ndim + 2, len(shape))), s)
 
 
-class ProductOps(Holding[T]):
+class ProductOps(TensorBase[T]):
     """The products of `TypedTensor`. They are exact on integers, which wrap on overflow."""
 
     __slots__ = ()

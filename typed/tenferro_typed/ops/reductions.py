@@ -17,21 +17,21 @@ from ..dtypes import (
     require_kind,
 )
 from ..errors import InvalidArgumentError
-from ..holding import (
-    AnyTensor,
-    FloatTensor,
-    Holding,
-    InexactTensor,
-    NumberTensor,
-    RealTensor,
-    T,
-    U,
-)
 from ..primitives import reductions
 from ..primitives.composing import by_parts, spread
 from ..primitives.products import DotGeneralConfig
 from ..primitives.shape import reshape
 from ..spec import Axes, Shape, as_axes, as_flag, as_int, check_rank
+from ..tensor_base import (
+    AnyTensor,
+    FloatTensor,
+    InexactTensor,
+    NumberTensor,
+    RealTensor,
+    T,
+    TensorBase,
+    U,
+)
 from ..values import as_float
 from .dispatch import along, erased, like, named, unary
 
@@ -119,7 +119,7 @@ def _gram(rows: Tensor, s: BackendSession) -> Tensor:
     return rows.dot_general_with_conj(rows, DotGeneralConfig((-1,), (-1,)), False, True, s)
 
 
-class ReductionOps(Holding[T]):
+class ReductionOps(TensorBase[T]):
     """The reductions of `TypedTensor`.
 
     `axes` is an int, a sequence, or `None` for all; `()` reduces nothing. With `keepdims` each
@@ -171,20 +171,20 @@ class ReductionOps(Holding[T]):
         return _reduce(reductions.logsumexp, self, axes, session, keepdims)
 
     def reduce_all(
-        self: Holding[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
+        self: TensorBase[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> TypedTensor[bool_]:
         """Whether every element is true."""
         return _reduce(reductions.reduce_all, erased(self), axes, session, keepdims)
 
     def reduce_any(
-        self: Holding[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
+        self: TensorBase[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> TypedTensor[bool_]:
         """Whether any element is true."""
         return _reduce(reductions.reduce_any, erased(self), axes, session, keepdims)
 
     @overload
     def reduce_var(
-        self: Holding[MadeOf[U]],
+        self: TensorBase[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
@@ -202,7 +202,7 @@ class ReductionOps(Holding[T]):
     ) -> FloatTensor: ...
     @overload
     def reduce_var(
-        self: Holding[Inexact],
+        self: TensorBase[Inexact],
         axes: Axes,
         session: BackendSession,
         *,
@@ -219,7 +219,7 @@ class ReductionOps(Holding[T]):
 
     @overload
     def reduce_std(
-        self: Holding[MadeOf[U]],
+        self: TensorBase[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
@@ -237,7 +237,7 @@ class ReductionOps(Holding[T]):
     ) -> FloatTensor: ...
     @overload
     def reduce_std(
-        self: Holding[Inexact],
+        self: TensorBase[Inexact],
         axes: Axes,
         session: BackendSession,
         *,
@@ -254,7 +254,7 @@ class ReductionOps(Holding[T]):
 
     @overload
     def norm(
-        self: Holding[MadeOf[U]],
+        self: TensorBase[MadeOf[U]],
         axes: Axes,
         session: BackendSession,
         *,
@@ -272,7 +272,7 @@ class ReductionOps(Holding[T]):
     ) -> FloatTensor: ...
     @overload
     def norm(
-        self: Holding[Inexact],
+        self: TensorBase[Inexact],
         axes: Axes,
         session: BackendSession,
         *,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from ..dtypes import Scalar
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
-from ..holding import Holding, T
 from ..primitives import shape as primitives
 from ..spec import (
     Axes,
@@ -22,6 +21,7 @@ from ..spec import (
     replaced,
     without,
 )
+from ..tensor_base import T, TensorBase
 from .dispatch import check_session, check_stretches, erased, like, named, tensor_argument, unary
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Order: TypeAlias = Literal["F", "C"]
 
 
-class ShapeOps(Holding[T]):
+class ShapeOps(TensorBase[T]):
     """The methods of `TypedTensor` that rearrange axes."""
 
     __slots__ = ()
@@ -76,7 +76,7 @@ class ShapeOps(Holding[T]):
         return like(self, fitted("broadcast_to", "a tensor", erased(self), extents, session))
 
     @named
-    def expand_as(self, other: Holding[Scalar], session: BackendSession) -> Self:
+    def expand_as(self, other: TensorBase[Scalar], session: BackendSession) -> Self:
         """`broadcast_to` the shape of `other`."""
         shape = tensor_argument("expand_as", other).shape
         return like(self, fitted("expand_as", "a tensor", erased(self), shape, session))

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ..dtypes import DType, Integer, int64, require_kind
 from ..errors import InvalidArgumentError
-from ..holding import Holding
 from ..primitives import indexing
 from ..primitives.indexing import Dims
 from ..primitives.shape import broadcast_in_dim, reshape
 from ..spec import Shape, TensorSpec, check_same_dtype, checked_spec, replaced
+from ..tensor_base import TensorBase
 from ..values import data_array
 from .dispatch import check_session, operand, unary
 from .shape import fitted
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..session import BackendSession
     from ..tensor import Tensor
 
-Indices: TypeAlias = Holding[Integer] | int | NDArray[np.integer] | Sequence["Indices"]
+Indices: TypeAlias = TensorBase[Integer] | int | NDArray[np.integer] | Sequence["Indices"]
 
 
 class Walk(NamedTuple):
@@ -70,7 +70,7 @@ def constant(op: str, value: Any, shape: Shape, dtype: DType, session: BackendSe
 def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> Tensor:
     """Indices into `x` as an integer tensor. Python integers and lists go to the device."""
     check_session(op, session)
-    if isinstance(indices, Holding):
+    if isinstance(indices, TensorBase):
         require_kind(f"{op} (indices)", indices.dtype, Integer)
         return indices  # type: ignore[return-value]
     leaf = indices

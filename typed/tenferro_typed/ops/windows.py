@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from ..dtypes import Integer, integer_range, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
-from ..holding import Holding, T
 from ..primitives.indexing import COMBINERS, Dims, last_starts
 from ..spec import (
     Shape,
@@ -22,6 +21,7 @@ from ..spec import (
     per_axis,
     without,
 )
+from ..tensor_base import T, TensorBase
 from .dispatch import check_session, erased, like, named, tensor_argument
 from .movement import cut_along
 from .walks import Walk, window_at
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ..session import BackendSession
     from ..tensor import Tensor
 
-Start: TypeAlias = int | Holding[Integer]
+Start: TypeAlias = int | TensorBase[Integer]
 
 
 def _freeze(config: GatherConfig | ScatterConfig) -> None:
@@ -77,7 +77,7 @@ class ScatterConfig:
         _freeze(self)
 
 
-class WindowOps(Holding[T]):
+class WindowOps(TensorBase[T]):
     """The methods of `TypedTensor` that read and write windows at computed places."""
 
     __slots__ = ()
@@ -114,7 +114,7 @@ class WindowOps(Holding[T]):
 
     @named
     def gather(
-        self, indices: Holding[Integer], config: GatherConfig, session: BackendSession
+        self, indices: TensorBase[Integer], config: GatherConfig, session: BackendSession
     ) -> Self:
         """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
         op = "gather"
@@ -136,7 +136,7 @@ class WindowOps(Holding[T]):
     @named
     def scatter(
         self,
-        indices: Holding[Integer],
+        indices: TensorBase[Integer],
         updates: Self,
         config: ScatterConfig,
         session: BackendSession,
@@ -253,7 +253,7 @@ def _clamped(
     for start, last in zip(
         starts, last_starts(shape, window, tuple(range(len(shape)))), strict=True
     ):
-        if isinstance(start, Holding):
+        if isinstance(start, TensorBase):
             at = erased(start)
             require_kind(f"{op} (starts)", at.dtype, Integer)
             check_rank(f"{op} (starts)", at.shape, 0, 0)

@@ -14,9 +14,9 @@ NOT_DEFINITE = "is not positive definite"
 SINGULAR = "is singular; `lstsq` and `pinv` accept that"
 
 
-def refusal(call: Call, entry: int, complaint: str) -> NumericalError:
+def refusal(call: Call, entry: int, reason: str) -> NumericalError:
     """The error for a linalg call's matrix number `entry`, counted in column-major order."""
     batch = call.operands[0].shape[2:]
     index = tuple(map(int, np.unravel_index(entry, batch, "F")))
     where = f" at batch index {index}" if batch else ""
-    return NumericalError(f"{call.primitive}: the matrix{where} {complaint}")
+    return NumericalError(f"{call.primitive}: the matrix{where} {reason}")

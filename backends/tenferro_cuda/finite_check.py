@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenferro_kernels.complaints import NOT_CONVERGED, NOT_FINITE, refusal
+from tenferro_kernels.error_messages import NOT_CONVERGED, NOT_FINITE, refusal
 from tenferro_typed.dtypes import real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives.composing import parts
@@ -34,10 +34,10 @@ _LARGER_PART = Primitive(
 )
 
 
-def finite_peaks(s: Stage, a: Tensor, complaint: str = NOT_FINITE) -> Array:
+def finite_peaks(s: Stage, a: Tensor, reason: str = NOT_FINITE) -> Array:
     """Wait, refuse inf and NaN, and give the size of each matrix's largest entry."""
     peaks = s.read(s.apply(_LARGER_PART, a).reduce_max((0, 1), s))
-    s.refuse(~np.isfinite(peaks), complaint)
+    s.refuse(~np.isfinite(peaks), reason)
     return peaks
 
 

@@ -27,8 +27,8 @@ class Trace:
         """Refuse `op` if values do not exist yet, so that no way of reading one could work."""
 
 
-class Holding(Generic[T_co]):
-    """A tensor seen covariantly, so that `Holding[Floating]` means a tensor of any float dtype.
+class TensorBase(Generic[T_co]):
+    """A tensor seen covariantly, so that `TensorBase[Floating]` means a tensor of any float dtype.
 
     `TypedTensor` itself is invariant, which is what makes float32 + float64 a type error.
     """
@@ -95,17 +95,17 @@ class Holding(Generic[T_co]):
         steps = zip(self.shape, self.strides, compact_strides(self.shape), strict=True)
         return all(extent == 1 or stride == compact for extent, stride, compact in steps)
 
-    def shares_storage(self, other: Holding[Scalar]) -> bool:
+    def shares_storage(self, other: TensorBase[Scalar]) -> bool:
         """Whether both tensors are views of one buffer."""
-        if not isinstance(other, Holding):
+        if not isinstance(other, TensorBase):
             raise not_a_tensor("shares_storage", other)
         if self._owner == other._owner == HOST and np.may_share_memory(self._data, other._data):
             return True
         return root_buffer(self._data) is root_buffer(other._data)
 
-    def is_broadcastable_with(self, other: Holding[Scalar]) -> bool:
+    def is_broadcastable_with(self, other: TensorBase[Scalar]) -> bool:
         """Whether an elementwise op accepts the two shapes."""
-        if not isinstance(other, Holding):
+        if not isinstance(other, TensorBase):
             raise not_a_tensor("is_broadcastable_with", other)
         try:
             broadcast_shapes("is_broadcastable_with", self.shape, other.shape)
@@ -134,7 +134,7 @@ def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
     return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 
-def misplaced(op: str, x: Holding[Scalar], wanted: str) -> SessionError:
+def misplaced(op: str, x: TensorBase[Scalar], wanted: str) -> SessionError:
     """The error for a tensor that is not plain data on the device `wanted`."""
     if isinstance(x._owner, Trace):
         return SessionError(
@@ -148,12 +148,12 @@ def misplaced(op: str, x: Holding[Scalar], wanted: str) -> SessionError:
 
 
 # Bounds for `self` only. A free function takes `TypedTensor[F]`, or mixed dtypes get through.
-AnyTensor = TypeVar("AnyTensor", bound=Holding[Scalar])
-NumberTensor = TypeVar("NumberTensor", bound=Holding[Number])
-RealTensor = TypeVar("RealTensor", bound=Holding[Real])
-InexactTensor = TypeVar("InexactTensor", bound=Holding[Inexact])
-IntegerTensor = TypeVar("IntegerTensor", bound=Holding[Integer])
-FloatTensor = TypeVar("FloatTensor", bound=Holding[Floating])
-ComplexTensor = TypeVar("ComplexTensor", bound=Holding[Complex])
-BitsTensor = TypeVar("BitsTensor", bound=Holding[Integer | bool_])
-OrderedTensor = TypeVar("OrderedTensor", bound=Holding[Real | bool_])
+AnyTensor = TypeVar("AnyTensor", bound=TensorBase[Scalar])
+NumberTensor = TypeVar("NumberTensor", bound=TensorBase[Number])
+RealTensor = TypeVar("RealTensor", bound=TensorBase[Real])
+InexactTensor = TypeVar("InexactTensor", bound=TensorBase[Inexact])
+IntegerTensor = TypeVar("IntegerTensor", bound=TensorBase[Integer])
+FloatTensor = TypeVar("FloatTensor", bound=TensorBase[Floating])
+ComplexTensor = TypeVar("ComplexTensor", bound=TensorBase[Complex])
+BitsTensor = TypeVar("BitsTensor", bound=TensorBase[Integer | bool_])
+OrderedTensor = TypeVar("OrderedTensor", bound=TensorBase[Real | bool_])
