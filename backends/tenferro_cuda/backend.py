@@ -63,7 +63,8 @@ class CudaBackend(Backend):
         # Kernels are planned for one stream, so each stream has its own copy of the backend.
         if queue not in self._bound:
             self._bound[queue] = bound = copy.copy(self)
-            vars(bound).update(_queue=queue, _plans={})
+            bound._queue = queue
+            vars(bound).pop("_plans", None)
         return _CudaSession(self._bound[queue])
 
     def kernel(self, call: Call) -> Kernel | None:
