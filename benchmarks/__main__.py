@@ -16,6 +16,7 @@ SUITES = {
     "permutation": "permutation",
     "products": "products",
     "einsum": "einsum",
+    "shapes": "new_shapes",
     "cluster": "cluster",
     "indexing": "indexing",
     "linalg": "linalg",

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.dtypes import DType, check_dtype, float64
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.session import BackendSession
@@ -18,8 +19,9 @@ from .plan import EinsumPlan, N, specs_of
 from .search import found_path
 from .tree import Path, hashable_path, tree_of
 
+_plans: BoundedCache[Hashable, EinsumPlan] = BoundedCache(1024)
 
-@functools.lru_cache(maxsize=1024)
+
 def _plan(
     op: str,
     equation: Equation,
@@ -28,9 +30,12 @@ def _plan(
     memory_limit: int | None,
     min_slices: int = 1,
 ) -> EinsumPlan:
-    network = network_of(op, equation, [spec.shape for spec in specs])
+    key = op, equation, specs, path, memory_limit, min_slices
+    if (plan := _plans.get(key)) is not None:
+        return plan
+    network = network_of(op, equation, [spec[0] for spec in specs], stretches=op != "ncon")
     tree = tree_of(op, network, found_path(network) if path is None else path)
-    return EinsumPlan(op, tree, specs, memory_limit, min_slices)
+    return _plans.put(key, EinsumPlan(op, tree, specs, memory_limit, min_slices))
 
 
 def _positive(op: str, what: str, value: object) -> int:
@@ -86,7 +91,7 @@ def einsum_plan(
 ) -> EinsumPlan:
     """Plan `einsum` for operands of these shapes, to run as `plan(operands, session)`.
 
-    `path` is opt_einsum's list of pairs; without one, cotengra finds the order. `memory_limit` is
+    `path` is opt_einsum's list of pairs; without one, a search finds the order. `memory_limit` is
     in bytes, and covers the intermediates and the result. The contraction is sliced to fit it, or
     refused with an `OutOfMemoryError`. `min_slices` asks for slices to share among workers. The
     plan's figures are for `dtype`; operands of another are sliced afresh to the same limit.
@@ -113,8 +118,9 @@ def ncon(
 ) -> TypedTensor[N]:
     """Contract a network in which each positive label joins two axes and is summed over.
 
-    The labels -1, -2, ... mark the result's axes, in that order. The order of the steps comes
-    from `path` or from a search, as in `einsum`, and not from the labels' values.
+    The labels -1, -2, ... mark the result's axes, in that order. Joined axes have equal extents:
+    one of 1 does not stretch. The order of the steps comes from `path` or from a search, as in
+    `einsum`, and not from the labels' values.
     """
     op = "ncon"
     plan = _plan(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
 from tenferro_typed.spec import Shape, as_int
 
@@ -42,6 +44,20 @@ class Network(NamedTuple):
         """Labels as the user wrote them."""
         names = [self.names[label] for label in labels]
         return "".join(names) if all(map(_is_letter, names)) else f"[{' '.join(names)}]"
+
+
+class _Numbered(NamedTuple):
+    """What an equation says of operands of some ranks, whatever their extents."""
+
+    inputs: tuple[Labels, ...]
+    output: Labels
+    axes: Labels
+    """The inputs, end to end."""
+    written: _Written
+    names: tuple[str, ...]
+
+
+_numbered: BoundedCache[tuple[Equation, Shape], _Numbered] = BoundedCache(1024)
 
 
 class _Unnamed(NamedTuple):
@@ -123,26 +139,29 @@ def _operand_labels(op: str, number: int, term: _Written, shape: Shape) -> _Writ
     return labels
 
 
-def _extents(op: str, terms: Sequence[_Written], shapes: Sequence[Shape]) -> dict[Any, int]:
-    """The extent of each label. An extent of 1 stretches, but not along a diagonal."""
-    found: dict[Any, tuple[int, int]] = {}
-    for number, (term, shape) in enumerate(zip(terms, shapes, strict=True)):
-        own: dict[Any, int] = {}
+def _stretched(
+    op: str, equation: _Numbered, shapes: Sequence[Shape], stretches: bool
+) -> dict[int, int]:
+    """The extent of each label, where its axes disagree. No diagonal stretches."""
+    found: dict[int, tuple[int, int]] = {}
+    for number, (term, shape) in enumerate(zip(equation.inputs, shapes, strict=True)):
+        own: dict[int, int] = {}
         for label, extent in zip(term, shape, strict=True):
+            written = equation.written[label]
             if own.setdefault(label, extent) != extent:
                 raise ShapeMismatchError(
-                    f"{op}: label {label!r} has extents {own[label]} and {extent} "
+                    f"{op}: label {written!r} has extents {own[label]} and {extent} "
                     f"in operand {number}, of shape {shape}"
                 )
-            known, source = found.get(label, (1, number))
-            if known == 1:
-                found[label] = extent, number
-            elif extent not in (1, known):
-                what = "an axis of '...'" if isinstance(label, _Unnamed) else f"label {label!r}"
+            known, source = found.setdefault(label, (extent, number))
+            if extent != known and not (stretches and 1 in (extent, known)):
+                what = "an axis of '...'" if isinstance(written, _Unnamed) else f"label {written!r}"
                 raise ShapeMismatchError(
                     f"{op}: {what} has extent {known} in operand {source}, of shape "
                     f"{shapes[source]}, but {extent} in operand {number}, of shape {shape}"
                 )
+            if known == 1:
+                found[label] = extent, number
     return {label: extent for label, (extent, _) in found.items()}
 
 
@@ -163,8 +182,7 @@ def _output_labels(op: str, terms: Sequence[_Written], output: _Written | None) 
     return labels
 
 
-def network_of(op: str, equation: Equation, shapes: Sequence[Shape]) -> Network:
-    """Read a hashable equation, and check it against the shapes of its operands."""
+def _number_labels(op: str, equation: Equation, shapes: Sequence[Shape]) -> _Numbered:
     written, output = _parsed(op, equation) if isinstance(equation, str) else equation
     if len(written) != len(shapes) or not shapes:
         raise InvalidArgumentError(
@@ -175,13 +193,27 @@ def network_of(op: str, equation: Equation, shapes: Sequence[Shape]) -> Network:
         _operand_labels(op, number, tuple(term), shape)
         for number, (term, shape) in enumerate(zip(written, shapes, strict=True))
     ]
-    extents = _extents(op, terms, shapes)
-    numbers = {label: number for number, label in enumerate(extents)}
-    inputs = tuple(
-        tuple([None if n == 1 else numbers[label] for label, n in zip(term, shape, strict=True)])
-        for term, shape in zip(terms, shapes, strict=True)
-    )
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(chain(*terms)))}
     result = _output_labels(op, terms, None if output is None else tuple(output))
-    return Network(
-        inputs, tuple(map(numbers.__getitem__, result)), (*extents.values(),), (*map(str, extents),)
-    )
+    *inputs, numbered = (tuple([numbers[label] for label in term]) for term in (*terms, result))
+    return _Numbered((*inputs,), numbered, (*chain(*inputs),), (*numbers,), (*map(str, numbers),))
+
+
+def network_of(op: str, equation: Equation, shapes: Sequence[Shape], stretches: bool) -> Network:
+    """Read a hashable equation, and check it against the shapes of its operands.
+
+    With `stretches`, an axis of extent 1 fits a label of any extent.
+    """
+    key = equation, tuple(map(len, shapes))
+    read = _numbered.get(key) or _numbered.put(key, _number_labels(op, equation, shapes))
+    given = list(chain(*shapes))
+    extents = dict(zip(read.axes, given, strict=True))
+    if [extents[label] for label in read.axes] != given:
+        extents = _stretched(op, read, shapes, stretches)
+    inputs: tuple[tuple[int | None, ...], ...] = read.inputs
+    if 1 in given:
+        inputs = tuple(
+            tuple([None if n == 1 else label for label, n in zip(term, shape, strict=True)])
+            for term, shape in zip(inputs, shapes, strict=True)
+        )
+    return Network(inputs, read.output, (*extents.values(),), read.names)

@@ -21,7 +21,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import TensorBase, not_a_tensor
 
 from .execution import Execution
-from .slicing import MAX_SLICES, Slicing, finer_slicings, multiplications
+from .slicing import MAX_SLICES, Slicing, finer_slicings, multiplications, peak_elements, unsliced
 from .tree import Tree, size_of
 
 N = TypeVar("N", bound=Number)
@@ -52,10 +52,10 @@ def common_dtype(op: str, specs: Sequence[TensorSpec]) -> DType:
     return dtype
 
 
-def _peak_bytes(slicing: Slicing, dtype: DType) -> int:
+def _peak_bytes(tree: Tree, slicing: Slicing, dtype: DType) -> int:
     # Backends multiply integers and halves in wider copies, and round buffers up by an eighth.
     itemsize = dtype.itemsize if issubclass(dtype, Inexact) and dtype not in HALVES else 8
-    return slicing.peak * itemsize * 9 // 8
+    return peak_elements(tree, slicing) * itemsize * 9 // 8
 
 
 def _readable(size: int) -> str:
@@ -67,9 +67,11 @@ def _readable(size: int) -> str:
 
 def _fitting(op: str, tree: Tree, dtype: DType, limit: int | None, least: int) -> Slicing:
     """The coarsest slicing within the limit that has `least` slices, or as many as there can be."""
+    if limit is None and least == 1:
+        return unsliced(tree)
     fitting, peaks = None, []
     for slicing in finer_slicings(tree):
-        peaks.append(_peak_bytes(slicing, dtype))
+        peaks.append(_peak_bytes(tree, slicing, dtype))
         if limit is None or peaks[-1] <= limit:
             fitting = slicing
             if slicing.slices >= least:
@@ -126,7 +128,7 @@ class EinsumPlan:
     @property
     def peak_memory(self) -> int:
         """A bound on the bytes in tensors at any time, counting the result but not the operands."""
-        return _peak_bytes(self._slicing, self._dtype)
+        return _peak_bytes(self._tree, self._slicing, self._dtype)
 
     @functools.cached_property
     def _step_flops(self) -> list[int]:
@@ -182,7 +184,7 @@ class EinsumPlan:
 
     def __str__(self) -> str:
         network, widths = self._tree.network, self._slicing.widths
-        orders = self._execution.orders
+        orders = self._execution.stages.orders
         lines = [repr(self)[1:-1]]
         lines += [
             f"label {network.names[label]} is cut into {pieces} pieces of {widths[label]}"

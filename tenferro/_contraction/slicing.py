@@ -28,8 +28,6 @@ class Slicing(NamedTuple):
     """How many stretches each label that is cut has."""
     varying: Sequence[bool]
     """For each node, whether it differs between slices."""
-    peak: int
-    """The most elements held at once, the result's included and the operands' not."""
 
     @property
     def slices(self) -> int:
@@ -43,6 +41,11 @@ def _sizes(tree: Tree, widths: Shape) -> list[int]:
     return [size_of(labels, widths) for labels in (*terms, *tree.labels[len(terms) :])]
 
 
+def unsliced(tree: Tree) -> Slicing:
+    """The one slice that is the whole."""
+    return Slicing(tree.network.extents, {}, [False] * len(tree.labels))
+
+
 def slicing_of(tree: Tree, widths: Shape) -> Slicing:
     """The slices that these widths give."""
     pairs = enumerate(zip(tree.network.extents, widths, strict=True))
@@ -50,11 +53,15 @@ def slicing_of(tree: Tree, widths: Shape) -> Slicing:
     varying = [not pieces.keys().isdisjoint(term) for term in tree.network.inputs]
     for a, b in tree.steps:
         varying.append(varying[a] or varying[b])
-    return Slicing(widths, pieces, varying, _peak(tree, widths, pieces, varying))
+    return Slicing(widths, pieces, varying)
 
 
-def _peak(tree: Tree, widths: Shape, pieces: dict[int, int], varying: Sequence[bool]) -> int:
-    """Each step has room for a rearranged copy of its operands and result, as BLAS may need."""
+def peak_elements(tree: Tree, slicing: Slicing) -> int:
+    """The most elements held at once, the result's included and the operands' not.
+
+    Each step has room for a rearranged copy of its operands and result, as BLAS may need.
+    """
+    widths, pieces, varying = slicing
     network, sizes = tree.network, _sizes(tree, widths)
     count, result = len(network.inputs), size_of(network.kept, network.extents)
     # An operand is read in place, unless it has a diagonal to take or labels to sum out.
@@ -87,13 +94,12 @@ def _peak(tree: Tree, widths: Shape, pieces: dict[int, int], varying: Sequence[b
 
 def multiplications(tree: Tree, slicing: Slicing) -> list[int]:
     """Those of each step, over all slices."""
-    extents, found = tree.network.extents, []
+    extents, labels, (_, pieces, varying) = tree.network.extents, tree.labels, slicing
+    found = []
     for node, (a, b) in tree.numbered_steps():
-        labels = tree.labels[a] | tree.labels[b]
-        repeats = [
-            n for x, n in slicing.pieces.items() if x not in labels and slicing.varying[node]
-        ]
-        found.append(size_of(labels, extents) * math.prod(repeats))
+        involved = labels[a] | labels[b]
+        repeats = [n for x, n in pieces.items() if x not in involved] if varying[node] else ()
+        found.append(math.prod(repeats, start=size_of(involved, extents)))
     return found
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.spec import as_ints
 
@@ -60,8 +61,17 @@ def hashable_path(op: str, path: Any) -> Path | None:
     return tuple([as_ints(op, "the positions in a path", step) for step in path])
 
 
+_followed: BoundedCache[Hashable, Tree] = BoundedCache(1024)
+
+
 def tree_of(op: str, network: Network, path: Path) -> Tree:
-    """Follow a path. A step of more than two tensors takes them from left to right."""
+    """Follow a hashable path. A step of more than two tensors takes them from left to right."""
+    key = network.inputs, network.output, path
+    known = _followed.get(key) or _followed.put(key, _follow(op, network, path))
+    return Tree(network, known.steps, known.labels)
+
+
+def _follow(op: str, network: Network, path: Path) -> Tree:
     count = len(network.inputs)
     waiting, steps = list(range(count)), list[tuple[int, int]]()
     for number, places in enumerate(path):

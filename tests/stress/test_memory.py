@@ -14,6 +14,7 @@ import tenferro as tn
 from stress.harness import SCALE, do_all, isolated, memory
 from tenferro._compiling import function as compiling
 from tenferro_typed import backend as backend_module
+from tenferro_typed.bounded_cache import BoundedCache
 
 MIB = 1 << 20
 
@@ -126,6 +127,8 @@ def change_shapes(rounds):
         for cache in gc.get_objects():
             if isinstance(cache, functools._lru_cache_wrapper) and cache.cache_info().maxsize:
                 cache.cache_clear()
+            elif isinstance(cache, BoundedCache):
+                cache.clear()
         gc.collect()
         counts.append(sys.getallocatedblocks())
     assert counts[2] - counts[1] < rounds * len(WAYS), counts
