@@ -8,13 +8,14 @@ from collections.abc import Callable
 from tenferro_kernels.layout import MAX_BLOCK, Axis, axes_of, merged
 from tenferro_kernels.lowering import stage_body
 from tenferro_kernels.planning import per_layout, result_strides
-from tenferro_typed.backend import Kernel
+from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.dtypes import Complex, compute_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import reductions
 from tenferro_typed.spec import TensorSpec, compact_strides
 from tenferro_typed.values import Array
 
+from ..numpy_backend import NumpyBackend
 from .machine import Machine
 from .schedule import SEGMENT, launch_rows, row_layout
 
@@ -32,15 +33,19 @@ def fold_kernel(machine: Machine, call: Call) -> Kernel | None:
     def plan(array: Array) -> Kernel:
         kept = iter(result_strides(call.result))
         targets = [0 if axis in axes else next(kept) for axis in range(x.ndim)]
-        return _stage(machine, call, axes_of(x.shape, (array.strides, targets)), count, True)
+        fold = _stage(machine, call, axes_of(x.shape, (array.strides, targets)), count, True)
+        return lambda x: kernel_for(NumpyBackend(), call)(x) if (y := fold(x)) is None else y
 
     return per_layout(plan)
 
 
 def _stage(
     machine: Machine, call: Call, axes: list[Axis], count: int, first: bool
-) -> Callable[[Array], Array]:
-    """Fold the axes along which the result does not move: the longest now, the rest later."""
+) -> Callable[[Array], Array | None]:
+    """Fold the axes along which the result does not move: the longest now, the rest later.
+
+    A fault in any stage gives `None`.
+    """
     dtype = call.result.dtype
     others = merged(sorted(axes, key=lambda axis: abs(axis.strides[0])))
     folded = [axis for axis in others if axis.strides[1] == 0]
@@ -53,7 +58,7 @@ def _stage(
     tasks = math.prod(axis.extent for axis in layout.outer) * -(-width // MAX_BLOCK)
     segment = SEGMENT if width == 1 else max(256, 8 * SEGMENT // width)
     segments = -(-row.extent // segment) if tasks < _ENOUGH_TASKS else 1
-    finish: Callable[[Array], Array] | None = None
+    finish: Callable[[Array], Array | None] | None = None
     if segments == 1 and len(folded) < 2:
         allocate = machine.allocator(call.result)
     else:
@@ -75,9 +80,10 @@ def _stage(
     divides = finish is None and call.primitive is reductions.reduce_mean
     launch = launch_rows(machine, body, layout, [count] if divides else [])
 
-    def run(x: Array) -> Array:
+    def run(x: Array) -> Array | None:
         result = allocate()
-        launch(x, result)
+        if launch(x, result):
+            return None
         return result if finish is None else finish(result)
 
     return run

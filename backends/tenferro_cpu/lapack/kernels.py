@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.linalg
 
-from tenferro_kernels.error_messages import NOT_CONVERGED, NOT_FINITE, refusal
+from tenferro_kernels.error_messages import NOT_CONVERGED, refusal
 from tenferro_kernels.llvm.scripts import HELPERS, plan_words, print_scripts
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import DType
@@ -20,6 +19,7 @@ from tenferro_typed.values import Array
 
 from ..room import BLAS_BYTES, check_room
 from . import drivers, library
+from .exponential import expm
 from .interpreter import interpreter
 from .script import Script
 
@@ -47,7 +47,7 @@ def linalg_kernel(call: Call, threads: int, machine: Machine | None) -> Kernel |
     alone = volume < _THREADED_VOLUME or (machine is not None and math.prod(batch) >= 4 * threads)
     blas_threads = 1 if alone else threads
     if call.primitive is linalg.expm:
-        return library.on_threads(blas_threads, functools.partial(_expm, call))
+        return library.on_threads(blas_threads, functools.partial(expm, call))
     kernel = _scripted(call, machine, volume, shared=blas_threads == 1)
     if max(spec.size for spec in (*call.operands, *call.results)) < _UNTHREADED and not batch:
         return kernel
@@ -61,16 +61,6 @@ def _of_nothing(call: Call, *operands: Array) -> object:
         if result.size:
             np.einsum("ii...->i...", result)[...] = 1
     return tuple(results) if call.primitive.multiple_results else results[0]
-
-
-def _expm(call: Call, a: Array) -> Array:
-    # SciPy takes row-major matrices with batch axes first, and exp(aᵀ) is exp(a)ᵀ.
-    stack = a.reshape((*a.shape[:2], -1), order="F").T
-    finite = np.isfinite(stack).all((1, 2))
-    if not finite.all():
-        raise refusal(call, int(np.argmin(finite)), NOT_FINITE)
-    result = np.ascontiguousarray(scipy.linalg.expm(np.array(stack, order="C")), a.dtype)
-    return result.T.reshape(a.shape, order="F")
 
 
 def _script(call: Call, driver: Callable[..., None]) -> Script:
