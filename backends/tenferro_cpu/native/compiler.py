@@ -85,34 +85,45 @@ def target() -> Target | None:
     )
 
 
-def _target_machine() -> llvm.TargetMachine:
-    chosen = target()
-    assert chosen is not None
+def _target_machine(cpu: Target | None) -> llvm.TargetMachine:
+    assert cpu is not None
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        chosen.cpu, chosen.features, opt=2, reloc="pic", codemodel="small"
+        cpu.cpu, cpu.features, opt=2, reloc="pic", codemodel="small"
     )
 
 
+_code_generator = functools.cache(_target_machine)
+
+
 @functools.cache
-def _tools() -> tuple[llvm.TargetMachine, llvm.LLJIT]:
-    jit = llvm.create_lljit_compiler(_target_machine())
+def _linker() -> llvm.LLJIT:
+    # JITLink maps a module in one piece. The other linker maps code and constants apart, and aborts
+    # if a large array leaves them beyond the reach of a 32-bit offset.
+    jit = llvm.create_lljit_compiler(_target_machine(target()), use_jit_link=True)
     # Never freed: workers may be inside its code while the interpreter shuts down.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(jit))
-    return _target_machine(), jit
+    return jit
 
 
-def object_code(text: str) -> bytes:
-    """A module compiled for `target()`."""
-    machine = _tools()[0]
-    module = llvm.parse_assembly(text, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    # The printers vectorise and hoist for themselves, so a short pipeline loses nothing.
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return machine.emit_object(module)
+def object_code(text: str, cpu: Target | None = None) -> bytes:
+    """A module compiled for `cpu`, by default `target()`."""
+    machine = _code_generator(cpu or target())
+    # Each is freed here, before what it points into. Left to a traceback, they would be freed by
+    # the garbage collector: in any order, and outside the lock.
+    with (
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+        llvm.create_pipeline_tuning_options() as options,
+        llvm.create_pass_builder(machine, options) as builder,
+        llvm.create_new_module_pass_manager() as passes,
+    ):
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        # The printers vectorise and hoist for themselves, so a short pipeline loses nothing.
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+        return machine.emit_object(module)
 
 
 _loaded: dict[bytes, list[int]] = {}
@@ -133,7 +144,7 @@ def load(text: str, *symbols: str) -> list[int]:
             builder.add_object_img(cached(key, lambda: object_code(text)))
             for symbol in symbols:
                 builder.export_symbol(symbol)
-            library = builder.link(_tools()[1], f"module{next(_numbers)}")
+            library = builder.link(_linker(), f"module{next(_numbers)}")
             _loaded[digest] = [library[symbol] for symbol in symbols]
             library.detach()
     return _loaded[digest]
