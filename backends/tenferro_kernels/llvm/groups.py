@@ -45,8 +45,8 @@ class Group(Vectors):
             lanes = self.function.value(f"bitcast i64 {bits} to <64 x i1>")
             self.mask = named(self.shuffle("<64 x i1>", lanes, "poison", range(self.lanes)), bool_)
         elif count is not None:
-            limit = named(self.splat(count, int64), int64).convert(int32)
-            self.mask = named(self.numbers(int32), int32) < limit
+            # Printed here, since its first use may be in a branch that a later use is outside.
+            self.mask = named(self._lanes_below(count), bool_)
 
     def compute(self, x: Expr) -> str:
         """Print the instructions of one node."""
@@ -83,7 +83,7 @@ class Group(Vectors):
                     (self.kind(dtype), self.value(part)),
                     self._pointers(store.operand, address, offset, number * dtype.itemsize),
                     ("i32", 1),
-                    self._lane_mask(1),
+                    self._pointer_mask(),
                 )
             return
         count = self.lanes * len(parts)
@@ -137,7 +137,7 @@ class Group(Vectors):
                 f"llvm.masked.gather.{mangled(self.lanes, dtype)}.v{self.lanes}p0",
                 self._pointers(source.operand, address, offset, part_offset),
                 ("i32", 1),
-                self._lane_mask(1),
+                self._pointer_mask(),
                 (self.kind(dtype), "zeroinitializer"),
             )
         count = self.lanes * source.parts
@@ -177,6 +177,20 @@ class Group(Vectors):
         return f"<{self.lanes} x ptr>", self.function.value(
             f"getelementptr i8, ptr {first}, {moved}"
         )
+
+    def _lanes_below(self, count: Word) -> str:
+        limit = named(self.splat(count, int64), int64).convert(int32)
+        return self.value(named(self.numbers(int32), int32) < limit)
+
+    def _pointer_mask(self) -> tuple[str, str]:
+        """The mask of a gather or a scatter, which must come from a comparison.
+
+        LLVM may do these lane by lane, and test the mask in an integer register. If the mask came
+        from a wider one, LLVM 22 can join the two copies into one that x86 lacks, and abort.
+        """
+        if self.count is not None and self.setting.cheap_masks:
+            return self.kind(bool_), self._lanes_below(self.count)
+        return self._lane_mask(1)
 
     def _lane_mask(self, parts: int) -> tuple[str, str]:
         count = self.lanes * parts
