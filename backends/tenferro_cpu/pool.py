@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _MAX_CACHED_BLOCKS = 64
 # this is in use, a buffer's return is only noted, and the next use of the pool deals with it.
 _MAX_NOTED_BYTES = 1 << 28
 
+_Result = TypeVar("_Result")
+
 
 class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
     """Pooled memory. NumPy shortens a view's chain of bases only through arrays of its own type,
@@ -39,6 +41,22 @@ def _size_class(size: int) -> int:
     return -(-size // step) * step + ALIGNMENT
 
 
+_pools: set[weakref.ref[BufferPool]] = set()
+
+
+def making_way(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """Call a function, and if it finds no memory, again with the cache of every pool freed."""
+    try:
+        return function(*arguments)
+    except MemoryError:
+        pools = [pool for alive in _pools.copy() if (pool := alive()) and pool.stats().cached]
+        if not pools:
+            raise
+    for pool in pools:
+        pool._trim(0)
+    return function(*arguments)
+
+
 class BufferPool:
     """Lends arrays, and takes the memory back when nothing refers to it.
 
@@ -52,6 +70,7 @@ class BufferPool:
         self._lent: dict[int, tuple[weakref.ref[Array], _Block]] = {}
         self._returned: list[weakref.ref[Array]] = []
         self._in_use = self._cached = self._peak = 0
+        _pools.add(weakref.ref(self, _pools.discard))
 
     def allocator(self, spec: TensorSpec) -> Callable[[], Array]:
         """A function that gives a new compact array, with its values unset."""
@@ -73,17 +92,7 @@ class BufferPool:
 
     def making_way(self, kernel: Kernel) -> Kernel:
         """A kernel that allocates for itself, tried again without the cache if it finds no room."""
-
-        def run(*operands: Array) -> object:
-            try:
-                return kernel(*operands)
-            except MemoryError:
-                if not self.stats().cached:
-                    raise
-            self._trim(0)
-            return kernel(*operands)
-
-        return run
+        return functools.partial(making_way, kernel)
 
     def _lend(self, shape: tuple[int, ...], dtype: np.dtype[np.generic], size: int) -> Array:
         if self._returned:
@@ -106,11 +115,7 @@ class BufferPool:
     def _new_block(self, size: int) -> _Block:
         # Blocks of other sizes make way, so the pool never holds much more than its peak use.
         self._trim(max(self._peak + self._peak // 2 - self._in_use - size, 0))
-        try:
-            block = _Block(size, np.uint8)
-        except MemoryError:
-            self._trim(0)
-            block = _Block(size, np.uint8)
+        block = making_way(_Block, size, np.uint8)
         block.start, block.key = -block.ctypes.data % ALIGNMENT, id(block)
         return block
 

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import mmap
 
+from .pool import making_way
+
 BLAS_BYTES = 80 << 20
 """More than the buffers and stack that OpenBLAS takes when it first does a job."""
 
 
 def check_room(library: str, size: int) -> None:
-    """Raise `MemoryError` unless the process may map `size` more bytes."""
+    """Raise `MemoryError` unless the process may map `size` more bytes. Pools make way."""
+    making_way(_try_mapping, library, size)
+
+
+def _try_mapping(library: str, size: int) -> None:
     try:
         mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
     except OSError as error:

@@ -101,6 +101,28 @@ def test_no_room_for_code_threads_or_blas(kernels):
     isolated(work_with_little_room, kernels)
 
 
+def work_beside_full_pools():
+    backend, other = tn.CpuBackend(threads=1), tn.CpuBackend(threads=1)
+    s, plain = backend.session(), tn.CpuBackend(kernels="numpy").session()
+    tn.linalg.cholesky(tn.eye(2, tn.float64, s), s)
+    x = tn.TypedTensor.from_numpy(4 * np.eye(420))
+    ops = [
+        (2, lambda: x.sqrt(s)),
+        (16, lambda: x.matmul(x, plain)),
+        (1, lambda: tn.linalg.solve(x, x, s)),
+        (1, lambda: tn.ones((8 * MIB, 8), tn.uint8, s)),
+    ]
+    for (expected, op), full in zip(ops, (backend, backend, other, other), strict=True):
+        tn.ones((200 * MIB,), tn.uint8, full.session())
+        assert full.memory_stats().cached >= 200 * MIB
+        with room_for(4 * MIB):
+            assert op().get((7, 7)) == expected
+
+
+def test_free_blocks_of_any_pool_make_way_for_code_blas_and_results():
+    isolated(work_beside_full_pools)
+
+
 def _mixed(x, s):
     gram = x.batch_matmul(x.transpose((1, 0, 2), s), s)
     return gram.softmax(0, s).transpose((2, 0, 1), s).contiguous(s).exp(s).reduce_sum(None, s)
