@@ -1,37 +1,38 @@
 # Each target makes .venv and installs what it needs. PYTHON must be 3.11 or newer.
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 # The extra that gpu-check installs: cuda12 or cuda13.
 CUDA ?= cuda12
 
 .PHONY: demo test lint bench peers nvrtc gpu-check
 
-demo: .venv/has-base
+demo: $(VENV)/has-base
 	$(BIN)/python examples/heisenberg_dmrg.py --sites 100 --spin 1/2
 	$(BIN)/python examples/ising.py --beta 0.5
 	$(BIN)/python examples/ipeps.py
 
-test: .venv/has-dev .venv/has-examples
+test: $(VENV)/has-dev $(VENV)/has-examples
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
 
-lint: .venv/has-dev .venv/has-examples
+lint: $(VENV)/has-dev $(VENV)/has-examples
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
 # For example: make bench ARGS="streaming --only softmax --quick"
-bench: peers .venv/has-examples
+bench: peers $(VENV)/has-examples
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # PyTorch, JAX and transformers. Without them, the tests that compare against them are skipped.
-peers: .venv/has-bench
+peers: $(VENV)/has-bench
 
 # CuPy and NVRTC, which need no GPU. Without them, the tests of the CUDA backend are skipped.
-nvrtc: .venv/has-nvrtc
+nvrtc: $(VENV)/has-nvrtc
 
 # Needs an NVIDIA GPU and its driver.
-gpu-check: peers .venv/has-dev .venv/has-examples .venv/has-$(CUDA)
+gpu-check: peers $(VENV)/has-dev $(VENV)/has-examples $(VENV)/has-$(CUDA)
 	$(BIN)/python -m tenferro.conformance cuda
 	$(BIN)/python -m pytest -q tests/cuda -m gpu
 	$(BIN)/python examples/tour.py --device cuda
@@ -45,12 +46,12 @@ gpu-check: peers .venv/has-dev .venv/has-examples .venv/has-$(CUDA)
 	$(BIN)/python -m benchmarks gpu --backend cuda --quick
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/has-base: pyproject.toml | $(BIN)/python
+$(VENV)/has-base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

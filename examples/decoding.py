@@ -6,13 +6,12 @@ matrix is then already what BLAS wants, and no weight is rearranged.
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import tenferro as tn
 from devices import parser_with_device
@@ -31,8 +30,20 @@ class Checkpoint:
     def __init__(self, repository: str) -> None:
         config = Path(hf_hub_download(repository, "config.json"))
         self.config: dict[str, Any] = json.loads(config.read_bytes())
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+        loaded: Any = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+        # From tokenizers 1.0 only a compiled one encodes. transformers requires an older version.
+        self.tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
         self.tensors = tn.io.load(hf_hub_download(repository, "model.safetensors"))
+
+    def text_of(self, tokens: Iterable[int]) -> Iterator[str]:
+        """Text as tokens arrive. They stand for bytes, so a character can span several."""
+        held: list[int] = []
+        for token in tokens:
+            held.append(token)
+            if not (text := self.tokenizer.decode(held)).endswith("\N{REPLACEMENT CHARACTER}"):
+                held.clear()
+                yield text
+        yield self.tokenizer.decode(held)
 
     def weight(self, name: str, s: BackendSession, *, transposed: bool = False) -> Floats:
         """A tensor on the session's device, as float32."""
@@ -144,12 +155,11 @@ def run(
     except OSError as error:
         sys.exit(f"cannot get {repository} from the Hugging Face hub: {error}")
     prompt = checkpoint.tokenizer.encode(template.format(arguments.prompt)).ids
-    # A character can span several tokens; the stream holds back the incomplete ones.
-    stream = DecodeStream(skip_special_tokens=True)
     with arguments.backend.session() as s:
         try:
-            for token in generate(build(checkpoint, s), prompt, arguments.tokens, s):
-                print(stream.step(checkpoint.tokenizer, token) or "", end="", flush=True)
+            tokens = generate(build(checkpoint, s), prompt, arguments.tokens, s)
+            for text in checkpoint.text_of(tokens):
+                print(text, end="", flush=True)
         except PromptError as error:
             parser.error(str(error))
     print()

@@ -1,7 +1,19 @@
+from pathlib import Path
+
 import pytest
 
+from project.passed import Passed
 from project.wheel_install import ROOT, build, install
 from tenferro import CpuBackend
+
+
+def pytest_addoption(parser):
+    parser.addoption("--passed", type=Path, help=Passed.__doc__)
+
+
+def pytest_configure(config):
+    if path := config.getoption("passed"):
+        config.pluginmanager.register(Passed(path))
 
 
 @pytest.fixture(scope="session", params=["auto", "numpy"])

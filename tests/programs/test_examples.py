@@ -109,6 +109,16 @@ def test_smollm2_reproduces_the_reference(s):
 
 
 @pytest.mark.models
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+def test_text_arrives_in_whole_characters(name):
+    files, text = checkpoint(name), "A tensor, 張量 or 🧊, is stored"
+    ids = files.tokenizer.encode(text + "<|endoftext|>").ids
+    pieces = list(files.text_of(ids))
+    assert "".join(pieces) == text
+    assert 5 < len(pieces) < len(ids)
+
+
+@pytest.mark.models
 def test_the_command_line():
     checkpoint("gpt2")
     assert run("gpt2", GPT2_TEXT, "--tokens", "5").stdout == " that the matrix is stored\n"
@@ -130,6 +140,8 @@ def test_smollm2_matches_transformers_live():
         model, cache = llama.Llama(files, s), ()
         ours = list(example("decoding").generate(model, prompt, 12, s))
         assert ours == text[0, len(prompt) :].tolist()
+        words = transformers.AutoTokenizer.from_pretrained(llama.REPOSITORY)
+        assert "".join(files.text_of(ours)) == words.decode(ours, skip_special_tokens=True)
         # Several tokens onto a cache that is not empty, which generation never does.
         for start, stop in itertools.pairwise((0, 20, 21, len(prompt))):
             found, cache = model(tokens(prompt[start:stop]), cache, s)
