@@ -4,6 +4,8 @@ A backend needs a kernel for each one whose `decomposition` is `None`, and may f
 `cond`, `while_loop` and `scan` need none: they run on the kernels of their bodies.
 """
 
+# Written by tools/generate.py.
+
 from tenferro_typed.primitives.activations import (
     elu,
     gelu,

@@ -1,7 +1,4 @@
-"""Write tenferro/_eager/ops/: each method of `TypedTensor`, less its session, for `EagerTensor`.
-
-Run it after adding or changing a method. It needs ruff, which lays out what it writes.
-"""
+"""Write tenferro/_eager/ops/: each method of `TypedTensor`, less its session, for `EagerTensor`."""
 
 from __future__ import annotations
 
@@ -9,14 +6,13 @@ import ast
 import copy
 import inspect
 import re
-import subprocess
-import sys
 from pathlib import Path
 
+from formatting import lay_out
 from tenferro import TypedTensor
 
 TARGET = Path(__file__).resolve().parents[1] / "tenferro" / "_eager" / "ops"
-NOTICE = "# Written by tools/generate_eager.py. Change that, or the op itself, and run it again."
+NOTICE = "# Written by tools/generate.py. Change the op itself, and run that again."
 # Reads that need no session. The others differ for an EagerTensor, and are written by hand.
 HOST_READS = ("host_data", "to_numpy", "to_list", "to_bytes", "get", "summary")
 BOUNDS = ("Any", "Number", "Real", "Inexact", "Integer", "Float", "Complex", "Bits", "Ordered")
@@ -164,8 +160,7 @@ def main() -> None:
         stale.unlink()
     for name, text in sources().items():
         (TARGET / name).write_text(text, encoding="utf-8")
-    for command in (["check", "--select=I", "--fix"], ["format"]):
-        subprocess.run([sys.executable, "-m", "ruff", *command, "--quiet", TARGET], check=True)
+    lay_out(TARGET)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from tenferro_typed import tensor_base
 TARGET = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 OPENING = """# Reference
 
-<!-- Written by tools/generate_reference.py. Change a docstring, and run it again. -->
+<!-- Written by tools/generate.py. Change a docstring, and run it again. -->
 
 Every public name is here, and any other is private. The [dtypes](types.md) that a method accepts
 follow its parameters, unless it accepts them all. [Semantics](semantics.md) has the rules that all
@@ -135,5 +135,10 @@ def page() -> str:
     return "\n\n".join([OPENING, " · ".join(links), *parts]) + "\n"
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Replace the file."""
     TARGET.write_text(page(), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

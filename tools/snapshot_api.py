@@ -1,7 +1,7 @@
 """Write tests/api/snapshot.txt, the record of the public API that later versions must keep.
 
-Each line is a name, a name with its parameters, or a name and a fact about it. Run this after
-adding a name or an option. It lists whatever the old record had and the new one loses.
+Each line is a name, a name with its parameters, or a name and a fact about it. generate.py only
+adds to the record. Run by itself, this accepts losses too, and lists them.
 """
 
 from __future__ import annotations
@@ -16,6 +16,10 @@ import tenferro as tn
 from public_api import Entry, everything
 
 TARGET = Path(__file__).resolve().parents[1] / "tests" / "api" / "snapshot.txt"
+ADVICE = (
+    "This breaks users' code: keep the old name or call working. "
+    "If it was never released, drop it from the snapshot with `python tools/snapshot_api.py`."
+)
 
 
 def _facts(entry: Entry, classes: set[type]) -> Iterator[str]:
@@ -103,7 +107,12 @@ def recorded() -> list[str]:
     return TARGET.read_text(encoding="utf-8").splitlines()
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Replace the file."""
     for loss in losses(recorded(), current()):
         print(loss)
     TARGET.write_text("\n".join(current()) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

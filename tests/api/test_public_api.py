@@ -11,10 +11,7 @@ def test_nothing_in_the_snapshot_is_lost():
     recorded = snapshot_api.recorded()
     assert len(recorded) > 1000
     lost = snapshot_api.losses(recorded, snapshot_api.current())
-    assert not lost, (
-        "\n".join(lost) + "\nThis breaks users' code: keep the old name or call working. "
-        "If it was never released, refresh the file with `python tools/snapshot_api.py`."
-    )
+    assert not lost, "\n".join([*lost, snapshot_api.ADVICE])
 
 
 @pytest.mark.parametrize(
@@ -71,4 +68,4 @@ def test_every_public_name_has_a_docstring():
 
 def test_the_reference_is_current():
     is_current = generate_reference.TARGET.read_text(encoding="utf-8") == generate_reference.page()
-    assert is_current, "run `python tools/generate_reference.py`"
+    assert is_current, "run `python tools/generate.py`"

@@ -22,7 +22,7 @@ def classes(source):
 def test_the_generated_files_are_current():
     wanted = {name: classes(text) for name, text in generate_eager.sources().items()}
     found = {f.name: classes(f.read_text("utf-8")) for f in generate_eager.TARGET.glob("*.py")}
-    assert found == wanted, "run python tools/generate_eager.py"
+    assert found == wanted, "run python tools/generate.py"
 
 
 def test_no_op_is_missing():
@@ -30,7 +30,7 @@ def test_no_op_is_missing():
     # These describe or make storage, and are read from `.value`.
     of_storage = {"is_contiguous", "name", "scalar", "shares_storage", "strides", "with_name"}
     missing = public - set(dir(tn.EagerTensor))
-    assert missing == of_storage | {"is_broadcastable_with"}, "run python tools/generate_eager.py"
+    assert missing == of_storage | {"is_broadcastable_with"}, "run python tools/generate.py"
 
 
 def call_eagerly(record, sample, tensors):

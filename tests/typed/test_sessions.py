@@ -75,7 +75,7 @@ def test_every_built_in_primitive_is_public():
     modules = [module for name, module in vars(package).items() if not name.startswith("_")]
     found = {p for module in modules for p in vars(module).values() if isinstance(p, tn.Primitive)}
     listed = {getattr(primitives, name) for name in primitives.__all__}
-    assert found == listed, "import each in tenferro/primitives.py, and add it to __all__ there"
+    assert found == listed, "run python tools/generate.py"
 
 
 def test_reused_scalars_keep_their_sign_and_dtype(s):

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import from_records
 import pytest
 from as_eager import as_eager
 
@@ -18,7 +19,11 @@ CASES = {
     for pattern in ("accept*.py", "reject*.py", "reveal*.py")
     for path in HERE.glob(pattern)
 }
-CASES |= {f"{kind}_as_eager.py": as_eager(CASES[f"{kind}.py"]) for kind in ("reject", "reveal")}
+CASES["reveal_records.py"] = from_records.source()
+CASES |= {
+    f"{kind}_as_eager.py": as_eager(CASES[f"{kind}.py"])
+    for kind in ("reject", "reveal", "reveal_records")
+}
 CASES |= {n: (ROOT / "tests" / "programs" / n).read_text() for n in ("tebd.py", "tensor_train.py")}
 CASES["tutorial.py"] = program_of(ROOT / "docs" / "tutorial.md")
 CASES["readme.py"] = program_of(ROOT / "README.md")
@@ -84,4 +89,4 @@ def test_every_public_op_has_its_type_revealed():
     }
     # Storage is whatever a backend chooses, so these two have no type to reveal.
     unchecked = (methods | functions) - used - {"storage_of", "wrap_storage"}
-    assert not unchecked, "give each an assert_type in tests/typing/reveal.py"
+    assert not unchecked, "give each a conformance record, or an assert_type in reveal.py"

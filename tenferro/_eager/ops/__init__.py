@@ -1,6 +1,6 @@
 """Every op of `TypedTensor`, forwarded to the session of an `EagerTensor`."""
 
-# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+# Written by tools/generate.py. Change the op itself, and run that again.
 
 from tenferro_typed.tensor_base import T
 

@@ -1,6 +1,6 @@
 """The methods of `HostAccess`, for `EagerTensor`."""
 
-# Written by tools/generate_eager.py. Change that, or the op itself, and run it again.
+# Written by tools/generate.py. Change the op itself, and run that again.
 
 from __future__ import annotations
 
