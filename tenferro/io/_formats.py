@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -14,6 +15,8 @@ import numpy as np
 from tenferro_typed.dtypes import DType, bfloat16, complex128, dtype_from_numpy
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.values import Array
+
+from ._streams import private_stream
 
 # A smaller .npy file is read instead, so that nothing done to the file can reach the tensor.
 MAP_FROM_BYTES = 64 << 20
@@ -98,15 +101,15 @@ def _read_npy(stream: IO[bytes]) -> Array:
 
 
 def _open_npy(path: Path, handles: ExitStack) -> Contents:
-    stream = handles.enter_context(path.open("rb"))
-    file_bytes = os.fstat(stream.fileno()).st_size
+    file = handles.enter_context(path.open("rb", buffering=0))
+    stream, file_bytes = private_stream(file), os.fstat(file.fileno()).st_size
     shape, fortran_order, dtype = _npy_header(stream, file_bytes)
     offset = stream.tell()
 
     def read(name: str) -> Array:
         if file_bytes < MAP_FROM_BYTES or not dtype.isnative or dtype == np.bool_:
-            return _read_npy(stream)
-        mapped = np.memmap(stream, dtype, "r", offset, shape, "F" if fortran_order else "C")
+            return _read_npy(private_stream(file))
+        mapped = np.memmap(file, dtype, "r", offset, shape, "F" if fortran_order else "C")
         return np.asarray(mapped)
 
     return Contents([path.stem], read)
@@ -127,13 +130,20 @@ def _write_npy(path: Path, arrays: dict[str, Array], metadata: object) -> None:
 def _open_npz(path: Path, handles: ExitStack) -> Contents:
     import zipfile
 
-    archive = handles.enter_context(zipfile.ZipFile(path))
+    file = handles.enter_context(path.open("rb", buffering=0))
+
+    # An archive has a lock, which a fork may copy while another thread holds it.
+    @functools.cache
+    def archive_of(process: int) -> zipfile.ZipFile:
+        return zipfile.ZipFile(private_stream(file))
+
+    archive = archive_of(os.getpid())
     members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
     if members and not any(name.endswith(".npy") for name in archive.namelist()):
         raise ValueError("it is a zip archive with no .npy member")
 
     def read(name: str) -> Array:
-        with archive.open(members[name]) as stream:
+        with archive_of(os.getpid()).open(members[name]) as stream:
             _npy_header(stream, members[name].file_size)
             return _read_npy(stream)
 

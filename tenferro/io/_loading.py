@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Self
+from typing import Self, TypeVar, overload
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from tenferro_typed.values import Array
 from ._formats import locate
 
 _NAMES_SHOWN = 5
+_Default = TypeVar("_Default")
 
 
 class TensorFile(Mapping[str, Tensor]):
@@ -38,7 +38,6 @@ class TensorFile(Mapping[str, Tensor]):
         with _reading(f"{self._path} as {file_format.suffix}"):
             self._contents = file_format.open(self._path, handles)
         self._names = dict.fromkeys(self._contents.names)
-        self._position_lock = threading.Lock()
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -50,8 +49,17 @@ class TensorFile(Mapping[str, Tensor]):
             raise self._missing(name)
         if not self._release.alive:
             raise InvalidArgumentError(f"load: {self._path} is closed; read {name!r} before that")
-        with self._position_lock, _reading(f"{name!r} from {self._path}"):
+        with _reading(f"{name!r} from {self._path}"):
             return _tensor(self._contents.read(name)).with_name(name)
+
+    @overload
+    def get(self, key: str) -> Tensor | None: ...
+    @overload
+    def get(self, key: str, default: _Default) -> Tensor | _Default: ...
+    def get(self, key: str, default: object = None) -> object:
+        """The tensor of that name, or `default` if the file has none."""
+        # The inherited method would search for near names, for an error that it then drops.
+        return self[key] if key in self else default  # noqa: SIM401
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._names

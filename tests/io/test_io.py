@@ -309,3 +309,32 @@ def test_memory_follows_what_is_read(tmp_path):
         found, growth = run_python(PEAK_GROWTH, tmp_path / name, *tensors).stdout.split()
         assert float(found) == total
         assert int(growth) < limit
+
+
+_READ_IN_FORKS = """
+import os, sys
+import numpy as np
+import tenferro as tn
+
+values = np.arange(300_000.0)
+tn.io.save(sys.argv[1], {"x": tn.TypedTensor.from_numpy(values)})
+file, children = tn.io.load(sys.argv[1]), []
+for _ in range(3):
+    if not (child := os.fork()):
+        os._exit(not all(np.array_equal(file["x"], values) for _ in range(20)))
+    children.append(child)
+sys.exit(any([os.waitpid(child, 0)[1] for child in children]))
+"""
+
+
+@on_linux
+def test_forked_children_read_a_file_that_their_parent_opened(path):
+    subprocess.run([sys.executable, "-c", _READ_IN_FORKS, path], check=True, timeout=60)
+
+
+def test_get_does_not_search_for_near_names(path, monkeypatch):
+    tn.io.save(path, {"x": TypedTensor.from_numpy(VALUES)})
+    monkeypatch.setattr("difflib.get_close_matches", lambda *_: pytest.fail("it searched"))
+    with tn.io.load(path) as file:
+        assert (file.get("y"), file.get("y", 3)) == (None, 3)
+        assert file.get("x").to_list() == VALUES.tolist()

@@ -1,0 +1,38 @@
+"""Reading an open file without using its position, which threads and forked processes share."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import IO, cast
+
+
+class _PrivateStream(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._position = file, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        if whence != os.SEEK_SET:
+            offset += self._position if whence == os.SEEK_CUR else self._size()
+        if offset < 0:
+            raise OSError("the position is before the start of the file")
+        self._position = offset
+        return offset
+
+    def read(self, size: int = -1, /) -> bytes:
+        # A damaged header may ask for any amount.
+        left = max(self._size() - self._position, 0)
+        data = os.pread(self._file.fileno(), left if size < 0 else min(size, left), self._position)
+        self._position += len(data)
+        return data
+
+    def _size(self) -> int:
+        return os.fstat(self._file.fileno()).st_size
+
+
+def private_stream(file: IO[bytes]) -> IO[bytes]:
+    """A stream over an open file, from its start, with a position of its own."""
+    return cast("IO[bytes]", _PrivateStream(file))
