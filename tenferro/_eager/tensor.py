@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, final, overload
 
 import numpy as np
@@ -172,6 +172,17 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
     ) -> NDArray[np.generic]:
         return self.value.__array__(dtype, copy)
 
+    def __array_function__(
+        self, function: Any, types: Iterable[type], arguments: Any, options: Any
+    ) -> Any:
+        # NumPy passes these on to a member of the same name, and ours has another meaning.
+        if function in (np.nonzero, np.argwhere, np.real, np.imag):
+            return function(np.asarray(self))
+        if function is np.repeat:
+            return _numpy_repeat(*arguments, **options)
+        others = tuple(kind for kind in types if kind is not EagerTensor)
+        return np.empty(0).__array_function__(function, others, arguments, options)
+
     def __deepcopy__(self, memo: object) -> EagerTensor[T]:
         return EagerTensor(self.value, self.session, self.requires_grad)
 
@@ -217,6 +228,12 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
                 f"backward: the loss must be real, got {self.dtype}; take `real` or `abs`"
             )
         return self.value.ones_like(self.session)
+
+
+def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> EagerTensor[T]:
+    if axis is None:
+        return a.reshape(a.size, order="C").repeat(repeats, 0)
+    return a.repeat(repeats, axis)
 
 
 def _made(tensor: Tensor, recorder: Recorder) -> EagerTensor[Any]:

@@ -174,3 +174,21 @@ def test_refusals(mistake, error, message, s):
     with pytest.raises(error) as raised:
         mistake(eager(FLOATS[0], s))
     assert isinstance(raised.value, tn.TenferroError) and message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: np.repeat(x, 2),
+        lambda x: np.repeat(x, [1, 0, 2, 1, 1, 3]),
+        lambda x: np.repeat(a=x, repeats=2, axis=1),
+        lambda x: np.reshape(x, (3, 2)),
+        lambda x: np.take(x, [1, 4]),
+        lambda x: np.concatenate([x, FLOATS[0]]),
+        lambda x: np.zeros(2, x.dtype),
+        *(np.ravel, np.cumsum, np.argmax, np.nonzero, np.argwhere, np.real, np.imag, np.shape),
+    ],
+)
+def test_numpy_functions_keep_numpys_meaning(call, s):
+    array = np.array([[3, 0, 7], [1, 5, -4]], np.float32)
+    assert_array_equal(np.asarray(call(eager(array, s))), call(array), strict=True)

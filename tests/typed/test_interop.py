@@ -112,3 +112,8 @@ def test_shared_memory_lives_exactly_as_long_as_its_users(torch):
     del x
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_numpy_takes_a_dtype_for_its_own(dtype):
+    assert np.zeros(2, dtype).dtype == dtype.numpy

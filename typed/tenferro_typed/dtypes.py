@@ -22,12 +22,18 @@ class ReadAs(Generic[_Python_co]):
     """Tells a type checker which Python type `item` gives for a dtype."""
 
 
-class _PrintsName(type):
+class _DTypeClass(type):
     def __repr__(cls) -> str:
         return cls.__name__
 
+    @property
+    def dtype(cls) -> np.dtype[np.generic]:
+        # NumPy looks here, and takes any other class to mean `object`.
+        stored: np.dtype[np.generic] = cls.numpy  # type: ignore[attr-defined]
+        return stored
 
-class Scalar(metaclass=_PrintsName):
+
+class Scalar(metaclass=_DTypeClass):
     """Any dtype."""
 
     numpy: ClassVar[np.dtype[np.generic]]
@@ -193,7 +199,7 @@ def dtype_from_numpy(op: str, dtype: np.dtype[np.generic]) -> DType:
 
 def check_dtype(op: str, dtype: object) -> None:
     """Refuse anything that is not one of the concrete dtypes."""
-    if not isinstance(dtype, _PrintsName) or dtype not in DTYPES:
+    if not isinstance(dtype, _DTypeClass) or dtype not in DTYPES:
         raise InvalidArgumentError(
             f"{op}: expected a concrete tenferro dtype such as tenferro.float64, got {dtype!r}"
         )
