@@ -23,6 +23,7 @@ SUITES = {
     "gradients": "gradients",
     "eager": "eager",
     "compile": "compiled",
+    "compile-cost": "compile_cost",
     "models": "models",
     "physics": "physics",
     "import": "startup",

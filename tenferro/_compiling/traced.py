@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
-from tenferro_typed.backend import Backend, KernelSession
+from tenferro_typed.backend import KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.primitive import Call, Params
 from tenferro_typed.program import Equation, Program, Routine, decompose, inlined
@@ -13,6 +13,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
+from .._tracing.collector import collector_paused
 from .._tracing.programs import Tracing
 from .._tracing.rules import Batch
 from ..ad._opaque import Opaque, call, opaque_call
@@ -59,9 +60,7 @@ class Traced(Opaque):
         self.plain = Routine(name, program)
         self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
-        self._prepared: BoundedCache[int, tuple[Callable[..., list[Tensor]], Backend]] = (
-            BoundedCache(_MAX_KEPT)
-        )
+        self._prepared: BoundedCache[int, Prepared] = BoundedCache(_MAX_KEPT)
         self._derived: BoundedCache[Hashable, tuple[Traced, list[bool]]] = BoundedCache(_MAX_KEPT)
 
     @property
@@ -69,17 +68,23 @@ class Traced(Opaque):
         """What a backend runs."""
         # Python 3.11's cached_property holds one lock for all instances, even through a fork.
         if self._fused is None:
-            self._fused = Routine(self.name, optimised(self.plain.program))
+            with collector_paused():
+                self._fused = Routine(self.name, optimised(self.plain.program))
         return self._fused
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
         """The results: fused on a backend's own session, and op by op on any other."""
         if not isinstance(s, KernelSession):
             return self.plain.run(s, *operands)
+        return self.prepared(s).run(operands)
+
+    def prepared(self, s: KernelSession) -> Prepared:
+        """The fused program as one kernel of the session's backend."""
         prepared = self._prepared.get(id(s._backend))
         if prepared is None:
-            prepared = self._prepared.put(id(s._backend), (s._prepared(self.fused), s._backend))
-        return prepared[0](*operands)
+            with collector_paused():
+                prepared = self._prepared.put(id(s._backend), s._prepared(self.fused))
+        return prepared
 
     def reads(self, active: Active) -> Collection[int]:
         """Every operand, and not the result."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -71,12 +71,18 @@ class _Nested(NamedTuple):
 
     specs: list[TensorSpec]
     structure: trees.Structure
+    attributes: tuple[tuple[str, Hashable], ...]
 
     def check(self, op: str, what: str, found: _Nested, source: str) -> None:
         if found.structure != self.structure:
             raise InvalidArgumentError(
                 f"{op}: {what} is nested as {trees.describe(found.structure)}, but {source} as "
                 f"{trees.describe(self.structure)}; they must be alike"
+            )
+        for attribute, _ in sorted({*found.attributes} ^ {*self.attributes}, key=str):
+            raise InvalidArgumentError(
+                f"{op}: {attribute} differs between {what} and {source}; it is not a field, so "
+                "it is fixed: set it alike in both, or make it a field that holds a tensor"
             )
         for position, (have, want) in enumerate(zip(found.specs, self.specs, strict=True)):
             if have != want:
@@ -89,8 +95,9 @@ class _Nested(NamedTuple):
 
 
 def _flattened(op: str, what: str, tree: object) -> tuple[list[Tensor], _Nested]:
-    leaves, structure = trees.flatten(f"{op} ({what})", tree)
-    return leaves, _Nested([x._spec for x in leaves], structure)
+    nodes: list[object] = []
+    leaves, structure = trees.flatten(f"{op} ({what})", tree, nodes)
+    return leaves, _Nested([x._spec for x in leaves], structure, trees.attribute_keys(nodes))
 
 
 def _traced(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Hashable, Iterator
 from typing import Any
-
-import numpy as np
 
 from tenferro_typed.tensor import Tensor, TypedTensor
 
@@ -16,15 +15,30 @@ class Argument:
     """One argument. Numbers, strings, keys and other leaves that are not tensors stay fixed."""
 
     def __init__(self, op: str, given: object) -> None:
-        self.leaves, self.structure = trees.flatten_any(given)
+        self.nodes: list[Any] = []
+        self.leaves, self.structure = trees.flatten_any(given, self.nodes)
         self.tensors: list[Tensor] = []
         for position, leaf in enumerate(self.leaves):
             if type(leaf) is TypedTensor:
                 self.tensors.append(leaf)
             # TensorBase an array fixed would give a wrong result without a word.
-            elif hasattr(leaf, "__array__") and not isinstance(leaf, np.generic | type):
+            elif trees.is_array(leaf):
                 raise trees.not_a_leaf(op, leaf, trees.place(self.structure, position))
         self._given = given
+
+    def key(self) -> Hashable:
+        """Equal for two arguments only if one trace serves both. Hashing fails if a leaf's does."""
+        leaves = [x._spec if type(x) is TypedTensor else _fixed_key(x) for x in self.leaves]
+        branches = [node for node in self.nodes if type(node) is not TypedTensor]
+        return self.structure, trees.key_orders(branches), trees.attribute_keys(branches), *leaves
+
+    def fixed_parts(self) -> list[object]:
+        """What a function is given besides tensors: the other leaves, classes and attributes."""
+        parts = [leaf for leaf in self.leaves if type(leaf) is not TypedTensor]
+        for node in self.nodes:
+            if dataclasses.is_dataclass(type(node)):
+                parts += trees.other_attributes(node).values()
+        return [*parts, *set(map(type, self.nodes))]
 
     def with_tensors(self, tensors: Iterator[object]) -> Any:
         """The argument, with the next of `tensors` in place of each of its own."""
@@ -32,3 +46,8 @@ class Argument:
             return self._given
         leaves = [next(tensors) if type(leaf) is TypedTensor else leaf for leaf in self.leaves]
         return trees.unflatten(self.structure, leaves)
+
+
+def _fixed_key(leaf: object) -> Hashable:
+    # One that cannot be hashed may change in place, so it is left to fail.
+    return trees.value_key(leaf) if isinstance(leaf, Hashable) else leaf

@@ -13,7 +13,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
 from tenferro_typed.tensor_base import TensorBase, not_a_tensor
 
-_OUR_PACKAGES = ("tenferro", "tenferro_typed")
+OUR_PACKAGES = ("tenferro", "tenferro_typed")
 
 
 def check_callable(op: str, function: object) -> None:
@@ -56,7 +56,7 @@ def finished(op: str, transform: str) -> SessionError:
 def users_line() -> str:
     """The innermost line now running outside this library, as `file:number (source)`."""
     for frame, number in traceback.walk_stack(inspect.currentframe()):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OUR_PACKAGES:
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in OUR_PACKAGES:
             line = traceback.FrameSummary(frame.f_code.co_filename, number, frame.f_code.co_name)
             return f"{line.filename}:{number}" + (f" (`{line.line}`)" if line.line else "")
     return "an unknown line"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, final
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, final
 
 from tenferro_typed import program as ir
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.errors import (
     DTypeMismatchError,
     InvalidArgumentError,
@@ -23,16 +24,24 @@ from tenferro_typed.tensor_base import HOST, T, Trace
 from . import trees
 from .arguments import Argument
 from .boundary import check_callable, check_operands, finished, split_session, users_line
+from .captures import Guard, broken_guard, guards_of
+from .collector import collector_paused
 from .listing import listing
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _R_co = TypeVar("_R_co", covariant=True)
 
+_MAX_ORDERS = 8
+
+
+_Runnable: TypeAlias = tuple[ir.Routine, trees.Structure]
+
 
 class _Valueless(Trace):
     def __init__(self, transform: str, device: str) -> None:
         self.transform, self.device = transform, device
+        self.ended = False
 
     def check_readable(self, op: str) -> None:
         raise SessionError(
@@ -48,8 +57,7 @@ class Tracing(ir.Recorder):
     def __init__(self, op: str, device: str = HOST) -> None:
         super().__init__()
         self._op = op
-        self.trace = _Valueless(op, device)
-        self._ended = False
+        self.trace = self._valueless = _Valueless(op, device)
         # The constants keep these tensors alive, so no id is used twice.
         self._captured: dict[int, ir.Var] = {}
 
@@ -68,6 +76,13 @@ class Tracing(ir.Recorder):
         check_operands(self, primitive, operands)
         return super().apply_many(primitive, *operands, **params)
 
+    def record(
+        self, function: Callable[..., Tensor | Sequence[Tensor]], specs: Sequence[TensorSpec]
+    ) -> ir.Program:
+        """The program that `function(self, *tensors)` runs on tensors with these specs."""
+        with collector_paused():
+            return super().record(function, specs)
+
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """The tensor itself. Constants are uploaded when the program runs."""
         self._check_open("upload")
@@ -83,10 +98,10 @@ class Tracing(ir.Recorder):
 
     def close(self) -> None:
         """Refuse further ops."""
-        self._ended = True
+        self._valueless.ended = True
 
     def _check_open(self, op: str) -> None:
-        if self._ended:
+        if self._valueless.ended:
             raise finished(op, self._op)
 
     def _known(self, op: str, x: Tensor) -> Tensor:
@@ -101,17 +116,23 @@ class _Pattern(NamedTuple):
 
     structure: trees.Structure
     leaves: tuple[Any, ...]
+    attributes: tuple[tuple[str, Hashable], ...]
 
     @staticmethod
     def of(argument: Argument) -> _Pattern:
         leaves = tuple(x.spec if type(x) is TypedTensor else x for x in argument.leaves)
-        return _Pattern(argument.structure, leaves)
+        return _Pattern(argument.structure, leaves, trees.attribute_keys(argument.nodes))
 
     def check(self, op: str, name: str, found: _Pattern) -> None:
         if found.structure != self.structure:
             raise InvalidArgumentError(
                 f"{op}: argument {name} is nested as {trees.describe(found.structure)}, "
                 f"but the program was made for {trees.describe(self.structure)}"
+            )
+        for attribute, _ in sorted({*found.attributes} ^ {*self.attributes}, key=str):
+            raise InvalidArgumentError(
+                f"{op}: {attribute} in argument {name} is not what the program was made for; "
+                "make another with make_program"
             )
         for position, (have, want) in enumerate(zip(found.leaves, self.leaves, strict=True)):
             if have is want or (type(have) is type(want) and have == want):
@@ -135,6 +156,15 @@ def _tensors(arguments: Mapping[str, Argument]) -> list[Tensor]:
     return list(itertools.chain.from_iterable(parts.tensors for parts in arguments.values()))
 
 
+def _order(arguments: Mapping[str, Argument], options: Mapping[str, object]) -> Hashable:
+    return tuple(options), *(trees.key_orders(each.nodes) for each in arguments.values())
+
+
+def guards_of_call(f: object, arguments: Iterable[object]) -> list[Guard]:
+    """Guards on the tensors that a call of `f` may read without being given them."""
+    return guards_of([f, *(part for x in arguments for part in Argument("", x).fixed_parts())])
+
+
 @final
 class Program(Generic[_P, _R_co]):
     """The primitives that a function applies to tensors of certain shapes and dtypes.
@@ -145,9 +175,13 @@ class Program(Generic[_P, _R_co]):
 
     _name: str
     _body: ir.Program
-    _routine: ir.Routine
     _patterns: dict[str, _Pattern]
-    _structure: trees.Structure
+    _f: Callable[..., object]
+    _device: str
+    _guards: list[Guard]
+    _order: Hashable
+    _first: _Runnable
+    _reordered: BoundedCache[Hashable, _Runnable]
 
     def __init__(self) -> None:
         raise InvalidArgumentError("Program: make one with tn.make_program(f, *example_args)")
@@ -179,10 +213,23 @@ class Program(Generic[_P, _R_co]):
             )
         for name, pattern in self._patterns.items():
             pattern.check(op, name, _Pattern.of(parted[name]))
-        result: _R_co = trees.unflatten(
-            self._structure, self._routine.run(session, *_tensors(parted))
-        )
+        order = _order(parted, options)
+        found = self._first if order == self._order else self._reordered.get(order)
+        routine, structure = found or self._reordered.put(order, self._retrace(op, given, options))
+        result: _R_co = trees.unflatten(structure, routine.run(session, *_tensors(parted)))
         return result
+
+    def _retrace(
+        self, op: str, given: Sequence[object], options: Mapping[str, object]
+    ) -> _Runnable:
+        """The program for keys or keywords in another order, on which the function may depend."""
+        if broken_guard(self._guards):
+            raise InvalidArgumentError(
+                f"{op}: keys or keywords are in a new order, and a captured tensor has been "
+                "replaced; keep the order of the examples, or make another with make_program"
+            )
+        body, structure = trace_call(op, self._f, given, options, self._device)
+        return ir.Routine(self._name, body), structure
 
     def to_stablehlo(self) -> str:
         """The text of a StableHLO module, for XLA and other compilers.
@@ -213,11 +260,14 @@ def make_program(
         example_args, session = split_session(op, example_args)
         device = session.device
     program: Program[_P, _R] = object.__new__(Program)
-    program._body, program._structure = trace_call(op, f, example_args, options, device)
+    program._body, structure = trace_call(op, f, example_args, options, device)
     program._name = getattr(f, "__name__", type(f).__name__)
-    program._routine = ir.Routine(program._name, program._body)
+    program._first = ir.Routine(program._name, program._body), structure
+    program._f, program._device, program._reordered = f, device, BoundedCache(_MAX_ORDERS)
+    program._guards = guards_of_call(f, [*example_args, *options.values()])
     parted = _parted(op, example_args, options)
     program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
+    program._order = _order(parted, options)
     return program
 
 
@@ -234,8 +284,9 @@ def trace_call(
     def flat(session: BackendSession, *tensors: Tensor) -> list[Tensor]:
         traced = iter(tensors)
         given = {name: argument.with_tensors(traced) for name, argument in parted.items()}
-        positional = [given.pop(str(position)) for position in range(len(arguments))]
-        results, structure = trees.flatten(op, f(*positional, session, **given))
+        positional = [given[str(position)] for position in range(len(arguments))]
+        keywords = {name: given[name] for name in options}
+        results, structure = trees.flatten(op, f(*positional, session, **keywords))
         structures.append(structure)
         return results
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import atexit
 import dataclasses
+import functools
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -17,11 +20,17 @@ if TYPE_CHECKING:
     from optree import PyTreeSpec
 
 Structure: TypeAlias = "PyTreeSpec | None"
-"""Where each leaf goes. It is hashable and compares by value; `None` is a lone tensor."""
+"""Where each leaf goes. It is hashable and compares by value; `None` is a lone tensor.
+
+It restores the order of a dict's keys and a dataclass's other attributes, but equality ignores
+both, so that a tangent need not share them with its primal. `key_orders` and `attribute_keys`
+tell them apart.
+"""
 
 # Dataclasses are registered under this name, so that other users of optree do not see them.
 _NAMESPACE = "tenferro"
 _IN_OPTREE = threading.RLock()
+_FIELDS: dict[type, tuple[str, ...]] = {}
 
 
 class _Exit:
@@ -50,12 +59,14 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def flatten(op: str, tree: object) -> tuple[list[Tensor], Structure]:
+def flatten(
+    op: str, tree: object, nodes: list[Any] | None = None
+) -> tuple[list[Tensor], Structure]:
     """The tensors in `tree`, dicts in the order of their sorted keys, and how they are nested.
 
     `None` is an empty branch. Any other leaf that is not a tensor is refused in the name of `op`.
     """
-    leaves, structure = flatten_any(tree)
+    leaves, structure = flatten_any(tree, nodes)
     for position, leaf in enumerate(leaves):
         if type(leaf) is not TypedTensor:
             raise not_a_leaf(op, leaf, place(structure, position))
@@ -70,20 +81,85 @@ def not_a_leaf(op: str, leaf: object, where: str) -> InvalidArgumentError:
     )
 
 
-def flatten_any(tree: object) -> tuple[list[Any], Structure]:
-    """As `flatten`, but a leaf may be anything."""
+def flatten_any(tree: object, nodes: list[Any] | None = None) -> tuple[list[Any], Structure]:
+    """As `flatten`, but a leaf may be anything. Each branch and leaf is added to empty `nodes`."""
     if type(tree) is TypedTensor:
         return [tree], None
     import optree
 
+    # optree asks this whether each node is a leaf, and takes None for no.
+    visit: Any = None if nodes is None else nodes.append
     while True:
         with _IN_OPTREE:
-            leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)  # type: ignore[arg-type, var-annotated]
+            leaves, structure = optree.tree_flatten(tree, visit, namespace=_NAMESPACE)  # type: ignore[arg-type]
         unopened = [kind for kind in set(map(type, leaves)) if dataclasses.is_dataclass(kind)]
         if not unopened:
             return leaves, structure
         for kind in unopened:
             _register(kind)
+        if nodes:
+            nodes.clear()
+
+
+def key_orders(nodes: Sequence[Any]) -> tuple[Hashable, ...]:
+    """The keys of each dict among a tree's nodes, in its own order."""
+    return tuple([tuple(node) for node in nodes if isinstance(node, dict)])
+
+
+def attribute_keys(nodes: Sequence[Any]) -> tuple[tuple[str, Hashable], ...]:
+    """The name and a key of each attribute that a dataclass among the nodes has beside fields."""
+    return tuple(
+        [
+            (f"{type(node).__name__}.{name}", (position, value_key(value)))
+            for position, node in enumerate(nodes)
+            if type(node) in _FIELDS
+            for name, value in sorted(other_attributes(node).items())
+        ]
+    )
+
+
+def value_key(value: object) -> Hashable:
+    """Equal for two values only if a trace made for one serves for the other."""
+    # 1, 1.0 and True are equal, and so are 0.0 and -0.0, but NaN is not even equal to itself.
+    kind: object = type(value)
+    if isinstance(value, float | complex | np.generic):
+        return kind, repr(value)
+    if isinstance(value, tuple | list | dict):
+        items = value.items() if isinstance(value, dict) else value
+        return kind, *map(value_key, items)
+    if isinstance(value, set):
+        return frozenset(value)
+    by_identity = (
+        not isinstance(value, Hashable) or is_array(value) or dataclasses.is_dataclass(value)
+    )
+    return kind, id(value) if by_identity else value
+
+
+def other_attributes(instance: object) -> dict[str, object]:
+    """What a dataclass's instance holds beside its fields, and a rebuilt one must hold too.
+
+    What may have been computed from the fields is left out, since it would not follow them: a
+    cached property is computed again, and reading a tensor that hides no default is an error.
+    """
+    kind, found = type(instance), {}
+    state = getattr(instance, "__dict__", {})
+    for name in state.keys() - _FIELDS[kind]:
+        if name.startswith("__") or isinstance(getattr(kind, name, 0), functools.cached_property):
+            continue
+        if hasattr(kind, name) or not _holds_arrays(state[name]):
+            found[name] = state[name]
+    return found
+
+
+def _holds_arrays(value: object) -> bool:
+    if isinstance(value, tuple | list | dict):
+        return any(map(_holds_arrays, value.values() if isinstance(value, dict) else value))
+    return is_array(value) or dataclasses.is_dataclass(type(value))
+
+
+def is_array(value: object) -> bool:
+    """Whether this is a tensor or an array of any library, and not a scalar."""
+    return hasattr(value, "__array__") and not isinstance(value, np.generic | type)
 
 
 def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
@@ -158,19 +234,38 @@ def _fix(leaf: object) -> str:
     return "pass it as an argument of its own"
 
 
+class _Uncompared:
+    """Attributes that a structure carries, and that its equality ignores."""
+
+    def __init__(self, attributes: dict[str, object]) -> None:
+        self.attributes = attributes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Uncompared)
+
+    def __hash__(self) -> int:
+        return 0
+
+
 def _register(kind: Any) -> None:
     import optree
 
-    names = tuple(field.name for field in dataclasses.fields(kind))
+    names = _FIELDS[kind] = tuple(field.name for field in dataclasses.fields(kind))
 
-    def take_apart(instance: object) -> tuple[list[Any], None, tuple[str, ...]]:
-        return [getattr(instance, name) for name in names], None, names
+    def take_apart(instance: object) -> tuple[list[Any], _Uncompared, tuple[str, ...]]:
+        return (
+            [getattr(instance, name) for name in names],
+            _Uncompared(other_attributes(instance)),
+            names,
+        )
 
     # __init__ is skipped: a __post_init__ that checks or derives fields would also see gradients.
-    def put_together(_: object, children: Iterable[Any]) -> Any:
+    def put_together(others: Any, children: Iterable[Any]) -> Any:
         instance = object.__new__(kind)
         for name, child in zip(names, children, strict=True):
             object.__setattr__(instance, name, child)
+        if others.attributes:
+            vars(instance).update(others.attributes)
         return instance
 
     with _IN_OPTREE:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from tenferro_typed.backend import KernelSession
 from tenferro_typed.errors import UnsupportedError
 from tenferro_typed.primitive import Params
 from tenferro_typed.session import BackendSession
@@ -14,6 +15,7 @@ from tenferro_typed.tensor import Tensor
 from .._tracing import trees
 from .._tracing.arguments import Argument
 from .._tracing.boundary import check_callable
+from .._tracing.captures import Pinned
 from ._forward import ForwardSession
 from ._opaque import Opaque, call, filled
 from ._registering import spec_of
@@ -42,6 +44,12 @@ class _UserCall(Opaque):
         results = call(self, operands, s)
         return trees.unflatten(self._structure, results)
 
+    def pin(self) -> None:
+        """Have later runs of f refuse to read other tensors than its first run does."""
+        if not isinstance(self._f, Pinned):
+            fixed = [part for argument in self._arguments for part in argument.fixed_parts()]
+            self._f = Pinned(self.name, self._f, fixed)
+
     def _rebuilt(self, operands: Sequence[Tensor]) -> tuple[list[Any], dict[str, Any]]:
         tensors = iter(operands)
         arguments = [argument.with_tensors(tensors) for argument in self._arguments]
@@ -49,6 +57,8 @@ class _UserCall(Opaque):
         return arguments[:count], dict(zip(self._keywords, arguments[count:], strict=True))
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+        if not isinstance(s, KernelSession):
+            self.pin()
         given, options = self._rebuilt(operands)
         returned = self._f(*given, s, **options)
         results, self._structure = trees.flatten(f"{self} (the result of f)", returned)
@@ -207,7 +217,10 @@ def checkpoint(f: Callable[_P, _Y]) -> Callable[_P, _Y]:
         # Forward mode keeps nothing anyway, and a rule would run f twice.
         if isinstance(session, ForwardSession):
             return f(*arguments, **options)
-        return _Checkpoint("checkpoint", f, given, options)(session)
+        checkpointed = _Checkpoint("checkpoint", f, given, options)
+        if not isinstance(session, KernelSession):
+            checkpointed.pin()
+        return checkpointed(session)
 
     checkpointed: Callable[_P, _Y] = like_f(f, recomputed)
     return checkpointed

@@ -24,6 +24,7 @@ from tenferro_typed.values import as_finite
 from .._tracing import trees
 from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
+from .._tracing.captures import Pinned
 from .._tracing.rules import Batch, repeated
 from ._opaque import Opaque, call, filled
 from ._rule import Active, Tangents
@@ -215,10 +216,11 @@ def fixed_point(
     )
     if limits.max_steps < 1:
         raise InvalidArgumentError(f"{op}: max_steps must be 1 or more, got {max_steps}")
+    pinned = Pinned(op, step)
 
     def flat(s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
         z, rest = trees.unflatten(nesting, operands[:count]), operands[count:]
-        stepped = step(z, trees.unflatten(structure, rest), s)
+        stepped = pinned(z, trees.unflatten(structure, rest), s)
         return matching(op, "the result of step", stepped, specs, nesting)
 
     first = [z.stop_gradient(session) for z in first]

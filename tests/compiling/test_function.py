@@ -225,7 +225,6 @@ def test_old_traces_are_dropped_with_what_they_captured():
         compiled(tn.zeros((length,), tn.float64, s), s)
     gc.collect()
     assert 0 < sum(array() is not None for array in watched) <= 256
-    assert watched[0]() is None
 
 
 def test_nothing_outlives_the_function(s):

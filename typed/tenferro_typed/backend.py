@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 from .bounded_cache import BoundedCache
@@ -167,6 +168,28 @@ def _failure(op: object, error: Exception) -> Exception:
     return failure
 
 
+class Prepared(NamedTuple):
+    """A routine as one kernel of a backend."""
+
+    name: str
+    backend: Backend
+    kernel: Kernel
+    results: tuple[TensorSpec, ...]
+
+    def run(self, operands: Sequence[Tensor]) -> list[Tensor]:
+        """The results for tensors that have the right specs."""
+        device, storages = self.backend.device, []
+        for x in operands:
+            if x._owner != device:
+                raise misplaced(self.name, x, device)
+            storages.append(x._data)
+        try:
+            results = quiet().run(self.kernel, *storages)
+        except Exception as error:
+            raise _failure(self.name, error)  # noqa: B904
+        return list(map(wrap_storage, results, self.results, itertools.repeat(device)))
+
+
 class KernelSession(BackendSession):
     """The session of a `Backend`: it validates a call once, then reuses the kernel."""
 
@@ -228,29 +251,17 @@ class KernelSession(BackendSession):
         state = "closed" if self._closed else "open"
         return f"<{state} session of {type(self._backend).__name__} on {self._device}>"
 
-    def _prepared(self, routine: Routine) -> Callable[..., list[Tensor]]:
-        """A routine as a function of tensors with the right specs, for any session of this backend.
+    def _prepared(self, routine: Routine) -> Prepared:
+        """A routine's kernel, for any session of this backend.
 
         The caller keeps it, so that its constants are freed with the caller.
         """
-        device, name = self._device, routine.name
         call = call_of(routine, *(var.spec for var in routine.program.inputs))
         try:
             kernel = kernel_for(self._backend, call)
         except Exception as error:
-            raise _failure(name, error)  # noqa: B904
-
-        def run(*operands: Tensor) -> list[Tensor]:
-            for x in operands:
-                if x._owner != device:
-                    raise misplaced(name, x, device)
-            try:
-                results = quiet().run(kernel, *[x._data for x in operands])
-            except Exception as error:
-                raise _failure(name, error)  # noqa: B904
-            return [wrap_storage(*pair, device) for pair in zip(results, call.results, strict=True)]
-
-        return run
+            raise _failure(routine.name, error)  # noqa: B904
+        return Prepared(routine.name, self._backend, kernel, call.results)
 
     def _check_open(self, op: str) -> None:
         if self._closed:

@@ -1,0 +1,74 @@
+"""What `tn.compile` itself costs: for each call, and as a program grows."""
+
+import gc
+import statistics
+from functools import partial
+
+import numpy as np
+
+import tenferro as tn
+from tenferro import TypedTensor, ad
+
+from .report import duration, print_header, print_row
+from .timing import OURS, Contender, Effort, medians, timed
+
+EAGER = "eager"
+SHORT, LONG = 1_000, 10_000
+
+ONE_OP = {
+    "one op: add, 16 float64": (TypedTensor.add, (16,)),
+    "one op: matmul, 8x8 float64": (TypedTensor.matmul, (8, 8)),
+}
+# A step of y from x, and its number of ops.
+STEPS = {
+    "long: elementwise": (lambda y, x, s: y.mul(x, s).add(0.5, s).tanh(s).sub(x, s), 4),
+    "long: matmul and tanh": (lambda y, x, s: y.matmul(x, s).tanh(s), 2),
+}
+
+
+def _normal(shape, s):
+    return s.upload(TypedTensor.from_numpy(np.random.default_rng(0).normal(0, 0.3, shape)))
+
+
+def _one_op(f, shape, s, effort):
+    x, compiled = _normal(shape, s), tn.compile(f)
+    np.testing.assert_allclose(s.download(compiled(x, x, s)), s.download(f(x, x, s)), atol=1e-14)
+    calls = {OURS: partial(compiled, x, x, s), EAGER: partial(f, x, x, s)}
+    contenders = {name: Contender(call, s.synchronize) for name, call in calls.items()}
+    seconds = medians(contenders, Effort(12 * effort.rounds, 0.003), (OURS,))
+    return seconds[OURS], seconds[EAGER]
+
+
+def _first_call(step, steps, s):
+    def loss(x, s):
+        y = x
+        for _ in range(steps):
+            y = step(y, x, s)
+        return y.reduce_sum(None, s)
+
+    call = partial(tn.compile(ad.grad(loss)), _normal((4, 4), s), s)
+    gc.collect()
+    return timed(Contender(call, s.synchronize))[0]
+
+
+def _growth(step, ops, s, effort):
+    """The first call of a long and of a short program, once their machine code exists."""
+    rounds = [
+        [_first_call(step, length // ops, s) for length in (LONG, SHORT)]
+        for _ in range(1 + effort.rounds)
+    ]
+    return tuple(map(statistics.median, zip(*rounds[1:], strict=True)))
+
+
+def run(options):
+    tables = [
+        (("A compiled call", "Case", "Compiled", "Eager"), ONE_OP, _one_op),
+        (("Compiling a gradient", "Case", f"{LONG:,} ops", f"{SHORT:,} ops"), STEPS, _growth),
+    ]
+    with options.backend.session() as s:
+        for header, cases, measure in tables:
+            if names := [name for name in cases if options.only in name]:
+                print_header(*header, "Ratio")
+            for name in names:
+                ours, base = measure(*cases[name], s, options.effort)
+                print_row(name, duration(ours), duration(base), f"{ours / base:.2f}")
