@@ -75,7 +75,10 @@ def blocks_of(axes: Sequence[Axis], limit: int, unit: int = 1) -> Blocks:
 
 def extent_of(axes: Sequence[Axis]) -> int:
     """The indices in a group of axes."""
-    return math.prod([axis.extent for axis in axes])
+    product = 1
+    for extent, _ in axes:
+        product *= extent
+    return product
 
 
 class Options(NamedTuple):

@@ -23,7 +23,7 @@ class Axis(NamedTuple):
 
     def times(self, extent: int, step: int) -> Axis:
         """An axis of `extent` steps, each `step` of this one's."""
-        return Axis(extent, tuple(stride * step for stride in self.strides))
+        return Axis(extent, tuple([stride * step for stride in self.strides]))
 
 
 def axes_of(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> list[Axis]:
@@ -35,12 +35,15 @@ def merged(axes: Iterable[Axis]) -> list[Axis]:
     """The same walk with axes of extent 1 dropped, and neighbours joined where strides allow."""
     found: list[Axis] = []
     for axis in axes:
-        if axis.extent == 1:
+        extent, strides = axis
+        if extent == 1:
             continue
-        if found and found[-1].times(axis.extent, found[-1].extent) == axis:
-            found[-1] = Axis(found[-1].extent * axis.extent, found[-1].strides)
-        else:
-            found.append(axis)
+        if found:
+            inner, steps = found[-1]
+            if strides[0] == steps[0] * inner and strides == tuple([n * inner for n in steps]):
+                found[-1] = Axis(inner * extent, steps)
+                continue
+        found.append(axis)
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -75,16 +76,18 @@ PairLabels: TypeAlias = tuple[Shape, Shape, Shape]
 """A label for each axis of two operands and their product. Each is on two or three of them."""
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_a_product(labels: PairLabels) -> bool:
+    """Whether no tensor repeats a label, and each label is on two or three."""
+    left, right, result = distinct = [set(term) for term in labels]
+    return [*map(len, distinct)] == [*map(len, labels)] and left ^ right <= result <= left | right
+
+
 def _paired_rule(lhs: TensorSpec, rhs: TensorSpec, *, labels: PairLabels) -> TensorSpec:
     op, (left, right, result) = "paired_product", labels
     check_same_dtype(op, lhs.dtype, rhs.dtype)
     require_kind(op, lhs.dtype, Number)
-    distinct = [set(term) for term in labels]
-    if (
-        list(map(len, distinct)) != [lhs.ndim, rhs.ndim, len(result)]
-        or (len(left), len(right)) != (lhs.ndim, rhs.ndim)
-        or not distinct[0] ^ distinct[1] <= distinct[2] <= distinct[0] | distinct[1]
-    ):
+    if (len(left), len(right)) != (len(lhs.shape), len(rhs.shape)) or not _is_a_product(labels):
         raise RankMismatchError(f"{op}: labels {labels} do not fit {lhs.shape} and {rhs.shape}")
     extents = dict(zip(left, lhs.shape, strict=True))
     if tuple(map(extents.setdefault, right, rhs.shape)) != rhs.shape:
