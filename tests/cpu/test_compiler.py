@@ -74,5 +74,7 @@ def test_a_masked_scatter_of_halves_compiles_for_avx512(tmp_path):
 @pytest.mark.parametrize("target", sweep.TARGETS)
 def test_a_slice_of_the_sweep(target):
     names = sweep.checks(seed=sweep.TARGETS.index(target))
-    programs = [name for name in names if name.startswith("program-")]
-    assert dict(sweep.failures(target, names[:80] + programs[:6])) == {}
+    chosen = names[:60]
+    for kind in "family-", "program-":
+        chosen += [name for name in names if name.startswith(kind)][:5]
+    assert dict(sweep.failures(target, chosen)) == {}

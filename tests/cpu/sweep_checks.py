@@ -1,0 +1,132 @@
+"""The checks of the sweep. Each takes a backend, and raises if a result is wrong."""
+
+import zlib
+from functools import partial
+
+import numpy as np
+
+import tenferro as tn
+from compiling.test_random_programs import check_gradients, check_values
+from tenferro.conformance._catalog import Case
+from tenferro.conformance._drawing import Draw
+from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._records import RECORDS
+from tenferro.conformance._runner import _check_call
+from tenferro_typed.dtypes import DTYPES
+
+# Both are large enough for every generated kernel. Lanes lie along the first axis unless it is
+# short, and then the result is written with a stride.
+_LONG, _SHORT = (67, 29, 17), (3, 107, 103)
+# The kit's layout, the shape, and which operands are broadcast along the lanes.
+_KINDS = {
+    "compact": ("compact", _LONG, None),
+    "strided": ("strided", _LONG, None),
+    "broadcast": ("broadcast", _LONG, lambda number: True),
+    "first_broadcast": ("broadcast", _LONG, lambda number: number == 0),
+    "rest_broadcast": ("broadcast", _LONG, lambda number: number > 0),
+    "short_broadcast": ("broadcast", _SHORT, lambda number: True),
+}
+_PROGRAMS, _GRADIENTS = 200, 40
+
+
+def _check_op(record, dtype, kind, backend):
+    layout, shape, is_broadcast = _KINDS[kind]
+    case = Case(record, dtype, "values", "large", layout)
+    for sample in record.samples(Draw(case.dtype, shape, zlib.crc32(case.id.encode()))):
+        if is_broadcast:
+            sample, chosen = _broadcast(sample, is_broadcast, shape is _SHORT)
+            # Otherwise another kind has this call.
+            if not any(chosen) or (all(chosen) and not (is_broadcast(0) and is_broadcast(1))):
+                continue
+        _check_call(case, sample, backend)
+
+
+def _broadcast(sample, is_broadcast, short):
+    """The sample with some arrays the same in every lane, and which of them are."""
+    chosen = []
+
+    def constant(array):
+        if array.size <= 1:
+            return array
+        chosen.append(is_broadcast(len(chosen)))
+        kept = array[(slice(None), *[slice(1)] * (array.ndim - 1))] if short else array[:1]
+        return np.broadcast_to(kept, array.shape) if chosen[-1] else array
+
+    return map_arrays(constant, sample), chosen
+
+
+def _small_integers(shape, dtype):
+    """Values whose sums and products are exact."""
+    values = np.random.default_rng(shape).integers(0, 3, (2, *shape), np.int8)
+    chosen = values[0] + 1j * values[1] if issubclass(dtype, tn.Complex) else values[0]
+    return chosen.astype(dtype.numpy, order="F")
+
+
+def _check_products(dtype, backend):
+    """By panels, by dot products, and element by element along a batch."""
+    wide = complex if issubclass(dtype, tn.Complex) else int
+    for equation, *shapes in (
+        ("ik,kj->ij", (131, 67), (67, 70)),
+        ("ki,k->i", (1031, 7), (1031,)),
+        ("ik,k->i", (1031, 7), (7,)),
+        ("bik,bkj->bij", (1031, 2, 3), (1031, 3, 2)),
+    ):
+        arrays = [_small_integers(shape, dtype) for shape in shapes]
+        found = tn.einsum(equation, list(map(tn.TypedTensor.from_numpy, arrays)), backend.session())
+        expected = np.einsum(equation, *(x.astype(wide) for x in arrays))
+        assert np.array_equal(found.to_numpy(), expected.astype(dtype.numpy)), equation
+
+
+def _check_tiles(dtype, backend):
+    """The larger result is written past the cache."""
+    s = backend.session()
+    for shape in (131, 67), (4096, 4096 // dtype.itemsize):
+        values = _small_integers(shape, dtype)
+        found = tn.TypedTensor.from_numpy(values).transpose((1, 0), s).contiguous(s)
+        assert found.to_bytes() == values.tobytes("C"), shape
+
+
+def _check_selection(dtype, backend):
+    values = np.random.default_rng(0).integers(0, 120, (1031, 37))
+    x = tn.TypedTensor.from_numpy(values.astype(dtype.numpy))
+    for largest, keys in (True, -values), (False, values):
+        found = x.topk(20, 0, backend.session(), largest=largest).indices
+        assert np.array_equal(found.to_numpy(), np.argsort(keys, 0, kind="stable")[:20])
+
+
+def _check_fourier(dtype, backend):
+    """Lines with every radix, and one long line, which is done as a matrix."""
+    names = ("fft", "irfft") if issubclass(dtype, tn.Complex) else ("rfft",)
+    for name, shape in (*((name, (840, 11)) for name in names), (names[0], (1 << 14,))):
+        values, n = _small_integers(shape, dtype), shape[0]
+        x = tn.TypedTensor.from_numpy(values)
+        found = getattr(tn.fft, name)(x, backend.session(), n=n, axis=0).to_numpy()
+        expected = getattr(np.fft, name)(values.astype(np.result_type(values, float)), n, 0)
+        assert np.abs(found - expected).max() <= 8 * np.finfo(found.dtype).eps * abs(expected).max()
+
+
+def _check_program(check, seed, steps, backend):
+    check(seed, steps, backend.session())
+
+
+def _all_checks():
+    for record in RECORDS:
+        for dtype in record.dtypes:
+            # Broadcasting would make a matrix singular.
+            for kind in ("compact", "strided") if record.matrix_axes else _KINDS:
+                yield f"{record.name}-{dtype}-{kind}", partial(_check_op, record, dtype, kind)
+    # The records' shapes reach only some kernels of these families.
+    for family, check, dtypes in (
+        ("products", _check_products, DTYPES[1:]),
+        ("tiles", _check_tiles, (tn.uint8, tn.float16, tn.float32, tn.float64, tn.complex128)),
+        ("selection", _check_selection, [x for x in DTYPES[1:] if issubclass(x, tn.Real)]),
+        ("fourier", _check_fourier, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
+    ):
+        yield from ((f"family-{family}-{dtype}", partial(check, dtype)) for dtype in dtypes)
+    for seed in range(_PROGRAMS):
+        yield f"program-{seed}", partial(_check_program, check_values, seed, 14)
+    for seed in range(_GRADIENTS):
+        yield f"gradient-{seed}", partial(_check_program, check_gradients, seed, 8)
+
+
+CHECKS = dict(_all_checks())
