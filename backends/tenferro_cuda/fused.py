@@ -27,7 +27,8 @@ def fused_kernel(queue: Queue, call: Call) -> Kernel | None:
     """The kernel for a call that one body can do."""
     if any(spec.size == 0 for spec in (*call.operands, *call.results)):
         return None
-    job = job_of(call)
+    # To learn of a fault the host must wait for the GPU, which costs more than scaling.
+    job = job_of(call, redoable=False)
     return job_kernel(queue, call, job) if job and is_printable(job.body) else None
 
 

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
-
 from tenferro_kernels.cuda.bodies import complex_product_body
 from tenferro_kernels.jobs import Job, Strides, Walk
 from tenferro_kernels.layout import Axis, axes_of, merged
 from tenferro_kernels.lowering import stage_body
 from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import Complex, compute_dtype
+from tenferro_typed.dtypes import Complex, Inexact, compute_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import reductions
-from tenferro_typed.spec import TensorSpec
+from tenferro_typed.spec import TensorSpec, other_axes
 
-from .copying import Arrange
+from .copying import Arrange, rearranger, strides_in_order
 from .device import DeviceArray, Queue
 from .fused import fused_kernel, job_kernel
 from .launching import each_row
@@ -24,23 +22,33 @@ from .launching import each_row
 def fold_kernel(queue: Queue, call: Call) -> Kernel:
     """A kernel for a reduction that can be taken a piece at a time."""
     (x,), axes = call.operands, call.params["axes"]
-    count = math.prod(x.shape[axis] for axis in axes)
+    is_product = call.primitive is reductions.reduce_prod and issubclass(x.dtype, Inexact)
+    kept = iter(result_strides(call.result))
+    targets = [0 if axis in axes else next(kept) for axis in range(x.ndim)]
 
     def plan(array: DeviceArray) -> Kernel:
-        kept = iter(result_strides(call.result))
-        targets = [0 if axis in axes else next(kept) for axis in range(x.ndim)]
         walked = axes_of(x.shape, (array.strides, targets))
-        if count == 0:
+        if x.size == 0:
             walked = [Axis(0, (0, 0)), *(axis for axis in walked if axis.strides[1])]
-        return _stage(queue, call, walked, count, first=True)
+        elif is_product and sum(not axis.strides[1] for axis in _in_memory_order(walked)) > 1:
+            # Between stages a product would lose its exponent, so its factors are made one row.
+            strides = strides_in_order(x, (*axes, *other_axes(x.ndim, axes)))
+            gather = rearranger(queue, x, array.strides, strides)
+            fold = _stage(queue, call, axes_of(x.shape, (strides, targets)), first=True)
+            return lambda array: fold(gather(array))
+        return _stage(queue, call, walked, first=True)
 
     return per_layout(plan)
 
 
-def _stage(queue: Queue, call: Call, axes: list[Axis], count: int, *, first: bool) -> Arrange:
+def _in_memory_order(axes: list[Axis]) -> list[Axis]:
+    return merged(sorted(axes, key=lambda axis: abs(axis.strides[0])))
+
+
+def _stage(queue: Queue, call: Call, axes: list[Axis], *, first: bool) -> Arrange:
     """Fold the longest of the axes along which the result does not move, and then the rest."""
     dtype, spec = call.result.dtype, call.result
-    others = merged(sorted(axes, key=lambda axis: abs(axis.strides[0])))
+    others = _in_memory_order(axes)
     folded = sorted((axis for axis in others if not axis.strides[1]), key=lambda a: a.extent)
     row = others.pop(others.index(folded.pop())) if folded else Axis(1, (0, 0))
     finish: Arrange | None = None
@@ -49,12 +57,12 @@ def _stage(queue: Queue, call: Call, axes: list[Axis], count: int, *, first: boo
         pairs = list(zip(others, result_strides(spec), strict=True))
         others = [Axis(axis.extent, (axis.strides[0], step)) for axis, step in pairs]
         rest = [Axis(axis.extent, (step, axis.strides[1])) for axis, step in pairs]
-        finish = _stage(queue, call, rest, count, first=False)
+        finish = _stage(queue, call, rest, first=False)
     if call.primitive is reductions.reduce_prod and issubclass(dtype, Complex):
         body = complex_product_body(dtype, scan=False)
     else:
-        body = stage_body(call.primitive, dtype, first=first, last=not folded)
-    allocate, launch = queue.allocator(spec), each_row(queue, body, row, others, [count])
+        body = stage_body(call.primitive, dtype, first=first, last=not folded, redoable=False)
+    allocate, launch = queue.allocator(spec), each_row(queue, body, row, others)
 
     def run(x: DeviceArray) -> DeviceArray:
         result = allocate()

@@ -38,13 +38,16 @@ class Job(NamedTuple):
     """Whether the operand must be compact, so that several of its axes make one row."""
 
 
-def job_of(call: Call) -> Job | None:
-    """The job for a call on tensors that are not empty, or `None` if no single nest does it."""
+def job_of(call: Call, *, redoable: bool = True) -> Job | None:
+    """The job for a call on tensors that are not empty, or `None` if no single nest does it.
+
+    `redoable` is as in `lowering`.
+    """
     primitive = call.primitive
     if primitive.elementwise or primitive in _COUNTING:
         return _elementwise(call)
     if primitive.rowwise or primitive in (reductions.cumsum, reductions.cumprod):
-        return _rowwise(call)
+        return _rowwise(call, redoable)
     return _gather(call) if primitive is indexing.gather else None
 
 
@@ -69,14 +72,14 @@ def _elementwise(call: Call) -> Job | None:
     return None if body is None else Job(body, walk)
 
 
-def _rowwise(call: Call) -> Job | None:
+def _rowwise(call: Call, redoable: bool) -> Job | None:
     x, params = call.operands[0], dict(call.params)
     axes = sorted(params["axes"]) if "axes" in params else [params["axis"]]
     if not axes or axes[-1] - axes[0] >= len(axes) or min(len(axes), len(call.operands)) > 1:
         return None
     params.update({"axes": (0,)} if "axes" in params else {"axis": 0})
     operands = tuple(TensorSpec(ROW if spec.shape else (), spec.dtype) for spec in call.operands)
-    body = body_of(call.primitive, operands, tuple(params.items()))
+    body = body_of(call.primitive, operands, tuple(params.items()), redoable)
     if body is None:
         return None
     first, stop = axes[0], axes[-1] + 1

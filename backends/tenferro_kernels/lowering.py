@@ -2,14 +2,16 @@
 
 A decomposition runs on a session whose tensors hold the expression for one element. Every tensor
 is a row or a single value, so a broadcast is nothing and a reduction is a fold over the row.
+
+A body is `redoable` if its backend answers a fault by redoing the call with more care. It then
+skips the scaling that keeps intermediates in range, and faults where that may have mattered.
 """
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -22,8 +24,8 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import HOST, T, Trace
 
-from . import elementwise
-from .expr import Expr, Fold, argument, constant, position, reduced, row_length, running
+from . import elementwise, ranges
+from .expr import Expr, Fold, argument, constant, position, reduced, running
 from .nests import Body, Store
 from .values import (
     NotLoweredError,
@@ -50,27 +52,51 @@ FOLDS: dict[Primitive, Fold] = {
 _SCANS: dict[Primitive, Fold] = {reductions.cumsum: "add", reductions.cumprod: "mul"}
 
 
-def _folded(fold: Fold, x: Expr) -> Expr:
-    if fold in ("min", "max"):
-        return from_order_key(reduced(fold, order_key(x, nan_first=fold == "min")), x.dtype)
-    return reduced(fold, x)
+def _any_of(faults: list[Expr]) -> Expr | None:
+    return functools.reduce(operator.or_, faults) if faults else None
 
 
-def _scanned(fold: Fold, x: Expr) -> Expr:
-    if x.dtype is float32:
-        return running(fold, x.convert(float64)).convert(float32)
-    return running(fold, x, compensated=fold == "add" and issubclass(x.dtype, Floating))
+class _Folding:
+    """Makes the folds of one body, and gathers its faults."""
 
+    def __init__(self, redoable: bool) -> None:
+        self.redoable = redoable
+        self.faults: list[Expr] = []
+        self.row_faults: list[Expr] = []
 
-def _mean(x: Expr) -> Expr:
-    return reduced("add", x) / row_length().convert(x.dtype)
+    def _is_watched(self, fold: Fold, x: Expr) -> bool:
+        return self.redoable and fold == "mul" and issubclass(x.dtype, Floating)
+
+    def reduced(self, fold: Fold, x: Expr) -> Expr:
+        if fold in ("min", "max"):
+            return from_order_key(reduced(fold, order_key(x, nan_first=fold == "min")), x.dtype)
+        result = reduced(fold, x)
+        if self._is_watched(fold, x):
+            self.row_faults.append(ranges.product_fault(x, result))
+        return result
+
+    def scanned(self, fold: Fold, x: Expr) -> Expr:
+        wide = x.convert(float64) if x.dtype is float32 else x
+        result = running(fold, wide, compensated=fold == "add" and x.dtype is float64)
+        if self._is_watched(fold, x):
+            self.faults.append(ranges.running_product_fault(wide, result))
+        return result.convert(x.dtype)
+
+    def mean(self, x: Expr) -> Expr:
+        if not self.redoable:
+            return ranges.mean_in_range(x)
+        result = ranges.mean(x)
+        self.row_faults.append(ranges.overflowed(result))
+        return result
 
 
 class _Lowering(BackendSession):
-    def __init__(self) -> None:
+    def __init__(self, redoable: bool) -> None:
         self.trace = Trace()
         self.trace.device = HOST
-        self.faults: list[Expr] = []
+        self.folding = _Folding(redoable)
+        self._is_scaled = False
+        """Whether this is the inside of `scaled_moment`, which itself sees to the range."""
 
     @property
     def device(self) -> str:
@@ -80,6 +106,8 @@ class _Lowering(BackendSession):
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         call = call_of(primitive, *(x.spec for x in operands), **params)
+        if primitive is reductions.scaled_moment and not self._is_scaled:
+            return self._scaled_moment(call, *operands)
         value = self._direct(call, [x._data for x in operands])
         if value is not None:
             return (wrap_storage(value, call.result, self.trace),)
@@ -87,6 +115,22 @@ class _Lowering(BackendSession):
             raise NotLoweredError
         results = primitive.decomposition(self, *operands, **params)
         return tuple(results) if primitive.multiple_results else (results,)
+
+    def _scaled_moment(self, call: Call, x: Tensor, *eps: Tensor) -> tuple[Tensor, ...]:
+        self._is_scaled = True
+        if self.folding.redoable:
+            axes = call.params["axes"]
+            mean = x.reduce_mean(axes, self) if call.params["centers"] else None
+            deviation, moment = reductions.plain_moment(x, mean, axes, self)
+            moment = moment.add(eps[0], self) if eps else moment
+            # Any usual eps lifts a constant row's moment clear of suspicion, at no cost.
+            center = None if eps or mean is None else mean._data[0]
+            self.folding.row_faults.append(ranges.moment_fault(moment._data[0], x._data[0], center))
+            results: tuple[Tensor, ...] = deviation, moment, moment.ones_like(self)
+        else:
+            results = self.apply_many(call.primitive, x, *eps, **call.params)
+        self._is_scaled = False
+        return results
 
     def _direct(self, call: Call, operands: list[Value]) -> Value | None:
         primitive, dtype = call.primitive, call.result.dtype
@@ -96,14 +140,15 @@ class _Lowering(BackendSession):
             return (position(),)
         if primitive.elementwise:
             source = call.operands[-1].dtype
-            return elementwise.lowered(primitive, operands, source, dtype, self.faults)
+            return elementwise.lowered(primitive, operands, source, dtype, self.folding.faults)
         fold = FOLDS.get(primitive) or _SCANS.get(primitive)
         if primitive is reductions.reduce_mean:
-            over_row: Any = _mean
+            over_row: Callable[[Expr], Expr] = ranges.mean if self._is_scaled else self.folding.mean
         elif fold is None or (fold == "mul" and issubclass(dtype, Complex)):
             return None
         else:
-            over_row = functools.partial(_folded if primitive in FOLDS else _scanned, fold)
+            method = self.folding.reduced if primitive in FOLDS else self.folding.scanned
+            over_row = functools.partial(method, fold)
         return tuple(narrowed(over_row(widened(part, dtype)), dtype) for part in operands[0])
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
@@ -119,13 +164,16 @@ class _Lowering(BackendSession):
 
 @functools.lru_cache(maxsize=4096)
 def body_of(
-    primitive: Primitive, operands: tuple[TensorSpec, ...], params: tuple[tuple[str, Hashable], ...]
+    primitive: Primitive,
+    operands: tuple[TensorSpec, ...],
+    params: tuple[tuple[str, Hashable], ...],
+    redoable: bool = True,
 ) -> Body | None:
     """The body for operands that are each a `ROW` or of rank 0, or `None` if no nest serves.
 
     Parameters must speak of such operands: axis 0, and a length of `ROW[0]`.
     """
-    session = _Lowering()
+    session = _Lowering(redoable)
     tensors = [
         wrap_storage(loaded(number, spec.dtype, fixed=not spec.shape), spec, session.trace)
         for number, spec in enumerate(operands)
@@ -139,7 +187,8 @@ def body_of(
         itemsizes(*(x.dtype for x in (*tensors, *results))),
         tuple(store for store, stored in stores if stored),
         tuple(store for store, stored in stores if not stored),
-        functools.reduce(operator.or_, session.faults) if session.faults else None,
+        _any_of(session.folding.faults),
+        _any_of(session.folding.row_faults),
     )
 
 
@@ -149,17 +198,25 @@ def itemsizes(*dtypes: DType) -> tuple[int, ...]:
 
 
 @functools.cache
-def stage_body(primitive: Primitive, dtype: DType, *, first: bool, last: bool) -> Body:
+def stage_body(
+    primitive: Primitive, dtype: DType, *, first: bool, last: bool, redoable: bool = True
+) -> Body:
     """One stage of a fold, a mean or a sum of squares that is taken a piece at a time.
 
-    Between stages halves are held in float32. A mean's last stage divides by argument 0.
+    Between stages halves are held in float32. A redoable mean adds, and its last stage divides by
+    argument 0. Any other takes a mean at each stage, so its pieces must be equally long.
     """
     source, target = (dtype if outermost else compute_dtype(dtype) for outermost in (first, last))
+    folding, is_mean = _Folding(redoable), primitive is reductions.reduce_mean
     parts = [widened(part, source) for part in loaded(0, source)]
     if first and primitive is reductions.reduce_sum_squares:
         parts = [part * part for part in parts]
-    parts = [_folded(FOLDS.get(primitive, "add"), part) for part in parts]
-    if last and primitive is reductions.reduce_mean:
+    if is_mean and not redoable:
+        parts = [folding.mean(part) for part in parts]
+    else:
+        parts = [folding.reduced(FOLDS.get(primitive, "add"), part) for part in parts]
+    if is_mean and redoable and last:
         parts = [part / argument(0).convert(part.dtype) for part in parts]
+        folding.row_faults += map(ranges.overflowed, parts)
     store = Store(1, tuple(narrowed(part, target) for part in parts))
-    return Body(itemsizes(source, target), row_stores=(store,))
+    return Body(itemsizes(source, target), (), (store,), row_fault=_any_of(folding.row_faults))

@@ -41,11 +41,13 @@ class Body(NamedTuple):
     """Done once a row."""
     fault: Expr | None = None
     """True at an element whose operands have no result. The launch reports whether any was."""
+    row_fault: Expr | None = None
+    """The same for a row, whose result may be wrong. Only the CPU's printer checks it."""
 
     def nodes(self) -> list[Expr]:
         """Every expression, each after its arguments."""
         roots = _evaluated((*self.stores, *self.row_stores))
-        return list(walk(roots if self.fault is None else [*roots, self.fault]))
+        return list(walk([*roots, *(x for x in (self.fault, self.row_fault) if x is not None)]))
 
 
 class Access(enum.Enum):

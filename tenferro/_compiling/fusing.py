@@ -99,8 +99,9 @@ def _with_folds_split(equations: tuple[Equation, ...]) -> Iterator[Equation]:
         call, inputs, outputs = equation
         if call.primitive in _THEN and len(call.params["axes"]) > 1 and inputs[0] in computed:
             (x,), (first, *others) = call.operands, sorted(call.params["axes"])
-            # Halves would be rounded between the two.
-            if x.shape[first] >= _SHORT_ROW and x.dtype not in HALVES:
+            # Between the two, halves would be rounded and a product could leave the range.
+            is_lossy = x.dtype in HALVES or call.primitive is reductions.reduce_prod
+            if x.shape[first] >= _SHORT_ROW and not is_lossy:
                 partial = Var(TensorSpec(without(x.shape, (first,)), x.dtype))
                 yield Equation(call_of(call.primitive, x, axes=(first,)), inputs, (partial,))
                 later = tuple(axis - 1 for axis in others)

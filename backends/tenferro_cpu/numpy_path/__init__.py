@@ -50,6 +50,9 @@ def numpy_kernel(call: Call, threads: int = 1) -> Kernel | None:
         return None
     extents, dtype = call.result
     if 0 in extents:
+        # Other results may have elements, which the decomposition fills.
+        if primitive.multiple_results:
+            return None
         return lambda *operands: np.empty(extents, dtype.numpy, "F")
     if primitive in _MAKERS:
         return _MAKERS[primitive](call)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -12,14 +14,17 @@ from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import HALVES, Integer, complex128, float64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import reductions as p
-from tenferro_typed.spec import Shape
+from tenferro_typed.spec import Shape, other_axes
 from tenferro_typed.values import Array
 
 from .exact import product_error, sum_error
 from .planning import Maker, Table, around, by_kind, decomposed, double_dtype, fortran, widening
+from .ranges import balanced, is_between, scaled
 
 # As many terms as NumPy's own pairwise sum adds one after another.
 _RUN = 16
+# No row is long enough for its sum to overflow once it is scaled by 2 to this power.
+_SHRINK = -64
 
 
 def _sum_middle(x: Array) -> Array:
@@ -78,7 +83,39 @@ def _sum(call: Call) -> Kernel:
 def _mean(call: Call) -> Kernel:
     total = summation(call.operands[0].shape, call.params["axes"])
     count = float(call.operands[0].size // call.result.size)
-    return widening(call, lambda x: fortran(total(x) / count))
+
+    def plain(x: Array) -> Array:
+        mean = total(x)
+        # Complex division would turn an infinite part into NaN.
+        for part in (mean.real, mean.imag) if mean.dtype.kind == "c" else (mean,):
+            part /= count
+        return mean
+
+    def kernel(x: Array) -> Array:
+        mean = plain(x)
+        finite = np.isfinite(mean)
+        if np.count_nonzero(finite) != mean.size:
+            np.copyto(mean, scaled(plain(scaled(x, _SHRINK)), -_SHRINK), where=~finite)
+        return mean
+
+    return widening(call, kernel)
+
+
+def _product(call: Call) -> Kernel:
+    (operand,), axes = call.operands, call.params["axes"]
+    order = (*other_axes(operand.ndim, axes), *axes)
+
+    def kernel(x: Array) -> Array:
+        try:
+            with np.errstate(over="raise", under="raise"):
+                return fortran(np.multiply.reduce(fortran(x), axes))
+        except FloatingPointError:
+            rows = x.transpose(order).reshape((call.result.size, -1), order="F")
+            factors, exponents = balanced(rows)
+            products = scaled(np.multiply.reduce(factors, 1), exponents[:, -1])
+            return products.reshape(call.result.shape, order="F")
+
+    return widening(call, kernel)
 
 
 def _norm(call: Call) -> Kernel | None:
@@ -91,8 +128,7 @@ def _norm(call: Call) -> Kernel | None:
 
     def kernel(x: Array) -> Array:
         squares = total(x * x)
-        low, high = (squares.min(), squares.max()) if squares.ndim else (squares[()],) * 2
-        if least <= low and high < math.inf:
+        if is_between(least, squares):
             return fortran(np.sqrt(squares))
         power = np.frexp(np.abs(x).max(axes, keepdims=True))[1]
         return fortran(np.ldexp(np.sqrt(total(np.ldexp(x, -power) ** 2)), power.squeeze(axes)))
@@ -139,12 +175,22 @@ def _corrected(totals: Array, lost: Array) -> Array:
     return totals
 
 
+def _running_products(accumulate: Kernel, x: Array) -> Array:
+    products: Array = accumulate(x)
+    if is_between(sys.float_info.min, np.abs(products)):
+        return products
+    factors, exponents = balanced(x)
+    return scaled(accumulate(factors), exponents)
+
+
 def _running(ufunc: np.ufunc, compensated: dict[type, Kernel]) -> Maker:
     def make(call: Call) -> Kernel:
         shape, dtype = call.result
         folded = around(shape, call.params["axis"])
         work = (dtype if issubclass(dtype, Integer) else double_dtype(dtype)).numpy
         accumulate = compensated.get(dtype, lambda x: ufunc.accumulate(x, 1, work))
+        if ufunc is np.multiply and not issubclass(dtype, Integer):
+            accumulate = functools.partial(_running_products, accumulate)
 
         def kernel(x: Array) -> Array:
             totals = accumulate(np.asarray(x, work).reshape(folded, order="F"))
@@ -157,12 +203,12 @@ def _running(ufunc: np.ufunc, compensated: dict[type, Kernel]) -> Maker:
 
 MAKERS: Table = {
     p.reduce_sum: by_kind(_plain(np.add), floats=_sum, complexes=_sum),
-    p.reduce_prod: _plain(np.multiply),
+    p.reduce_prod: by_kind(_plain(np.multiply), floats=_product, complexes=_product),
     p.reduce_max: _extreme(np.maximum, np.logical_and),
     p.reduce_min: _extreme(np.minimum, np.logical_or),
     p.reduce_all: _plain(np.logical_and),
     p.reduce_any: _plain(np.logical_or),
-    p.reduce_mean: by_kind(decomposed, floats=_mean),
+    p.reduce_mean: _mean,
     p.norm: by_kind(decomposed, floats=_norm),
     p.cumsum: _running(np.add, {float64: _compensated_sums, complex128: _compensated_sums}),
     p.cumprod: _running(np.multiply, {float64: _compensated_products}),

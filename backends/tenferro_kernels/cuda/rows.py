@@ -156,7 +156,7 @@ class _Printer(Scalars):
         with self.block("for (u32 gap = 1; gap < lanes; gap *= 2)"):
             for fold, state in states.items():
                 calls = [f"exchange({x.value}, gap << plan.lane_shift, shared)" for x in state]
-                other = self.variables([named(call, fold.node.dtype) for call in calls])
+                other = self.variables([*map(named, calls, (x.dtype for x in state))])
                 if earlier:
                     with self.block("if (lane & gap)"):
                         self.assign(earlier[fold], fold.merged(earlier[fold], other))

@@ -165,6 +165,14 @@ class _Row:
                 group.store_first(store)
         elif body.row_stores:
             self._across(None, lambda group: group.store(*body.row_stores))
+        if (fault := body.row_fault) is not None and self.rows is None:
+            self._report(self._group(None, None), fault)
+        elif fault is not None:
+            self._across(None, lambda group: self._report(group, fault))
+
+    def _report(self, group: Group, fault: Expr) -> None:
+        found = group.any(fault if group.mask is None else fault & group.mask)
+        self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
 
     def _pass(self, trip: Pass, may_stream: bool) -> None:
         sums = {
@@ -203,8 +211,7 @@ class _Row:
                     group.known[x] = group.value(after)
             group.store(*trip.stores, may_stream=may_stream)
             if trip.fault is not None:
-                found = group.any(trip.fault if group.mask is None else trip.fault & group.mask)
-                self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
+                self._report(group, trip.fault)
 
         blocked = [x for x in sums if x.op == "reduced"]
         if blocked:

@@ -13,7 +13,7 @@ from typing import Any
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives import normalization as p
 from tenferro_typed.primitives.composing import spread, widened
-from tenferro_typed.primitives.reductions import centered
+from tenferro_typed.primitives.reductions import scaled_moment
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
@@ -81,12 +81,10 @@ def _normalized(
     s: BackendSession, t: Tensor, x: Tensor, eps: Tensor, axis: int, centers: bool
 ) -> Tensor:
     """r (t - mean(t) - u mean(u t)), where u = r x is the normalized row: a symmetric map."""
-    if centers:
-        x, power = centered(x, (axis,), s)
-    else:
-        power = x.square(s).reduce_mean(axis, s)
-    scale = spread(power.add(eps, s).rsqrt(s), x.shape, (axis,), s)
-    unit = x.mul(scale, s)
+    x, power, scale = s.apply_many(scaled_moment, x, eps, axes=(axis,), centers=centers)
+    root = power.rsqrt(s)
+    unit = x.mul(spread(root, x.shape, (axis,), s), s)
+    scale = spread(root.mul(scale, s), x.shape, (axis,), s)
     across = t.sub(times(_row_mean(times(t, unit, s), axis, s), unit, s), s)
     return times(across.sub(_row_mean(t, axis, s), s) if centers else across, scale, s)
 

@@ -96,14 +96,28 @@ def _sum_squares(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) 
     return times(dx, x, s).reduce_sum(axes, s).mul(2, s)
 
 
+def _deviations(x: Tensor, axes: Shape, s: BackendSession) -> Tensor:
+    # The second pass removes what rounding the mean left behind.
+    for _ in range(2):
+        x = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
+    return x
+
+
 @_reduction(p.reduce_var)
 def _variance(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor | None:
     if x.size == y.size:
         return None
-    # The second pass removes what rounding the mean left behind.
-    for _ in range(2):
-        x = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
-    return component(dx, x, s).reduce_mean(axes, s).mul(2, s)
+    return component(dx, _deviations(x, axes, s), s).reduce_mean(axes, s).mul(2, s)
+
+
+@_reduction(p.reduce_std, uses_result=True)
+def _standard_deviation(
+    s: BackendSession, x: Tensor, y: Tensor, dx: Tensor, axes: Shape
+) -> Tensor | None:
+    if x.size == y.size:
+        return None
+    direction = over(_deviations(x, axes, s), spread(nonzero(y, s), x.shape, axes, s), s)
+    return component(dx, direction, s).reduce_mean(axes, s)
 
 
 @_reduction(p.logsumexp)

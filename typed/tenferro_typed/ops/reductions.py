@@ -81,13 +81,18 @@ def _freedom(op: str, count: int, ddof: int) -> int:
     return max(count - ddof, 0)
 
 
-def _variance(
-    op: str, x: Tensor, axes: Axes, ddof: int, keepdims: bool, s: BackendSession
+def _dispersion(
+    primitive: Primitive, x: Tensor, axes: Axes, ddof: int, keepdims: bool, s: BackendSession
 ) -> Tensor:
+    """The variance or the standard deviation."""
+    op = primitive.name
     count = math.prod(x.shape[axis] for axis in as_axes(op, axes, x.ndim))
     freedom = _freedom(op, count, ddof)
-    biased = _reduce(reductions.reduce_var, _widened(op, x, s), axes, s, keepdims)
-    return biased if freedom == count else biased.mul(count / freedom if freedom else math.inf, s)
+    result = _reduce(primitive, _widened(op, x, s), axes, s, keepdims)
+    if freedom != count:
+        ratio = count / freedom if freedom else math.inf
+        result = result.mul(ratio if primitive is reductions.reduce_var else math.sqrt(ratio), s)
+    return _narrowed(result, x, s)
 
 
 def _p_norm(sizes: Tensor, axes: tuple[int, ...], order: float, s: BackendSession) -> Tensor:
@@ -214,8 +219,7 @@ class ReductionOps(TensorBase[T]):
         self: Any, axes: Axes, session: BackendSession, *, ddof: int = 0, keepdims: bool = False
     ) -> Any:
         """sum(abs(x - mean)²) / (count - ddof), in the real dtype."""
-        variance = _variance("reduce_var", self, axes, ddof, keepdims, session)
-        return _narrowed(variance, self, session)
+        return _dispersion(reductions.reduce_var, self, axes, ddof, keepdims, session)
 
     @overload
     def reduce_std(
@@ -249,8 +253,7 @@ class ReductionOps(TensorBase[T]):
         self: Any, axes: Axes, session: BackendSession, *, ddof: int = 0, keepdims: bool = False
     ) -> Any:
         """The square root of `reduce_var`."""
-        variance = _variance("reduce_std", self, axes, ddof, keepdims, session)
-        return _narrowed(variance.sqrt(session), self, session)
+        return _dispersion(reductions.reduce_std, self, axes, ddof, keepdims, session)
 
     @overload
     def norm(

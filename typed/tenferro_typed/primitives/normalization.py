@@ -9,7 +9,7 @@ from ..dtypes import Floating, compute_dtype, require_kind
 from ..errors import ShapeMismatchError
 from ..spec import TensorSpec, check_axes, check_mask, check_rank, check_same_dtype
 from .composing import composite, spread, widened
-from .reductions import centered
+from .reductions import scaled_moment
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -108,8 +108,8 @@ def layer_norm(
     s: BackendSession, x: Tensor, eps: Tensor, *affine: Tensor, axis: int, weighted: bool
 ) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias."""
-    deviation, variance = centered(x, (axis,), s)
-    return _rescaled(deviation, variance.add(eps, s), affine, axis, weighted, s)
+    deviation, power, _ = s.apply_many(scaled_moment, x, eps, axes=(axis,), centers=True)
+    return _rescaled(deviation, power, affine, axis, weighted, s)
 
 
 @composite(_norm_rule, rowwise=True)
@@ -118,4 +118,5 @@ def rms_norm(
     s: BackendSession, x: Tensor, eps: Tensor, *affine: Tensor, axis: int, weighted: bool
 ) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight + bias."""
-    return _rescaled(x, x.square(s).reduce_mean(axis, s).add(eps, s), affine, axis, weighted, s)
+    x, power, _ = s.apply_many(scaled_moment, x, eps, axes=(axis,), centers=False)
+    return _rescaled(x, power, affine, axis, weighted, s)

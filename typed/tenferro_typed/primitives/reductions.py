@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ..dtypes import (
@@ -20,7 +20,7 @@ from ..dtypes import (
 )
 from ..errors import InvalidArgumentError
 from ..primitive import Primitive
-from ..spec import TensorSpec, check_axes, without
+from ..spec import TensorSpec, check_axes, other_axes, without
 from . import elementwise
 from .composing import by_parts, composite, parts, spread, widened
 
@@ -89,9 +89,13 @@ def reduce_sum_squares(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -
     return x.square(s).reduce_sum(axes, s)
 
 
-def centered(x: Tensor, axes: tuple[int, ...], s: BackendSession) -> tuple[Tensor, Tensor]:
-    """A real tensor less its mean, and its biased variance, by the corrected two-pass method."""
-    deviation = x.sub(spread(x.reduce_mean(axes, s), x.shape, axes, s), s)
+def plain_moment(
+    x: Tensor, mean: Tensor | None, axes: tuple[int, ...], s: BackendSession
+) -> tuple[Tensor, Tensor]:
+    """A real tensor less any `mean`, and its mean square, by the corrected two-pass method."""
+    if mean is None:
+        return x, x.square(s).reduce_mean(axes, s)
+    deviation = x.sub(spread(mean, x.shape, axes, s), s)
     # What rounding the mean left behind; it matters when the mean dwarfs the spread.
     drift = deviation.reduce_mean(axes, s)
     variance = deviation.square(s).reduce_mean(axes, s).sub(drift.square(s), s)
@@ -99,11 +103,94 @@ def centered(x: Tensor, axes: tuple[int, ...], s: BackendSession) -> tuple[Tenso
     return deviation.sub(spread(drift, x.shape, axes, s), s), variance
 
 
+def _moderating_scale(size: Tensor, s: BackendSession) -> Tensor:
+    """A power of two that brings a size near 1: to within 2^±16 for a normal float32."""
+    scale = size.ones_like(s)
+    for step in (64, 32, 16) if size.dtype is float32 else (512, 256, 128):
+        now = size.mul(scale, s)
+        smaller = now.gt(2.0**step, s).where_select(scale.mul(2.0**-step, s), scale, s)
+        scale = now.lt(2.0**-step, s).where_select(scale.mul(2.0**step, s), smaller, s)
+    return scale
+
+
+def _scaled_moment(
+    s: BackendSession, x: Tensor, *eps: Tensor, axes: tuple[int, ...], centers: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    size = s.apply(elementwise.abs, x)
+    size = size.reduce_max(axes, s) if x.size else size.reduce_sum(axes, s)
+    scale = _moderating_scale(size.maximum(eps[0].sqrt(s), s) if eps else size, s)
+    x = x.mul(spread(scale, x.shape, axes, s), s)
+    deviation, moment = plain_moment(x, x.reduce_mean(axes, s) if centers else None, axes, s)
+    if centers and eps:
+        # A constant row has eps alone for its moment, which shrinking could lose.
+        is_constant = moment.eq(0, s).logical_and(scale.lt(1, s), s)
+        undo = is_constant.where_select(scale.reciprocal(s), 1, s)
+        deviation = deviation.mul(spread(undo, x.shape, axes, s), s)
+        moment, scale = moment.mul(undo, s).mul(undo, s), scale.mul(undo, s)
+    return deviation, moment.add(eps[0].mul(scale, s).mul(scale, s), s) if eps else moment, scale
+
+
+def _scaled_moment_rule(
+    x: TensorSpec, *eps: TensorSpec, axes: tuple[int, ...], centers: bool
+) -> tuple[TensorSpec, ...]:
+    row = reduced_spec("scaled_moment", x, axes=axes, kinds=Floating)
+    return x, row, row
+
+
+scaled_moment = Primitive(
+    "scaled_moment",
+    _scaled_moment_rule,
+    decomposition=_scaled_moment,
+    rowwise=True,
+    multiple_results=True,
+)
+"""c d, c² (mean(d²) + eps) and c, for float32 or float64. d is x, less its mean if `centers`.
+
+For each row a backend picks any power of two c that keeps the squares in range. That is nearly
+always 1, so the CPU tries that first. The rank-0 operand eps may be left out.
+"""
+
+
+def _of_moments(
+    finish: Callable[[Tensor, Tensor], Tensor],
+    x: Tensor,
+    axes: tuple[int, ...],
+    s: BackendSession,
+) -> list[Tensor]:
+    """`finish(variance, scale)` for each part of x."""
+    moments = (s.apply_many(scaled_moment, part, axes=axes, centers=True) for part in parts(x, s))
+    return [finish(variance, scale) for _, variance, scale in moments]
+
+
+def _over_leading_axes(
+    primitive: Primitive, x: Tensor, axes: tuple[int, ...], s: BackendSession
+) -> Tensor | None:
+    """A reduction of axes that lie apart as one of neighbours, which a backend can fuse."""
+    if not axes or max(axes) - min(axes) < len(axes):
+        return None
+    moved = x.transpose((*axes, *other_axes(x.ndim, axes)), s)
+    return s.apply(primitive, moved, axes=tuple(range(len(axes))))
+
+
 @composite(functools.partial(reduced_spec, kinds=Inexact, real=True), rowwise=True)
 @widened
 def reduce_var(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """mean(|x - mean(x)|^2)."""
-    return _total((centered(part, axes, s)[1] for part in parts(x, s)), s)
+    if (result := _over_leading_axes(reduce_var, x, axes, s)) is not None:
+        return result
+    return _total(_of_moments(lambda v, scale: v.div(scale, s).div(scale, s), x, axes, s), s)
+
+
+@composite(functools.partial(reduced_spec, kinds=Inexact, real=True), rowwise=True)
+@widened
+def reduce_std(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """The square root of the variance, which need not itself be in range."""
+    if (result := _over_leading_axes(reduce_std, x, axes, s)) is not None:
+        return result
+    roots = _of_moments(lambda v, scale: v.sqrt(s).div(scale, s), x, axes, s)
+    if len(roots) == 1:
+        return roots[0]
+    return s.apply(elementwise.abs, s.apply(elementwise.complex, *roots))
 
 
 @composite(functools.partial(reduced_spec, kinds=Floating), rowwise=True)
