@@ -116,6 +116,20 @@ def test_uniform(s, dtype):
     assert 100 <= narrow.min() < narrow.max() < 101
 
 
+@pytest.mark.parametrize("dtype", [tn.bfloat16, tn.float16, float32, float64])
+@pytest.mark.parametrize(("low", "high"), [(1, 2), (-2, -1), (4, 6), (96, 104)])
+def test_uniform_favours_no_last_bit(s, dtype, low, high):
+    x = random.uniform(KEY, (N,), dtype, s, low=low, high=high).host_data()
+    odd = int((x.view(f"u{dtype.itemsize}") & 1).sum())
+    assert stats.binomtest(odd, N).pvalue > SIGNIFICANCE
+
+
+@pytest.mark.parametrize("dtype", [tn.float16, float32, float64])
+def test_uniform_from_zero_is_the_unit_draw_times_the_width(s, dtype):
+    unit, wide = (random.uniform(KEY, (N,), dtype, s, high=high).host_data() for high in (1, 3))
+    np.testing.assert_array_equal(wide, unit * 3)
+
+
 def test_uniform_over_a_width_that_overflows(s):
     x = values(random.uniform(KEY, (1000,), float64, s, low=-1.5e308, high=1.5e308)) / 1.5e308
     assert stats.kstest(x, stats.uniform(-1, 2).cdf).pvalue > SIGNIFICANCE

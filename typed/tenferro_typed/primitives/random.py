@@ -72,6 +72,26 @@ def _fraction(word: Tensor, dtype: DType, s: BackendSession) -> Tensor:
     return exact.mul(2.0**-bits, s)
 
 
+def _sum_with_ties_down(start: Tensor, offset: Tensor, dtype: DType, s: BackendSession) -> Tensor:
+    """The sum rounded to `dtype`, held in the dtype to compute in.
+
+    Offsets lie on a grid, so up to half the sums are ties. Rounded to even they would make even
+    floats three times as likely as odd ones. A start of 0 leaves the offset's own rounding alone.
+    """
+
+    def rounded(x: Tensor) -> Tensor:
+        return x.cast(dtype, s).cast(x.dtype, s)
+
+    total = start.add(offset, s)
+    taken, nearest = total.sub(start, s), rounded(total)
+    lost = start.sub(total.sub(taken, s), s).add(offset.sub(taken, s), s)
+    # At a tie, twice the error is the step to the other neighbour.
+    step = total.sub(nearest, s).add(lost, s).mul(2, s)
+    other = rounded(nearest.add(step, s))
+    went_up = other.sub(nearest, s).eq(step, s).logical_and(step.lt(0, s), s)
+    return went_up.logical_and(start.ne(0, s), s).where_select(other, nearest, s)
+
+
 def _draw_rule(op: str, *operands: TensorSpec, length: int, dtype: DType) -> TensorSpec:
     for word in operands[:2]:
         check_same_dtype(op, uint64, word.dtype)
@@ -91,12 +111,14 @@ def random_uniform(
     length: int,
     dtype: DType,
 ) -> Tensor:
-    """Floats in [low, high), with both bounds given in `dtype`."""
+    """low + fraction (high - low), with both bounds given in `dtype`, and `high` made `low`."""
     fraction = _fraction(blocks(low_key, high_key, length, s)[0], dtype, s)
     start, stop = low.cast(fraction.dtype, s), high.cast(fraction.dtype, s)
-    # Two half steps, since the whole width can overflow.
-    step = fraction.mul(stop.mul(0.5, s).sub(start.mul(0.5, s), s), s)
-    value: Tensor = step.add(start, s).add(step, s).cast(dtype, s)
+    # Where the width would overflow, everything is halved.
+    scale = stop.sub(start, s).is_finite(s).where_select(start.ones_like(s), 0.5, s)
+    start, stop = start.mul(scale, s), stop.mul(scale, s)
+    value = _sum_with_ties_down(start, fraction.mul(stop.sub(start, s), s), dtype, s)
+    value = value.mul(scale.reciprocal(s), s).cast(dtype, s)
     return value.lt(high, s).where_select(value, low, s)
 
 
