@@ -82,6 +82,10 @@ class _Search:
         self._next = self._basis = start.reshape((start.size, 1), s)
         self._projection = np.zeros((_BASIS, _BASIS), np.result_type(start.dtype.numpy, np.float64))
         self._length = 0.0
+        self._row = np.zeros(0)
+        """The newest vector's overlaps with the images of the others."""
+        self.asymmetry = 0.0
+        """The greatest difference yet between <x, operator(y)> and <operator(x), y>."""
 
     def apply(self) -> tuple[Array, Array, float]:
         """Apply the operator to the newest vector. Gives the Ritz pairs, and the part left over."""
@@ -94,7 +98,9 @@ class _Search:
         self._length = float(s.item(w.norm(None, s)))
         if not math.isfinite(self._length):
             raise NumericalError("lanczos: the operator gave inf or NaN")
-        self._projection[:count, count - 1] = s.download(overlaps).host_data()
+        self._projection[:count, count - 1] = column = s.download(overlaps).host_data()
+        mirrored = np.append(self._row, column[-1]).conj()
+        self.asymmetry = max(self.asymmetry, float(np.abs(column - mirrored).max()))
         values, vectors = np.linalg.eigh(self._projection[:count, :count], "U")
         return values, vectors, self._length
 
@@ -105,7 +111,9 @@ class _Search:
 
     def extend(self, values: Array, vectors: Array) -> None:
         """Add the part left over. A full basis first shrinks to the Ritz pairs that come first."""
+        self._row = np.append(np.zeros(len(values) - 1), self._length)
         if len(values) == _BASIS:
+            self._row = self._row @ vectors[:, :_KEPT]
             self._basis = self.combined(vectors[:, :_KEPT])
             self._projection[:_KEPT, :_KEPT] = np.diag(values[:_KEPT])
         self._next = self._next.div(self._length, self._s)
@@ -172,7 +180,8 @@ def lanczos(
     The search stays in the invariant subspace of `start`. It ends once the residual is below `rtol`
     (by default the dtype's epsilon to the power 2/3) times the largest magnitude among its
     estimates of eigenvalues. After `max_steps` it raises a `NumericalError`, or without
-    `must_converge` gives its best. The value has a first derivative; the vector has none.
+    `must_converge` gives its best. An operator that the search finds not to be Hermitian is always
+    a `NumericalError`. The value has a first derivative; the vector has none.
     """
     op, s = "lanczos", session
     check_session(op, s)
@@ -206,19 +215,31 @@ def lanczos(
         return image.stop_gradient(s) if traced else image
 
     search = _Search(constant_image, first.div(length, s), s)
+    largest = 0.0
     for steps in range(1, max_steps + 1):
         values, vectors, left_over = search.apply()
         if which == "largest":
             values, vectors = values[::-1], vectors[:, ::-1]
         residual = left_over * float(abs(vectors[-1, 0]))
-        if residual <= rtol * max(abs(values[0]), abs(values[-1])) or len(values) == start.size:
+        size = max(abs(values[0]), abs(values[-1]))
+        is_done = residual <= rtol * size or len(values) == start.size
+        largest = max(largest, size, left_over)
+        # The first images may be all rounding, so judging waits until the operator's size is known.
+        is_judged = is_done or steps >= min(_BASIS, max_steps)
+        if is_judged and search.asymmetry > max(rtol, epsilon(start.dtype) ** 0.5) * largest:
+            raise NumericalError(
+                f"{op}: the operator is not Hermitian: <x, operator(y)> and <operator(x), y> "
+                f"differ by {search.asymmetry:.3g} for unit vectors; use `eig` on its matrix, "
+                "or raise rtol if that is noise"
+            )
+        if is_done:
             break
         if steps < max_steps:
             search.extend(values, vectors)
         elif must_converge:
             raise NumericalError(
-                f"{op}: the residual is still {residual:.3g} after {steps} steps; check that the "
-                "operator is Hermitian, raise max_steps or rtol, or pass must_converge=False"
+                f"{op}: the residual is still {residual:.3g} after {steps} steps; "
+                "raise max_steps or rtol, or pass must_converge=False"
             )
     vector = search.combined(vectors[:, :1]).reshape(start.shape, s)
     value = filled(op, TensorSpec((), real_dtype(start.dtype)), float(values[0]), s)

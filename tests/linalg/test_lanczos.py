@@ -61,3 +61,26 @@ def test_only_the_first_derivative_of_the_value_exists(s):
         ad.grad(lambda a, s: pair(a, s)[1].real(s).reduce_sum(0, s))(a, s)
     with pytest.raises(tn.UnsupportedError, match="first derivative only"):
         ad.hvp(value, a, a, s)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_steps": 2, "must_converge": False}])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[0, 2], [1, 0]],
+        [[1, 1j], [1j, 2]],
+        [[1j]],
+        np.diag(np.arange(99.0)) + np.eye(99, k=1) / 100,
+    ],
+)
+def test_an_operator_that_is_not_hermitian(rows, options, s):
+    a = tensor(rows)
+    with pytest.raises(tn.NumericalError, match=r"^lanczos: the operator is not Hermitian"):
+        linalg.lanczos(multiplying(a), normal(0, len(rows), dtype=a.dtype.numpy), s, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64, np.complex128])
+def test_a_start_whose_image_is_rounding_alone(dtype, s):
+    a = tensor(with_eigenvalues(np.arange(60.0), dtype), dtype)
+    found = linalg.lanczos(multiplying(a), linalg.eigh(a, s).vectors.take(0, 1, s), s)
+    assert abs(found.value.item()) < 600 * np.finfo(dtype).eps
