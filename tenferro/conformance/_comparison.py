@@ -94,6 +94,17 @@ def _same(actual: Array, wanted: Array) -> Array:
     return np.asarray((actual == wanted) | ((actual != actual) & (wanted != wanted)))
 
 
+def _same_nonfinite(actual: Array, wanted: Array) -> Array:
+    """Where complex numbers are both NaN, or both infinite and not in different directions.
+
+    As in C, one infinite part makes an infinity, and it is left open whether the other is NaN.
+    """
+    same = ~(np.isfinite(actual) | np.isfinite(wanted)) & (np.isinf(actual) == np.isinf(wanted))
+    for x, y in ((actual.real, wanted.real), (actual.imag, wanted.imag)):
+        same = same & ((x == y) | np.isnan(x) | np.isnan(y) | (np.isfinite(x) & np.isfinite(y)))
+    return np.asarray(same)
+
+
 def mismatch(actual: Array, expected: Expected, inputs: list[Array]) -> str | None:
     """The wrong elements of a result as text, beside those of inputs of the same shape."""
     values, allowed = expected.values, expected.allowed
@@ -102,8 +113,7 @@ def mismatch(actual: Array, expected: Expected, inputs: list[Array]) -> str | No
     if allowed is not None:
         right = right | (np.abs(actual.astype(values.dtype) - values) <= allowed)
         if issubclass(expected.dtype, Complex):
-            # C leaves open which parts of a complex infinity are NaN.
-            right = right | ~(np.isfinite(actual) | np.isfinite(rounded))
+            right = right | _same_nonfinite(actual, rounded)
     if expected.signed_zeros and issubclass(expected.dtype, Floating):
         right = right & ~(
             (actual == 0) & (rounded == 0) & (np.signbit(actual) != np.signbit(rounded))

@@ -18,7 +18,7 @@ from tenferro.conformance._records import RECORDS
 from .helpers import assert_close, normal
 
 DIFFERENTIABLE = [record for record in RECORDS if record.differentiable]
-NUMPY, AUTO = CpuBackend(kernels="numpy"), CpuBackend()
+NUMPY = CpuBackend(kernels="numpy")
 
 
 def cases(*dtypes):
@@ -154,11 +154,13 @@ FUSED = [
 
 
 @pytest.mark.parametrize("record", FUSED, ids=lambda record: record.name)
-def test_generated_kernels_agree_with_numpy(record):
+def test_generated_kernels_agree_with_numpy(record, monkeypatch):
+    # Small tensors are NumPy's on either backend, unless the thresholds are taken away.
+    monkeypatch.setattr("tenferro_cpu.backend.least_size", lambda call: 0)
     dtype = tn.float64 if tn.float64 in record.dtypes else tn.complex128
     for f, x in itertools.islice(functions(record, dtype, (37, 13, 11)), 3):
         dx, dy = random_like(x), random_like(f(x, NUMPY.session()))
-        found, expected = (both_modes(f, x, dx, dy, b.session()) for b in (AUTO, NUMPY))
+        found, expected = (both_modes(f, x, dx, dy, b.session()) for b in (CpuBackend(), NUMPY))
         assert_same(found, expected, 1e-11)
 
 

@@ -118,6 +118,20 @@ class LostSignOfZero(Decomposing):
         return compact(sound(x) + x.dtype.type(0))
 
 
+class NanAtComplexPole(Decomposing):
+    primitive = p.log
+
+    def broken(self, call, sound, z):
+        return compact(np.where(z == 0, np.nan, sound(z)))
+
+
+class FlippedComplexInfinity(Decomposing):
+    primitive = p.log
+
+    def broken(self, call, sound, z):
+        return compact(np.where(z == 0, np.inf, sound(z)))
+
+
 class ShortMantissaProduct(Decomposing):
     """Keeps the ten fraction bits of TF32."""
 

@@ -34,6 +34,8 @@ TESTS = Path(__file__).parents[1]
         ("PromotedResult", "sqrt-float32", "storage holds float64"),
         ("IgnoredStrides", "floor-float32", "values are wrong"),
         ("LostSignOfZero", "sin-float32", "expected -0.0, actual 0.0"),
+        ("NanAtComplexPole", "log-complex64", "actual (nan+0j)"),
+        ("FlippedComplexInfinity", "log-complex64", "actual (inf+0j)"),
         ("ShortMantissaProduct", "matmul-float32", "values are wrong"),
         ("DroppedLastTerm", "dot-float32", "values are wrong"),
         ("ReusedBuffer", "cos-float32", "values are wrong"),
