@@ -1,4 +1,4 @@
-"""Derivatives of the activations, in forms that are right at 0 and at the infinities."""
+"""Derivatives of the activations, in forms that are right at 0, in the tails and at infinity."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from tenferro_typed.primitives import activations as p
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import diagonal, fused, of_operand, of_result, sloped, times
+from .._diagonal import diagonal, fused, of_operand, sloped, times
 from .._rule import RESULT
-from .elementwise import subtracted_from
+from .elementwise import sech_squared
 
 
 def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Tensor:
@@ -18,13 +18,12 @@ def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Te
     return gate.add(times(x, gate_slope, s), s)
 
 
-def _logistic_slope(s: BackendSession, y: Tensor) -> Tensor:
-    return y.mul(subtracted_from(1, y, s), s)
+def _logistic_slope(s: BackendSession, x: Tensor) -> Tensor:
+    return s._unary(sech_squared, x.mul(0.5, s)).mul(0.25, s)
 
 
 def _silu(s: BackendSession, x: Tensor) -> Tensor:
-    gate = x.sigmoid(s)
-    return _gated(x, gate, _logistic_slope(s, gate), s)
+    return _gated(x, x.sigmoid(s), _logistic_slope(s, x), s)
 
 
 def _gelu(s: BackendSession, x: Tensor) -> Tensor:
@@ -35,14 +34,14 @@ def _gelu(s: BackendSession, x: Tensor) -> Tensor:
 
 def _gelu_tanh(s: BackendSession, x: Tensor) -> Tensor:
     steepness, square = math.sqrt(8 / math.pi), x.square(s).mul(0.044715, s)
-    gate = square.add(1, s).mul(x, s).mul(steepness, s).sigmoid(s)
+    inner = square.add(1, s).mul(x, s).mul(steepness, s)
     inner_slope = square.mul(3 * steepness, s).add(steepness, s)
-    return _gated(x, gate, times(_logistic_slope(s, gate), inner_slope, s), s)
+    return _gated(x, inner.sigmoid(s), times(_logistic_slope(s, inner), inner_slope, s), s)
 
 
 def _mish(s: BackendSession, x: Tensor) -> Tensor:
-    gate = x.softplus(s).tanh(s)
-    return _gated(x, gate, subtracted_from(1, gate.square(s), s).mul(x.sigmoid(s), s), s)
+    inner = x.softplus(s)
+    return _gated(x, inner.tanh(s), s._unary(sech_squared, inner).mul(x.sigmoid(s), s), s)
 
 
 def _hard_swish(s: BackendSession, x: Tensor) -> Tensor:
@@ -54,7 +53,7 @@ def _above_zero(x: Tensor, above: float, elsewhere: Tensor, s: BackendSession) -
     return x.gt(0, s).where_select(above, elsewhere, s)
 
 
-of_result(p.sigmoid, _logistic_slope)
+of_operand(p.sigmoid, _logistic_slope)
 of_operand(p.silu, _silu)
 of_operand(p.softplus, lambda s, x: x.sigmoid(s))
 of_operand(p.gelu, _gelu)

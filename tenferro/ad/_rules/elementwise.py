@@ -6,9 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tenferro_typed.dtypes import Complex, DType, real_dtype
+from tenferro_typed.dtypes import Complex, DType, Inexact, real_dtype
 from tenferro_typed.primitives import elementwise as p
-from tenferro_typed.primitives.composing import by_parts, parts
+from tenferro_typed.primitives.composing import by_parts, parts, widened
+from tenferro_typed.primitives.elementwise import elementwise_composite
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
@@ -65,6 +66,21 @@ def remainder_terms(name: str) -> tuple[Term, Term]:
 def _one_less_square(x: Tensor, s: BackendSession) -> Tensor:
     """1 - x², factored so that it does not cancel near ±1."""
     return subtracted_from(1, x, s).mul(x.add(1, s), s)
+
+
+@elementwise_composite(Inexact)
+@widened
+def sech_squared(s: BackendSession, x: Tensor) -> Tensor:
+    """1 / cosh²(x). The same from the result, as 1 - tanh²(x), would cancel in the tails."""
+    cosh = x.cosh(s)
+    square = cosh.reciprocal(s).square(s)
+    return cosh.is_inf(s).where_select(0, square, s) if issubclass(x.dtype, Complex) else square
+
+
+def _tan_slope(s: BackendSession, x: Tensor) -> Tensor:
+    if issubclass(x.dtype, Complex):
+        return s.apply(sech_squared, x.mul(1j, s))
+    return x.cos(s).square(s).reciprocal(s)
 
 
 def _gaussian(x: Tensor, height: float, s: BackendSession) -> Tensor:
@@ -132,13 +148,14 @@ of_operand(p.log1p, lambda s, x: x.add(1, s).reciprocal(s))
 of_result(p.sqrt, lambda s, y: s._scalar("sqrt", 0.5, y._spec[1]).div(y, s))
 of_operand(p.sin, lambda s, x: x.cos(s))
 of_operand(p.cos, lambda s, x: x.sin(s).neg(s))
-of_result(p.tan, lambda s, y: y.mul(y, s).add(1, s))
+of_operand(p.tan, _tan_slope)
 of_operand(p.asin, lambda s, x: _one_less_square(x, s).rsqrt(s))
 of_operand(p.acos, lambda s, x: _one_less_square(x, s).rsqrt(s).neg(s))
 of_operand(p.atan, lambda s, x: x.mul(x, s).add(1, s).reciprocal(s))
 of_operand(p.sinh, lambda s, x: x.cosh(s))
 of_operand(p.cosh, lambda s, x: x.sinh(s))
-of_result(p.tanh, lambda s, y: subtracted_from(1, y.mul(y, s), s))
+of_operand(p.tanh, lambda s, x: s._unary(sech_squared, x))
+of_operand(sech_squared, lambda s, x: s._unary(sech_squared, x).mul(x.tanh(s), s).mul(-2, s))
 of_operand(p.acosh, lambda s, x: x.sub(1, s).rsqrt(s).mul(x.add(1, s).rsqrt(s), s))
 of_operand(p.atanh, lambda s, x: _one_less_square(x, s).reciprocal(s))
 of_operand(p.erf, lambda s, x: _gaussian(x, 2 / math.sqrt(math.pi), s))

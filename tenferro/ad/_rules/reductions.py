@@ -1,4 +1,4 @@
-"""Derivatives of reductions and running totals. None divides by an element, so zeros are safe."""
+"""Derivatives of reductions and running totals. Zeros among the elements are safe."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenferro_typed.dtypes import HALVES, float32
+import numpy as np
+
+from tenferro_typed.dtypes import HALVES, Inexact, float32, real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import reductions as p
 from tenferro_typed.primitives.composing import by_parts, spread
+from tenferro_typed.primitives.elementwise import elementwise_composite
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, other_axes, replaced, without
 from tenferro_typed.tensor import Tensor
@@ -82,13 +85,31 @@ def _extreme(s: BackendSession, x: Tensor, y: Tensor, dx: Tensor, axes: Shape) -
     return chosen.where_select(dx, 0, s).reduce_sum(axes, s).div(ties, s)
 
 
-@_reduction(p.reduce_prod)
+def _is_normal(x: Tensor, s: BackendSession) -> Tensor:
+    least = float(np.finfo(real_dtype(x.dtype).numpy.char).tiny)
+    return x.is_finite(s).logical_and(x.abs(s).ge(least, s), s)
+
+
+@elementwise_composite(Inexact)
+def product_of_others(
+    s: BackendSession, x: Tensor, before: Tensor, after: Tensor, whole: Tensor
+) -> Tensor:
+    """before after, or whole / x where one of those two left the range."""
+    product = before.mul(after, s)
+    is_sound = _is_normal(before, s).logical_and(_is_normal(after, s), s)
+    divides = _is_normal(whole, s).logical_and(is_sound.logical_not(s), s)
+    divides = divides.logical_or(product.ne(product, s).logical_and(x.ne(0, s), s), s)
+    return divides.where_select(whole.div(nonzero(x, s), s), product, s)
+
+
+@_reduction(p.reduce_prod, uses_result=True)
 def _product(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
     """The slope by an element is the product of those before it and those after it."""
     rows, axis = _as_rows(x, axes, s)
     before = _shifted(rows, axis, 1, s).cumprod(axis, s)
     after = _shifted(rows.reverse(axis, s), axis, 1, s).cumprod(axis, s).reverse(axis, s)
-    return times(_as_rows(dx, axes, s)[0], before.mul(after, s), s).reduce_sum(axis, s)
+    others = s.apply(product_of_others, rows, before, after, spread(y, rows.shape, (axis,), s))
+    return times(_as_rows(dx, axes, s)[0], others, s).reduce_sum(axis, s)
 
 
 @_reduction(p.reduce_sum_squares)
