@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tenferro_typed.dtypes import Floating, int64
 
 from ..expr import Expr, Fold, constant
-from ..functions.complex_arithmetic import product
-from ..functions.floats import bits, format_of
+from ..functions.complex_arithmetic import binade, product, scaled
+from ..functions.floats import format_of
 from ..nests import add_exactly, combine, corrected, identity, is_compensated
-from ..values import Value
+from ..values import Value, signed_like
 
 _COMPLEX_PRODUCT = "complex_mul"
 
@@ -22,24 +22,19 @@ def complex_products(z: Value, *, running: bool) -> Value:
     return real, Expr("imaginary", real.dtype, real)
 
 
-def _bounded(exponent: Expr, x: Expr) -> Expr:
-    """The nearest exponent e for which 2^e and 2^-e are normal in the dtype of x."""
-    limit = format_of(x).bias - 1
-    return exponent.at_least(-limit).at_most(limit)
-
-
-def _scaled(parts: Value, exponent: Expr) -> Value:
-    """The parts times 2^exponent, for a bounded exponent."""
-    layout = format_of(parts[0])
-    power = (exponent + layout.bias).convert(layout.unsigned) << layout.fraction
-    return tuple(part * power.bitcast(part.dtype) for part in parts)
-
-
 def _normalized(parts: Value, exponent: Expr) -> Value:
     """The number parts 2^exponent as parts near 1, followed by their exponent."""
-    size, layout = abs(parts[0]).at_least(abs(parts[-1])), format_of(parts[0])
-    own = _bounded((bits(size) >> layout.fraction).convert(int64) - layout.bias, size)
-    return *_scaled(parts, -own), exponent + own
+    own = binade((parts[0], parts[-1]))
+    return *scaled(parts, -own), exponent + own.convert(int64)
+
+
+def _denormalized(parts: Value, exponent: Expr) -> Value:
+    """parts 2^exponent. The larger step comes last, so that a subnormal is rounded once."""
+    limit = format_of(parts[0]).bias - 1
+    last = exponent.at_least(-limit).at_most(limit)
+    for step in ((exponent - last).at_least(-limit).at_most(limit), last):
+        parts = scaled(parts, step.convert(signed_like(parts[0].dtype)))
+    return parts
 
 
 class Accumulator(NamedTuple):
@@ -78,9 +73,7 @@ class Accumulator(NamedTuple):
     def result(self, state: Value) -> Value:
         """The value of the node, then the imaginary part if it has one."""
         if self._has_exponent():
-            # The larger step comes last, so that a subnormal result is rounded once.
-            last = _bounded(state[-1], state[0])
-            return _scaled(_scaled(state[:-1], _bounded(state[-1] - last, state[0])), last)
+            return _denormalized(state[:-1], state[-1])
         return (corrected(*state),) if is_compensated(self.node) else state
 
     def _fold(self) -> Fold:
