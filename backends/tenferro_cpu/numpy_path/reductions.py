@@ -124,7 +124,7 @@ def _norm(call: Call) -> Kernel | None:
         return None
     total, limits = summation(operand.shape, axes), np.finfo(operand.dtype.numpy.char)
     # From here up, the squares that underflow do not show in the sum.
-    least = limits.tiny / limits.eps
+    least = float(limits.tiny / limits.eps)
 
     def kernel(x: Array) -> Array:
         squares = total(x * x)
