@@ -32,13 +32,10 @@ from tenferro_typed.primitives.matrices import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._gaps import epsilon, largest
 from .._signatures import E
 from ..ad import jvp
-from ..ad._rules.linalg.expansions import displacement
-from ..ad._rules.linalg.gaps import (
-    epsilon,
-    largest,
-)
+from ..ad._taylor import displacement
 from ._calling import checked_shape
 
 _Function = Callable[[Tensor, BackendSession], Tensor]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.matrices import by_row, conjugate, span
 from tenferro_typed.primitives.ordering import gather_along
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import replaced
 from tenferro_typed.tensor import Tensor
 
-from ..ad._rules.elementwise import nonzero
-from ..ad._rules.linalg.gaps import epsilon
+from .._gaps import epsilon
 
 
 def phases_of(x: Tensor, s: BackendSession) -> Tensor:

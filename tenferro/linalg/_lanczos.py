@@ -33,13 +33,11 @@ from tenferro_typed.spec import TensorSpec, as_flag, as_int, check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import Array
 
+from .._gaps import epsilon
 from .._signatures import E, F
 from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
-from ..ad._rules.linalg.expansions import displacement
-from ..ad._rules.linalg.gaps import (
-    epsilon,
-)
+from ..ad._taylor import displacement
 from ._truncation import cutoff_option, outside
 
 _BASIS, _KEPT = 32, 8

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenferro_typed.ops.dispatch import named
+from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.matrices import (
     adjoint_times,
     by_row,
@@ -14,13 +15,8 @@ from tenferro_typed.primitives.matrices import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._gaps import epsilon, largest, real_diagonal
 from .._signatures import E
-from ..ad._rules.elementwise import nonzero
-from ..ad._rules.linalg.gaps import (
-    epsilon,
-    largest,
-    real_diagonal,
-)
 from ._calling import checked_shape, solved, step
 from ._subspaces import Triplets, constant_svd, subspaces
 from ._truncation import cutoff_option, truncation

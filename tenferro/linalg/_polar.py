@@ -23,11 +23,8 @@ from tenferro_typed.primitives.matrices import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._gaps import inverse_gaps, resolution
 from .._signatures import E
-from ..ad._rules.linalg.gaps import (
-    inverse_gaps,
-    resolution,
-)
 from ._calling import checked_shape, step
 from ._subspaces import constant_svd
 

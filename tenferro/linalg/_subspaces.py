@@ -27,12 +27,7 @@ from tenferro_typed.primitives.matrices import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ..ad._rules.linalg.gaps import (
-    inverse_gaps,
-    real_diagonal,
-    reciprocal_above,
-    resolution,
-)
+from .._gaps import inverse_gaps, real_diagonal, reciprocal_above, resolution
 from ._calling import step
 from ._truncation import following, moved_source, outside, with_zeros
 

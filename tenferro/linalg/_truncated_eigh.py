@@ -28,13 +28,9 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._gaps import inverse_gaps, real_diagonal, resolution
 from .._signatures import E, F
 from ..ad._rules.linalg.eigen import turned
-from ..ad._rules.linalg.gaps import (
-    inverse_gaps,
-    real_diagonal,
-    resolution,
-)
 from ._calling import checked_shape, step
 from ._gauge import fixed_columns
 from ._truncation import following, moved_source, truncation, weight_slope, with_zeros

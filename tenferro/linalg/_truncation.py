@@ -22,10 +22,8 @@ from tenferro_typed.spec import as_flag, as_int
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import as_finite
 
+from .._gaps import epsilon
 from ..ad._registering import zeros
-from ..ad._rules.linalg.gaps import (
-    epsilon,
-)
 
 
 class Truncation(NamedTuple):

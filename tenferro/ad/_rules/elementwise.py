@@ -8,7 +8,7 @@ from typing import Any
 
 from tenferro_typed.dtypes import Complex, DType, Inexact, real_dtype
 from tenferro_typed.primitives import elementwise as p
-from tenferro_typed.primitives.composing import by_parts, parts, widened
+from tenferro_typed.primitives.composing import by_parts, nonzero, parts, widened
 from tenferro_typed.primitives.elementwise import elementwise_composite
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
@@ -32,11 +32,6 @@ from .._rule import FLAT, RESULT, Active, Tangents
 def subtracted_from(number: float, x: Tensor, s: BackendSession) -> Tensor:
     """number - x."""
     return s._scalar("sub", number, x._spec[1]).sub(x, s)
-
-
-def nonzero(x: Tensor, s: BackendSession) -> Tensor:
-    """x with 1 for each 0, to divide by where the numerator is then 0 as well."""
-    return x.eq(0, s).where_select(1, x, s)
 
 
 def over(x: Tensor, divisor: Tensor, s: BackendSession) -> Tensor:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tenferro_typed.dtypes import HALVES, float32, int64, integer_range
+from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.indexing import Dims, gather, last_starts, scatter
 from tenferro_typed.primitives.shape import iota
 from tenferro_typed.session import BackendSession
@@ -21,7 +22,6 @@ from tenferro_typed.tensor import Tensor
 from .._diagonal import times
 from .._registering import Registered, register_transpose, total, zeros
 from .._rule import BY_PARAMS, Active, Tangents
-from .elementwise import nonzero
 from .reductions import hits
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tenferro_typed.dtypes import HALVES, Inexact, float32, real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import reductions as p
-from tenferro_typed.primitives.composing import by_parts, spread
+from tenferro_typed.primitives.composing import by_parts, nonzero, spread
 from tenferro_typed.primitives.elementwise import elementwise_composite
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, other_axes, replaced, without
@@ -20,7 +20,7 @@ from tenferro_typed.tensor import Tensor
 from .._diagonal import times
 from .._registering import register_jvp, register_transpose, spread_over
 from .._rule import Active, Tangents
-from .elementwise import component, nonzero, over
+from .elementwise import component, over
 from .shape import part, permuted, reshaped
 
 

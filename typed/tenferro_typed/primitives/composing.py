@@ -59,3 +59,8 @@ def by_parts(function: Callable[[Tensor], Tensor], x: Tensor, s: BackendSession)
 def spread(reduced: Tensor, shape: Shape, axes: tuple[int, ...], s: BackendSession) -> Tensor:
     """The result of a reduction, broadcast back along the axes that it removed."""
     return reduced.broadcast_in_dim(shape, other_axes(len(shape), axes), s)
+
+
+def nonzero(x: Tensor, s: BackendSession) -> Tensor:
+    """x with 1 for each 0, to divide by where the numerator is then 0 as well."""
+    return x.eq(0, s).where_select(1, x, s)

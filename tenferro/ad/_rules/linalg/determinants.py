@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tenferro_typed.dtypes import Complex
 from tenferro_typed.primitives import linalg
+from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.matrices import (
     adjoint_times,
     by_row,
@@ -23,8 +24,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from ..._registering import register_jvp
-from ..elementwise import nonzero
-from .expansions import displacement
+from ..._taylor import displacement
 
 _TOO_DEEP = "det: has derivatives to second order; `slogdet` has them to any, where a is regular"
 

@@ -20,8 +20,8 @@ from tenferro_typed.primitives.matrices import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
+from ...._gaps import inverse_gaps, real_diagonal, resolution
 from ..._registering import register_jvp
-from .gaps import inverse_gaps, real_diagonal, resolution
 
 
 def turned(values: Tensor, vectors: Tensor, projected: Tensor, s: BackendSession) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import linalg
+from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.matrices import adjoint, scaled, span
 from tenferro_typed.primitives.shape import concatenate
 from tenferro_typed.session import BackendSession
@@ -14,7 +15,6 @@ from tenferro_typed.tensor import Tensor
 
 from ..._registering import register_jvp, register_transpose, zeros
 from ..._rule import Active, Tangents
-from ..elementwise import nonzero
 
 
 def _corner(s: BackendSession, a: Tensor, e: Tensor) -> Tensor:

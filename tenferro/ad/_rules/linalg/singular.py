@@ -20,8 +20,8 @@ from tenferro_typed.primitives.shape import concatenate
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
+from ...._gaps import inverse_gaps, real_diagonal, reciprocal_above, resolution
 from ..._registering import register_jvp
-from .gaps import inverse_gaps, real_diagonal, reciprocal_above, resolution
 
 
 def _steadied(slopes: Tensor, values: Tensor, least: Tensor, s: BackendSession) -> Tensor:

@@ -14,8 +14,8 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from ...._tracing.rules import register_batching
-from ..._registering import register_jvp, zeros
+from .._tracing.rules import register_batching
+from ._registering import register_jvp, zeros
 
 
 def _rule(x: TensorSpec, *, orders: int, refusal: str) -> TensorSpec:
