@@ -5,14 +5,17 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, final, overload
+from itertools import repeat
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, final, overload
 
-from tenferro_typed.backend import Backend, KernelSession, _failure
+from tenferro_typed.backend import KernelSession, _failure
 from tenferro_typed.bounded_cache import BoundedCache
+from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.spec import TensorSpec
+from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import HOST, Trace
 from tenferro_typed.values import quiet
 
@@ -20,7 +23,6 @@ from .._tracing import trees
 from .._tracing.arguments import Argument
 from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
-from .._tracing.collector import collector_paused
 from .._tracing.listing import listing
 from .._tracing.programs import guards_of_call, trace_call
 from ..ad._opaque import call
@@ -35,13 +37,18 @@ _R_co = TypeVar("_R_co", covariant=True)
 _Self = TypeVar("_Self")
 
 _MAX_TRACES = 256
+_NOT_FIXED = object()
+_NO_CALL = (None,) * 8
 _new = object.__new__
+
+_Pattern: TypeAlias = list[tuple[int, TensorSpec | None, object]]
+"""For each argument, its position and either a tensor's spec or the very object that is fixed."""
 
 
 class _Entry:
     """The trace for one kind of arguments."""
 
-    __slots__ = ("captured", "direct", "guards", "structure", "taped", "traced")
+    __slots__ = ("captured", "guards", "pattern", "structure", "taped", "traced")
 
     def __init__(
         self, name: str, program: Program, structure: trees.Structure, guards: list[Guard]
@@ -55,8 +62,20 @@ class _Entry:
         # Operands after the arguments' own: what the function captured, unless it is on the host.
         self.captured = list(lifted.values())
         self.structure, self.guards = structure, guards
-        # The backend that last ran it, the kernel and the result's spec, if there is one result.
-        self.direct: tuple[Backend | None, Any, Any] = (None, None, None)
+        self.pattern: _Pattern | None = None
+
+
+def _pattern(given: Sequence[object]) -> _Pattern | None:
+    """What makes later arguments sure to be of the same kind, unless any is nested."""
+    pattern: _Pattern = []
+    for position, x in enumerate(given):
+        if type(x) is TypedTensor:
+            pattern.append((position, x._spec, _NOT_FIXED))
+        elif x is None or Argument("compile", x).is_leaf:
+            pattern.append((position, None, x))
+        else:
+            return None
+    return pattern
 
 
 @final
@@ -72,34 +91,40 @@ class Compiled(Generic[_P, _R_co]):
         self._f = f
         self._name: str = getattr(f, "__name__", type(f).__name__)
         self._entries: BoundedCache[Hashable, _Entry] = BoundedCache(_MAX_TRACES)
+        self._last: tuple[Any, ...] = _NO_CALL
 
     def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> _R_co:
         """The function's result. The first call with new shapes or dtypes traces it."""
-        # Tensors in, one tensor out, on a backend's own session: this is _call, _entry and
-        # Prepared.run unrolled, since they would be most of the cost of a small function.
-        given: list[Any] = [*arguments]
-        if options or not given or type(session := given.pop()) is not KernelSession:
+        # A call like the last one skips _call and Prepared.run, which would be most of the cost
+        # of a small function.
+        session: Any
+        count, kind, backend, pattern, guards, kernel, specs, structure = self._last
+        if (
+            len(arguments) != count
+            or options
+            or type(session := arguments[-1]) is not kind
+            or session._backend is not backend
+            or session._closed
+            or (guards and broken_guard(guards))
+        ):
             return self._call(arguments, options)
-        device = session._device
-        key, storages = [device], []
-        for x in given:
-            if type(x) is not TypedTensor or x._owner != device:
+        device, run = session._device, [kernel]
+        for position, spec, fixed in pattern:
+            x = arguments[position]
+            if type(x) is TypedTensor and x._spec == spec and x._owner == device:
+                run.append(x._data)
+            elif x is not fixed:
                 return self._call(arguments, options)
-            key.append(x._spec)  # type: ignore[arg-type]
-            storages.append(x._data)
-        entry = self._entries.get(tuple(key))
-        if entry is None or session._closed or (entry.guards and broken_guard(entry.guards)):
-            return self._call(arguments, options)
-        backend, kernel, spec = entry.direct
-        if backend is not session._backend:
-            return self._call(arguments, options)
-        result: Any = _new(TypedTensor)
         try:
-            (result._data,) = quiet().run(kernel, *storages)
+            storages = quiet().run(*run)
         except Exception as error:
-            raise _failure(self._name, error)  # noqa: B904 - _failure chains the cause
-        result._spec = spec
-        result._owner = device
+            raise _failure(self._name, error)  # noqa: B904 - it chains the cause
+        result: Any
+        if structure is None:
+            result = _new(TypedTensor)
+            result._data, result._spec, result._owner = storages[0], specs[0], device
+        else:
+            result = structure.unflatten(map(wrap_storage, storages, specs, repeat(device)))
         return result  # type: ignore[no-any-return]
 
     def _call(self, arguments: Sequence[object], options: Mapping[str, object]) -> _R_co:
@@ -109,9 +134,18 @@ class Compiled(Generic[_P, _R_co]):
         results: Sequence[Tensor]
         if isinstance(session, KernelSession):
             prepared = entry.traced.prepared(session)
-            if entry.structure is None and not entry.captured:
-                entry.direct = prepared.backend, prepared.kernel, prepared.results[0]
             results = prepared.run(operands)
+            if entry.pattern is not None:
+                self._last = (
+                    len(arguments),
+                    type(session),
+                    prepared.backend,
+                    entry.pattern,
+                    entry.guards,
+                    prepared.kernel,
+                    prepared.results,
+                    entry.structure,
+                )
         elif isinstance(session, Tape):
             results = call(entry.taped, operands, session)
             results = results[: len(entry.traced.plain.program.outputs)]
@@ -151,6 +185,7 @@ class Compiled(Generic[_P, _R_co]):
             if not (entry.guards and broken_guard(entry.guards)):
                 return entry, tensors
             # Traces for other shapes would keep the replaced tensors alive.
+            self._last = _NO_CALL
             for stale, other in self._entries.copy().items():
                 if broken_guard(other.guards):
                     self._entries.pop(stale, None)
@@ -158,6 +193,8 @@ class Compiled(Generic[_P, _R_co]):
             program, structure = trace_call("compile", self._f, given, options, session.device)
             guards = guards_of_call(self._f, [*given, *options.values()])
             entry = _Entry(self._name, program, structure, guards)
+        if not options and not entry.captured:
+            entry.pattern = _pattern(given)
         # A tensor of an enclosing transform is a new one at each call.
         if not any(isinstance(x._owner, Trace) for x in entry.captured):
             self._entries.put(tuple(key), entry)

@@ -7,13 +7,13 @@ from typing import Any
 
 from tenferro_typed.backend import KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
+from tenferro_typed.collector import collector_paused
 from tenferro_typed.primitive import Call, Params
 from tenferro_typed.program import Equation, Program, Routine, decompose, inlined
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from .._tracing.collector import collector_paused
 from .._tracing.programs import Tracing
 from .._tracing.rules import Batch
 from ..ad._opaque import Opaque, call, opaque_call

@@ -26,11 +26,19 @@ class Argument:
                 raise trees.not_a_leaf(op, leaf, trees.place(self.structure, position))
         self._given = given
 
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the argument is not a container."""
+        return len(self.nodes) <= len(self.leaves)
+
     def key(self) -> Hashable:
         """Equal for two arguments only if one trace serves both. Hashing fails if a leaf's does."""
-        leaves = [x._spec if type(x) is TypedTensor else _fixed_key(x) for x in self.leaves]
-        branches = [node for node in self.nodes if type(node) is not TypedTensor]
-        return self.structure, trees.key_orders(branches), trees.attribute_keys(branches), *leaves
+        key: list[object] = [self.structure]
+        for leaf in self.leaves:
+            key.append(leaf._spec if type(leaf) is TypedTensor else trees.leaf_key(leaf))
+        if not self.is_leaf:
+            key += trees.key_orders(self.nodes), trees.attribute_keys(self.nodes)
+        return tuple(key)
 
     def fixed_parts(self) -> list[object]:
         """What a function is given besides tensors: the other leaves, classes and attributes."""
@@ -46,8 +54,3 @@ class Argument:
             return self._given
         leaves = [next(tensors) if type(leaf) is TypedTensor else leaf for leaf in self.leaves]
         return trees.unflatten(self.structure, leaves)
-
-
-def _fixed_key(leaf: object) -> Hashable:
-    # One that cannot be hashed may change in place, so it is left to fail.
-    return trees.value_key(leaf) if isinstance(leaf, Hashable) else leaf

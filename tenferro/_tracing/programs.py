@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, fina
 
 from tenferro_typed import program as ir
 from tenferro_typed.bounded_cache import BoundedCache
+from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import (
     DTypeMismatchError,
     InvalidArgumentError,
@@ -25,7 +26,6 @@ from . import trees
 from .arguments import Argument
 from .boundary import check_callable, check_operands, finished, split_session, users_line
 from .captures import Guard, broken_guard, guards_of
-from .collector import collector_paused
 from .listing import listing
 
 _P = ParamSpec("_P")

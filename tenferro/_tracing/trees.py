@@ -110,7 +110,7 @@ def attribute_keys(nodes: Sequence[Any]) -> tuple[tuple[str, Hashable], ...]:
     """The name and a key of each attribute that a dataclass among the nodes has beside fields."""
     return tuple(
         [
-            (f"{type(node).__name__}.{name}", (position, value_key(value)))
+            (f"{type(node).__name__}.{name}", (position, _attribute_key(value)))
             for position, node in enumerate(nodes)
             if type(node) in _FIELDS
             for name, value in sorted(other_attributes(node).items())
@@ -118,21 +118,22 @@ def attribute_keys(nodes: Sequence[Any]) -> tuple[tuple[str, Hashable], ...]:
     )
 
 
-def value_key(value: object) -> Hashable:
-    """Equal for two values only if a trace made for one serves for the other."""
+def leaf_key(leaf: object) -> tuple[object, ...]:
+    """Equal for two leaves that are not tensors only if one trace serves both."""
     # 1, 1.0 and True are equal, and so are 0.0 and -0.0, but NaN is not even equal to itself.
-    kind: object = type(value)
-    if isinstance(value, float | complex | np.generic):
-        return kind, repr(value)
+    return type(leaf), repr(leaf) if isinstance(leaf, (float, complex, np.generic)) else leaf
+
+
+def _attribute_key(value: object) -> Hashable:
+    """As `leaf_key`, for a value that may be nested, or may not be hashable."""
     if isinstance(value, tuple | list | dict):
         items = value.items() if isinstance(value, dict) else value
-        return kind, *map(value_key, items)
+        return type(value).__name__, *map(_attribute_key, items)
     if isinstance(value, set):
         return frozenset(value)
-    by_identity = (
-        not isinstance(value, Hashable) or is_array(value) or dataclasses.is_dataclass(value)
-    )
-    return kind, id(value) if by_identity else value
+    if not isinstance(value, Hashable) or is_array(value) or dataclasses.is_dataclass(value):
+        return id(value)
+    return leaf_key(value)
 
 
 def other_attributes(instance: object) -> dict[str, object]:

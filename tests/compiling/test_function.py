@@ -263,3 +263,22 @@ def test_it_keeps_the_signature_and_binds_as_a_method(s):
 def test_misuse_is_refused_in_its_name(call, error, s):
     with pytest.raises(error, match=r"^compile: "):
         call(s)
+
+
+def test_a_call_is_not_taken_for_a_repeat_of_the_last(backend):
+    compiled, s = tn.compile(lambda x, k, s, shift=0: x.mul(k, s).add(shift, s)), backend.session()
+    x, three = TypedTensor.from_list([1, 2], tn.float64), TypedTensor.scalar(3, tn.float64)
+    for k, options, expected in [
+        (2, {}, [2, 4]),
+        (three, {}, [3, 6]),
+        (x, {}, [1, 4]),
+        (2, {"shift": 1}, [3, 5]),
+        (2, {}, [2, 4]),
+        (4, {}, [4, 8]),
+    ]:
+        assert [compiled(x, k, s, **options).to_list() for _ in range(2)] == [expected] * 2
+    with pytest.raises(tn.DeviceMismatchError):
+        compiled(TinyBackend().session().upload(x), 4, s)
+    s.close()
+    with pytest.raises(tn.SessionError, match="closed"):
+        compiled(x, 4, s)
