@@ -142,7 +142,10 @@ def passes(body: Body, *, reuse_output: bool = True) -> list[Pass]:
             kept = {shared[-1]: load(Source(output.operand), shared[-1].dtype)}
     trips = [trip(folds, keep if folds is reductions[-1] else (), None, {}) for folds in reductions]
     if body.stores or body.fault is not None:
-        trips.append(trip([], body.stores, body.fault, kept))
+        last = trip([], body.stores, body.fault, kept)
+        # The row's fault shares its divisions with the other values of the row.
+        extra = () if body.row_fault is None else (body.row_fault,)
+        trips.append(last._replace(hoisted=(*last.hoisted, *extra)))
     return trips
 
 

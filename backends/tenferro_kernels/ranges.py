@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 
-from .expr import Expr, reduced, row_length, select
-from .functions.floats import bits, format_of
+from tenferro_typed.dtypes import bool_
+
+from .expr import Expr, constant, rarely, reduced, row_length, select
+from .functions.floats import bits, format_of, within
 
 # No row is long enough for its sum to overflow at this scale.
 _SHRINK = 2.0**-64
@@ -48,10 +50,11 @@ def product_fault(x: Expr, product: Expr) -> Expr:
 
 def running_product_fault(x: Expr, product: Expr) -> Expr:
     """Whether the factor `x` would have brought a running product back toward the range."""
-    size = abs(x)
-    return select(
-        size < 1, overflowed(product), (size > 1) & (abs(product) < size * _least_normal(x))
-    )
+    size, least = abs(x), _least_normal(x)
+    # The least product that the one before, if normal, allows. Subnormal arithmetic is slow.
+    floor = size.at_least(1) * least
+    returns = select(size < 1, overflowed(product), (size > 1) & (abs(product) < floor))
+    return rarely(~within(abs(product) - floor, 0.0, math.inf), returns, constant(0, bool_))
 
 
 def moment_fault(moment: Expr, x: Expr, mean: Expr | None) -> Expr:

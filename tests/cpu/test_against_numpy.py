@@ -208,3 +208,11 @@ def test_without_avx512():
         text=True,
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_whole_power_of_a_complex_infinity_is_infinite(dtype, s):
+    z = np.resize(
+        np.array([complex(np.inf, 0), complex(-np.inf, 1), complex(1, np.inf)], dtype), 40_000
+    )
+    assert np.isinf(tn.TypedTensor.from_numpy(z).pow(2, s).to_numpy()).all()

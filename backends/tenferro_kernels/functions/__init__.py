@@ -16,6 +16,7 @@ FUNCTIONS: dict[Primitive, Callable[..., Expr]] = {
     elementwise.sinh: exponential.sinh,
     elementwise.cosh: exponential.cosh,
     elementwise.tanh: exponential.tanh,
+    math.sech_squared: logistic.sech_squared,
     elementwise.log: logarithm.log,
     elementwise.log1p: logarithm.log1p,
     math.log2: logarithm.log2,

@@ -167,7 +167,9 @@ def _pow(z: Value, w: Value) -> Value:
     square = z
     for bit in range(1, _WHOLE_BITS):
         square = product(square, square)
-        power = chosen((count & 1 << bit).ne(0), product(power, square), power)
+        # Multiplying by 1 + 0i would turn an infinity into NaN.
+        longer = chosen((count & (1 << bit) - 1).eq(0), square, product(power, square))
+        power = chosen((count & 1 << bit).ne(0), longer, power)
     power = chosen(w[0] < 0, quotient(one, power), power)
     vanishes = z[0].eq(0) & z[1].eq(0) & (w[0] > 0)
     return chosen(vanishes, (zero, zero), chosen(whole, power, _exp(product(w, _log(z)))))

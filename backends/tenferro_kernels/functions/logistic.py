@@ -28,6 +28,12 @@ def sigmoid(x: Expr) -> Expr:
     return rarely(x < -format_of(x).exp_limit, exp(x), 1 / _denominator(x))
 
 
+def sech_squared(x: Expr) -> Expr:
+    """4 e / (1 + e)^2, where e = exp(-2 |x|)."""
+    decay = exp(abs(x) * -2)
+    return decay * 4 / decay.fma(decay + 2, 1)
+
+
 def silu(x: Expr) -> Expr:
     """x / (1 + exp(-x))."""
     return _times_far_tail(x, x / _denominator(x))

@@ -159,16 +159,23 @@ class _Row:
         may_stream = not self.setting.nest.serial and not any(trip.reloaded for trip in trips)
         for trip in trips:
             self._pass(trip, may_stream)
-        if body.row_stores and self.rows is None:
-            group = self._group(None, None)
+        if not body.row_stores and body.row_fault is None:
+            return
+        if self.rows is None:
+            self._finish(self._group(None, None))
+        else:
+            self._across(None, self._finish)
+
+    def _finish(self, group: Group) -> None:
+        """What is done once a row."""
+        body = self.setting.nest.body
+        if self.rows is None:
             for store in body.row_stores:
                 group.store_first(store)
         elif body.row_stores:
-            self._across(None, lambda group: group.store(*body.row_stores))
-        if (fault := body.row_fault) is not None and self.rows is None:
-            self._report(self._group(None, None), fault)
-        elif fault is not None:
-            self._across(None, lambda group: self._report(group, fault))
+            group.store(*body.row_stores)
+        if body.row_fault is not None:
+            self._report(group, body.row_fault)
 
     def _report(self, group: Group, fault: Expr) -> None:
         found = group.any(fault if group.mask is None else fault & group.mask)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 
 from tenferro_typed.primitives import activations as p
+from tenferro_typed.primitives.math import sech_squared
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from .._diagonal import diagonal, fused, of_operand, sloped, times
 from .._rule import RESULT
-from .elementwise import sech_squared
+from .elementwise import subtracted_from
 
 
 def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Tensor:
@@ -18,12 +19,16 @@ def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Te
     return gate.add(times(x, gate_slope, s), s)
 
 
-def _logistic_slope(s: BackendSession, x: Tensor) -> Tensor:
-    return s._unary(sech_squared, x.mul(0.5, s)).mul(0.25, s)
+def _logistic(x: Tensor, s: BackendSession) -> tuple[Tensor, Tensor]:
+    """sigmoid(x) and its slope, from the lesser of sigmoid(±x), which never saturates."""
+    is_positive = x.gt(0, s)
+    lesser = is_positive.where_select(x.neg(s), x, s).sigmoid(s)
+    greater = subtracted_from(1, lesser, s)
+    return is_positive.where_select(greater, lesser, s), lesser.mul(greater, s)
 
 
 def _silu(s: BackendSession, x: Tensor) -> Tensor:
-    return _gated(x, x.sigmoid(s), _logistic_slope(s, x), s)
+    return _gated(x, *_logistic(x, s), s)
 
 
 def _gelu(s: BackendSession, x: Tensor) -> Tensor:
@@ -34,9 +39,9 @@ def _gelu(s: BackendSession, x: Tensor) -> Tensor:
 
 def _gelu_tanh(s: BackendSession, x: Tensor) -> Tensor:
     steepness, square = math.sqrt(8 / math.pi), x.square(s).mul(0.044715, s)
-    inner = square.add(1, s).mul(x, s).mul(steepness, s)
+    gate, slope = _logistic(square.add(1, s).mul(x, s).mul(steepness, s), s)
     inner_slope = square.mul(3 * steepness, s).add(steepness, s)
-    return _gated(x, inner.sigmoid(s), times(_logistic_slope(s, inner), inner_slope, s), s)
+    return _gated(x, gate, times(slope, inner_slope, s), s)
 
 
 def _mish(s: BackendSession, x: Tensor) -> Tensor:
@@ -53,7 +58,7 @@ def _above_zero(x: Tensor, above: float, elsewhere: Tensor, s: BackendSession) -
     return x.gt(0, s).where_select(above, elsewhere, s)
 
 
-of_operand(p.sigmoid, _logistic_slope)
+of_operand(p.sigmoid, lambda s, x: s._unary(sech_squared, x.mul(0.5, s)).mul(0.25, s))
 of_operand(p.silu, _silu)
 of_operand(p.softplus, lambda s, x: x.sigmoid(s))
 of_operand(p.gelu, _gelu)

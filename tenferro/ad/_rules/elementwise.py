@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tenferro_typed.dtypes import Complex, DType, Inexact, real_dtype
+from tenferro_typed.dtypes import Complex, DType, real_dtype
 from tenferro_typed.primitives import elementwise as p
-from tenferro_typed.primitives.composing import by_parts, nonzero, parts, widened
-from tenferro_typed.primitives.elementwise import elementwise_composite
+from tenferro_typed.primitives.composing import by_parts, nonzero, parts
+from tenferro_typed.primitives.math import sech_squared
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
@@ -61,15 +61,6 @@ def remainder_terms(name: str) -> tuple[Term, Term]:
 def _one_less_square(x: Tensor, s: BackendSession) -> Tensor:
     """1 - x², factored so that it does not cancel near ±1."""
     return subtracted_from(1, x, s).mul(x.add(1, s), s)
-
-
-@elementwise_composite(Inexact)
-@widened
-def sech_squared(s: BackendSession, x: Tensor) -> Tensor:
-    """1 / cosh²(x). The same from the result, as 1 - tanh²(x), would cancel in the tails."""
-    cosh = x.cosh(s)
-    square = cosh.reciprocal(s).square(s)
-    return cosh.is_inf(s).where_select(0, square, s) if issubclass(x.dtype, Complex) else square
 
 
 def _tan_slope(s: BackendSession, x: Tensor) -> Tensor:

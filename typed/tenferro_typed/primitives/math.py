@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ..dtypes import Floating, Inexact, Integer, Number, Real, compute_dtype, real_dtype
+from ..dtypes import Complex, Floating, Inexact, Integer, Number, Real, compute_dtype, real_dtype
 from ..spec import TensorSpec, check_rank, check_same_dtype
 from . import elementwise
 from .composing import by_parts, composite, parts, widened
@@ -35,6 +35,15 @@ def log2(s: BackendSession, x: Tensor) -> Tensor:
 def log10(s: BackendSession, x: Tensor) -> Tensor:
     """log(x) / log(10)."""
     return by_parts(lambda part: part.div(math.log(10), s), x.log(s), s)
+
+
+@elementwise_composite(Inexact)
+@widened
+def sech_squared(s: BackendSession, x: Tensor) -> Tensor:
+    """1 / cosh²(x). The same from the result, as 1 - tanh²(x), would cancel in the tails."""
+    cosh = x.cosh(s)
+    square = cosh.reciprocal(s).square(s)
+    return cosh.is_inf(s).where_select(0, square, s) if issubclass(x.dtype, Complex) else square
 
 
 @elementwise_composite(Floating)
