@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from tenferro_typed.dtypes import bool_, real_dtype
-from tenferro_typed.primitives.matrices import identity_like, scaled, times
+from tenferro_typed.primitives.matrices import identity_like, on_diagonal, scaled, times
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
@@ -60,7 +60,17 @@ def expm(s: Stage, a: Tensor) -> Tensor:
 
     even, odd = in_squares(_COEFFICIENTS[::2]), times(a, in_squares(_COEFFICIENTS[1::2]), s)
     result = solve_unchecked(s, even.sub(odd, s), even.add(odd, s))
+    if not squarings.any():
+        return result
+    # Squaring doubles the error of a diagonal near 1, and a triangle's is known exactly.
+    above, below = (
+        x.eq(0, s).reduce_all((0, 1), s) for x in (a.triu(s, offset=1), a.tril(s, offset=-1))
+    )
+    is_known = on_diagonal(a.shape, s).logical_and(above.logical_or(below, s), s)
+    diagonal = a.diagonal(s)
     for done in range(int(squarings.max())):
         unfinished = s.put(np.asarray(squarings > done), bool_)
-        result = unfinished.where_select(times(result, result, s), result, s)
+        diagonal = diagonal.add(diagonal, s)
+        square = is_known.where_select(diagonal.exp(s), times(result, result, s), s)
+        result = unfinished.where_select(square, result, s)
     return result

@@ -129,6 +129,7 @@ def test_expm_squares_each_matrix_as_often_as_it_needs(s):
         (100 * turn, np.cos(100) * np.eye(2) + np.sin(100) * turn),
         # Scaling by the norm would round the diagonal away.
         ([[1, 1e17], [0, -1]], [[np.e, 1e17 * np.sinh(1)], [0, 1 / np.e]]),
+        ([[-1e9, 0], [1e9 - 1, -1]], [[0, 0], [1 / np.e, 1 / np.e]]),
         (-1e60 * np.eye(2), 0 * turn),
         (dense := 9 * normal(2, 2), scipy.linalg.expm(dense)),
     ]
