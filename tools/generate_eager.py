@@ -90,9 +90,7 @@ def forwarder(method: ast.FunctionDef, reads_host: bool) -> str:
         # As in the original, the bound of a dtype's protocol cannot be spelt.
         note = "  # type: ignore[type-var]" if re.search(r"ReadAs|StoredAs", head) else ""
         return f"    @overload\n    {head} ...{note}"
-    handed = [
-        "self._recorder" if p.arg == "session" else passed(method.name, p) for p in positional
-    ]
+    handed = ["self._tape" if p.arg == "session" else passed(method.name, p) for p in positional]
     handed += [f"{option.arg}={passed(method.name, option)}" for option in method.args.kwonlyargs]
     call = f"self.{'_plain()' if reads_host else '_tensor'}.{method.name}({', '.join(handed)})"
     value = call if reads_host else returned(call, result, translated(first.annotation or first))

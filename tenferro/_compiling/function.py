@@ -25,9 +25,9 @@ from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
 from .._tracing.listing import listing
 from .._tracing.programs import guards_of_call, trace_call
-from ..ad._opaque import call
+from ..ad._custom_call import apply_custom_call
 from ..ad._tape import Tape
-from .keeping import keeping
+from .residuals import with_residuals
 from .traced import Traced
 
 _P = ParamSpec("_P")
@@ -58,7 +58,7 @@ class _Entry:
         program = program._replace(inputs=(*program.inputs, *lifted), constants=constants)
         self.traced = Traced(name, program)
         # What reverse mode runs in its place.
-        self.taped = keeping(self.traced)
+        self.taped = with_residuals(self.traced)
         # Operands after the arguments' own: what the function captured, unless it is on the host.
         self.captured = list(lifted.values())
         self.structure, self.guards = structure, guards
@@ -147,10 +147,10 @@ class Compiled(Generic[_P, _R_co]):
                     entry.structure,
                 )
         elif isinstance(session, Tape):
-            results = call(entry.taped, operands, session)
+            results = apply_custom_call(entry.taped, operands, session)
             results = results[: len(entry.traced.plain.program.outputs)]
         else:
-            results = call(entry.traced, operands, session)
+            results = apply_custom_call(entry.traced, operands, session)
         result: _R_co = trees.unflatten(entry.structure, results)
         return result
 

@@ -46,8 +46,8 @@ class _Domain(NamedTuple):
 class _Group:
     domain: _Domain | None
     """`None` for an op that nothing can join."""
-    stage: int
-    """Counted from the outputs. A value passes within a group, or to one of a lower stage."""
+    depth: int
+    """Counted from the outputs. A value passes within a group, or to one of a lesser depth."""
     members: list[int]
     tensors: set[Var]
 
@@ -113,16 +113,16 @@ def _with_folds_split(equations: tuple[Equation, ...]) -> Iterator[Equation]:
 def _grouped(equations: list[Equation]) -> list[_Group]:
     """Each equation's group. Walking backward, an op joins its earliest users if it can.
 
-    Every value that passes between two groups goes to a lower stage, so they form no cycle.
+    Every value that passes between two groups goes to a lesser depth, so they form no cycle.
     """
     groups: dict[int, _Group] = {}
     users: dict[Var, list[int]] = defaultdict(list)
     for number in reversed(range(len(equations))):
         call, inputs, outputs = equations[number]
         uses = [(var, groups[user]) for var in outputs for user in users[var]]
-        stage = max((group.stage for _, group in uses), default=0)
-        earliest = [(var, group) for var, group in uses if group.stage == stage]
-        own = _Group(_domain(call), stage + 1, [number], set(inputs))
+        depth = max((group.depth for _, group in uses), default=0)
+        earliest = [(var, group) for var, group in uses if group.depth == depth]
+        own = _Group(_domain(call), depth + 1, [number], set(inputs))
         groups[number] = own
         if (joined := _joined(own, earliest)) is not None:
             groups.update(dict.fromkeys(joined.members, joined))
@@ -144,7 +144,7 @@ def _joined(own: _Group, uses: list[tuple[Var, _Group]]) -> _Group | None:
     tensors = set().union(*(part.tensors for part in parts)).difference(var for var, _ in uses)
     if len(members) > _MAX_STEPS or len(tensors) > _MAX_TENSORS:
         return None
-    return _Group(_Domain(extents, min(axes, default=None)), own.stage - 1, members, tensors)
+    return _Group(_Domain(extents, min(axes, default=None)), own.depth - 1, members, tensors)
 
 
 def _in_order(units: list[Equation]) -> tuple[Equation, ...]:
@@ -165,7 +165,7 @@ def _in_order(units: list[Equation]) -> tuple[Equation, ...]:
     return tuple(units[number] for number in order)
 
 
-class _Step(NamedTuple):
+class _FusedOp(NamedTuple):
     primitive: Primitive
     params: tuple[tuple[str, Hashable], ...]
     row_param: str | None
@@ -187,7 +187,7 @@ def _as_one(members: list[Equation], outputs: list[Var], group: _Group) -> Equat
         row_param = ("axes" if "axes" in call.params else "axis") if by_rows else None
         params = tuple(item for item in call.params.items() if item[0] != row_param)
         steps.append(
-            _Step(call.primitive, params, row_param, tuple(map(places.__getitem__, operands)))
+            _FusedOp(call.primitive, params, row_param, tuple(map(places.__getitem__, operands)))
         )
     results = tuple((places[var], var.spec.dtype, var.spec.shape == extents) for var in outputs)
     primitive = _composite(tuple(steps), results)
@@ -201,7 +201,9 @@ def _as_one(members: list[Equation], outputs: list[Var], group: _Group) -> Equat
 
 
 @functools.lru_cache(maxsize=2048)
-def _composite(steps: tuple[_Step, ...], results: tuple[tuple[int, DType, bool], ...]) -> Primitive:
+def _composite(
+    steps: tuple[_FusedOp, ...], results: tuple[tuple[int, DType, bool], ...]
+) -> Primitive:
     """Each result is a position, a dtype, and whether it has the whole shape or one value a row."""
 
     def rule(x: TensorSpec, *others: TensorSpec, axis: int = 0) -> tuple[TensorSpec, ...]:

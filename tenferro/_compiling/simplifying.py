@@ -52,10 +52,10 @@ class _Rewriter:
     def add(self, call: Call, inputs: tuple[Var, ...]) -> Sequence[Var]:
         key = (call.primitive, inputs, *call.params.items())
         if key not in self._known:
-            self._known[key] = self._rewritten(call, inputs) or self._kept(call, inputs)
+            self._known[key] = self._rewritten(call, inputs) or self._residual_flags(call, inputs)
         return self._known[key]
 
-    def _kept(self, call: Call, inputs: tuple[Var, ...]) -> Sequence[Var]:
+    def _residual_flags(self, call: Call, inputs: tuple[Var, ...]) -> Sequence[Var]:
         equation = Equation(call, inputs, tuple(map(Var, call.results)))
         self.equations.append(equation)
         self._makers.update(dict.fromkeys(equation.outputs, equation))

@@ -14,11 +14,12 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
+from .._tracing.bodies import expand_list
 from .._tracing.programs import Tracing
 from .._tracing.rules import Batch
-from ..ad._opaque import Opaque, call, opaque_call
+from ..ad._custom_call import CustomCall, apply_custom_call, custom_call
 from ..ad._rule import Active, Tangents
-from ..ad._transforms import Recorded, push_forward
+from ..ad._transforms import TapedCall, flat_jvp
 from .fusing import fused
 from .simplifying import simplified
 
@@ -31,7 +32,7 @@ def optimised(program: Program) -> Program:
 
     def opened(call: Call) -> Program | None:
         # Simplified apart, so that what `checkpoint` recomputes is not taken for a repeat.
-        opens = call.primitive is opaque_call or isinstance(call.primitive, Routine)
+        opens = call.primitive is custom_call or isinstance(call.primitive, Routine)
         return simplified(decompose(call)) if opens else None
 
     flat = inlined(simplified(program), opened).pruned()
@@ -48,7 +49,7 @@ def _with_bodies_optimised(equation: Equation) -> Equation:
     return equation._replace(call=equation.call._replace(params=params))
 
 
-class Traced(Opaque):
+class Traced(CustomCall):
     """A program whose constants are host tensors. Its derivatives and batches are compiled too.
 
     The reverse rule computes again what it needs of the forward pass, so nothing is kept between
@@ -90,7 +91,7 @@ class Traced(Opaque):
         """Every operand, and not the result."""
         return range(len(active))
 
-    def batched(self, batch: Batch) -> Opaque:
+    def batched(self, batch: Batch) -> CustomCall:
         """The trace for operands that have a batch axis where mapped."""
         pairs = zip(self.plain.program.inputs, batch.mapped, strict=True)
         specs = [
@@ -99,7 +100,7 @@ class Traced(Opaque):
         ]
         return self._trace((batch.size, *batch.mapped), super().batched(batch).run, specs)[0]
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -110,11 +111,11 @@ class Traced(Opaque):
         """The tangents of the results."""
 
         def forward(s: BackendSession, operands: Sequence[Tensor], tangents: Tangents) -> Tangents:
-            return push_forward(self.plain.run, operands, tangents, s)[1]
+            return flat_jvp(self.plain.run, operands, tangents, s)[1]
 
-        return self._linear("push", forward, operands, tangents, s)
+        return self._linear("jvp", forward, operands, tangents, s)
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -127,7 +128,7 @@ class Traced(Opaque):
         flags = tuple(map(bool, active))
 
         def backward(s: BackendSession, operands: Sequence[Tensor], given: Tangents) -> Tangents:
-            return Recorded(self.plain.run, operands, flags, s).pull(given, s)
+            return TapedCall(self.plain.run, operands, flags, s).vjp(given, s)
 
         return self._linear(flags, backward, operands, cotangent, s)
 
@@ -143,11 +144,11 @@ class Traced(Opaque):
         given = [tangent is not None for tangent in tangents]
 
         def flat(s: BackendSession, *tensors: Tensor) -> Tangents:
-            return rule(s, tensors[: len(operands)], _spread(tensors[len(operands) :], given))
+            return rule(s, tensors[: len(operands)], expand_list(tensors[len(operands) :], given))
 
         tensors = [*operands, *(tangent for tangent in tangents if tangent is not None)]
         derived, present = self._trace((key, *given), flat, [x.spec for x in tensors])
-        return _spread(call(derived, tensors, s), present)
+        return expand_list(apply_custom_call(derived, tensors, s), present)
 
     def _trace(
         self, key: Hashable, function: Callable[..., Tangents], specs: Sequence[TensorSpec]
@@ -165,8 +166,3 @@ class Traced(Opaque):
             program = Tracing("compile").record(flat, specs)
             found = self._derived.put(key, (Traced(self.name, program), present))
         return found
-
-
-def _spread(tensors: Sequence[Tensor], present: Sequence[bool]) -> Tangents:
-    remaining = iter(tensors)
-    return [next(remaining) if flag else None for flag in present]

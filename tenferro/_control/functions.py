@@ -30,7 +30,7 @@ from .._tracing.bodies import closed
 from .._tracing.boundary import check_callable
 from .._tracing.programs import Tracing
 from ..ad._custom import _Checkpoint
-from ..ad._opaque import opaque_call
+from ..ad._custom_call import custom_call
 
 _Carry = TypeVar("_Carry")
 _X = TypeVar("_X")
@@ -38,13 +38,13 @@ _Y = TypeVar("_Y")
 
 
 class _BodyTracing(Tracing):
-    """Sees to it that no tensor which a body captures is hidden inside an opaque call."""
+    """Sees to it that no tensor which a body captures is hidden inside a custom call."""
 
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         results = super().apply_many(primitive, *operands, **params)
-        if primitive is not opaque_call:
+        if primitive is not custom_call:
             return results
         function = params["function"]
         hidden = [x for x in _constants(decompose(self.equations[-1].call)) if x._owner != HOST]
@@ -62,8 +62,8 @@ class _BodyTracing(Tracing):
 
 
 def _constants(program: Program) -> list[Tensor]:
-    opaque = (each.call for each in program.equations if each.call.primitive is opaque_call)
-    return [*program.constants.values(), *(x for c in opaque for x in _constants(decompose(c)))]
+    custom = (each.call for each in program.equations if each.call.primitive is custom_call)
+    return [*program.constants.values(), *(x for c in custom for x in _constants(decompose(c)))]
 
 
 class _Nested(NamedTuple):

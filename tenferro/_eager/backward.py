@@ -8,17 +8,17 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import HOST
 
 from ..ad._graph import Node
-from .recording import Recorder
+from .recording import EagerTape
 
 
 class Leaf(Node):
     """Where the gradient of a tensor that the user made accumulates."""
 
-    __slots__ = ("grad", "recorder")
+    __slots__ = ("grad", "tape")
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, tape: EagerTape) -> None:
         super().__init__(None, (), None, (), ())
-        self.recorder = recorder
+        self.tape = tape
         self.grad: Any = None
 
 
@@ -30,8 +30,8 @@ class _Crossing(Leaf):
     source: Node
 
 
-def moved(x: Tensor, source: Recorder, target: Recorder, *, record: bool) -> Tensor:
-    """A tensor of one recorder as a tensor of another, with its history if `record` is set."""
+def transfer(x: Tensor, source: EagerTape, target: EagerTape, *, record: bool) -> Tensor:
+    """A tensor of one tape as a tensor of another, with its history if `record` is set."""
     value, node = source.plain(x), source.node(x) if record else None
     if source.device == target.device:
         return target.linked(value, node)
@@ -44,26 +44,28 @@ def moved(x: Tensor, source: Recorder, target: Recorder, *, record: bool) -> Ten
 
 
 def new_totals(
-    root: Tensor, seed: Tensor, start: Recorder, *, retain: bool, create_graph: bool
+    root: Tensor, seed: Tensor, start: EagerTape, *, retain: bool, create_graph: bool
 ) -> dict[Leaf, Tensor]:
     """For each leaf that `root` depends on, its gradient so far plus that of this pass."""
     waiting = {start: [(root, seed)]}
     totals: dict[Leaf, Tensor] = {}
     while waiting:
-        recorder = next(iter(waiting))
-        tape = recorder.running()
+        tape = next(iter(waiting))
+        running = tape.running()
         # The pass may come back to a device that it has left, and needs its nodes again then.
-        keep = retain or recorder.has_sent
-        reached = tape.backward(waiting.pop(recorder), retain=keep, create_graph=create_graph)
+        keep = retain or tape.has_sent
+        reached = running.backward(waiting.pop(tape), retain=keep, create_graph=create_graph)
         for leaf, gradient in reached.items():
             assert isinstance(leaf, Leaf)
-            home = leaf.recorder
+            home = leaf.tape
             if isinstance(leaf, _Crossing):
-                share = moved(gradient, recorder, home, record=True)
-                waiting.setdefault(home, []).append((home.linked(share, leaf.source), share))
+                cotangent = transfer(gradient, tape, home, record=True)
+                waiting.setdefault(home, []).append(
+                    (home.linked(cotangent, leaf.source), cotangent)
+                )
                 continue
             earlier = totals.get(leaf, None if leaf.grad is None else leaf.grad._current())
             if earlier is not None:
-                gradient = moved(earlier, home, recorder, record=create_graph).add(gradient, tape)
-            totals[leaf] = moved(gradient, recorder, home, record=True)
+                gradient = transfer(earlier, home, tape, record=create_graph).add(gradient, running)
+            totals[leaf] = transfer(gradient, tape, home, record=True)
     return totals

@@ -25,8 +25,8 @@ from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import HOST, T_co, TensorBase
 
-from .loans import Loan
-from .recording import Recorder
+from .loans import LentTensor
+from .recording import EagerTape
 
 if TYPE_CHECKING:
     from .tensor import EagerTensor
@@ -38,18 +38,18 @@ _new = object.__new__
 class Held(Generic[T_co]):
     """An `EagerTensor` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
-    __slots__ = ("_leaf", "_recorder", "_tensor")
+    __slots__ = ("_leaf", "_tape", "_tensor")
 
-    # A TypedTensor, which the recorder traces if it requires a gradient, or a Loan in its place.
+    # A TypedTensor, which the tape traces if it requires a gradient, or a LentTensor instead.
     _tensor: Any
-    _recorder: Recorder
+    _tape: EagerTape
     # Set only on a tensor that has gathered, or may gather, a gradient.
     _leaf: Any
 
     @property
     def session(self) -> BackendSession:
         """The session that this tensor's ops run on."""
-        return self._recorder.parent
+        return self._tape.parent
 
     @property
     def spec(self) -> TensorSpec:
@@ -85,26 +85,26 @@ class Held(Generic[T_co]):
     @property
     def device(self) -> str:
         """Where the data is, such as `"cpu"`."""
-        return self._recorder.device
+        return self._tape.device
 
     @property
     def requires_grad(self) -> bool:
         """Whether a gradient is recorded for this tensor, or flows through it."""
-        return self._recorder.node(self._current()) is not None
+        return self._tape.node(self._current()) is not None
 
     @property
     def is_leaf(self) -> bool:
         """Whether no recorded op made this tensor."""
-        node = self._recorder.node(self._current())
+        node = self._tape.node(self._current())
         return node is None or node is getattr(self, "_leaf", None)
 
     def _current(self) -> Tensor:
         held = self._tensor
-        tensor: Tensor = held.current() if type(held) is Loan else held
+        tensor: Tensor = held.current() if type(held) is LentTensor else held
         return tensor
 
     def _plain(self) -> Any:
-        return self._recorder.plain(self._current())
+        return self._tape.plain(self._current())
 
     def _item(self) -> Any:
         value = self._plain()
@@ -113,9 +113,9 @@ class Held(Generic[T_co]):
 
     def _like(self, result: Tensor) -> Self:
         made = _new(type(self))
-        made._recorder = recorder = self._recorder
+        made._tape = tape = self._tape
         # An op with nothing to do may give back its operand, history and all.
-        made._tensor = recorder.plain(result) if recorder.paused else result
+        made._tensor = tape.plain(result) if tape.paused else result
         return made
 
     def _wrap(self, result: Tensor) -> EagerTensor[Any]:
@@ -125,12 +125,12 @@ class Held(Generic[T_co]):
         """An argument as the op itself takes it, and judges it."""
         if not isinstance(value, Held):
             return value
-        if value._recorder is not self._recorder:
+        if value._tape is not self._tape:
             raise SessionError(
                 f"{op}: the tensors belong to different sessions; move one with x.to(session)"
             )
         held = value._tensor
-        return held.current() if type(held) is Loan else held
+        return held.current() if type(held) is LentTensor else held
 
     def _indices(self, op: str, value: object) -> Any:
         if isinstance(value, list | tuple):

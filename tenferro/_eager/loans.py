@@ -1,4 +1,4 @@
-"""`Loan`: the state of an eager tensor whose data a caller may still write to."""
+"""`LentTensor`: the state of an eager tensor whose data a caller may still write to."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ import numpy as np
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import Array
 
-from .recording import Recorder
+from .recording import EagerTape
 
 
-class Loan:
+class LentTensor:
     """Stands in for a tensor. While the lent array lives, each use of it takes a copy.
 
     So no result, view or saved operand sees a later write.
     """
 
-    def __init__(self, x: Tensor, recorder: Recorder) -> None:
+    def __init__(self, x: Tensor, tape: EagerTape) -> None:
         self._spec = x._spec
-        self._recorder, self._node = recorder, recorder.node(x)
-        self._array: Array = recorder.plain(x).to_numpy()
+        self._tape, self._node = tape, tape.node(x)
+        self._array: Array = tape.plain(x).to_numpy()
         self._lent: weakref.ref[Array] | None = None
 
     def lend(self) -> Array:
@@ -41,7 +41,7 @@ class Loan:
     def current(self) -> Tensor:
         """A tensor of the values as they are now."""
         writable = self._lent is not None and self._lent() is not None
-        return self._recorder.linked(TypedTensor.from_numpy(self._array, copy=writable), self._node)
+        return self._tape.linked(TypedTensor.from_numpy(self._array, copy=writable), self._node)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.current(), name)

@@ -69,65 +69,65 @@ class Operators(Held[T_co]):
     __array_ufunc__ = None
 
     def __add__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.add(self._operand("add", rhs), self._recorder))
+        return self._like(self._tensor.add(self._operand("add", rhs), self._tape))
 
     def __sub__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.sub(self._operand("sub", rhs), self._recorder))
+        return self._like(self._tensor.sub(self._operand("sub", rhs), self._tape))
 
     def __mul__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.mul(self._operand("mul", rhs), self._recorder))
+        return self._like(self._tensor.mul(self._operand("mul", rhs), self._tape))
 
     def __truediv__(self: InexactEager, rhs: InexactEager | complex) -> InexactEager:
         refuse_integers("/", self)
-        return self._like(self._tensor.div(self._operand("div", rhs), self._recorder))
+        return self._like(self._tensor.div(self._operand("div", rhs), self._tape))
 
     def __floordiv__(self: RealEager, rhs: RealEager | float) -> RealEager:
-        return self._like(self._tensor.floor_div(self._operand("floor_div", rhs), self._recorder))
+        return self._like(self._tensor.floor_div(self._operand("floor_div", rhs), self._tape))
 
     def __mod__(self: RealEager, rhs: RealEager | float) -> RealEager:
-        return self._like(self._tensor.mod(self._operand("mod", rhs), self._recorder))
+        return self._like(self._tensor.mod(self._operand("mod", rhs), self._tape))
 
     def __pow__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.pow(self._operand("pow", rhs), self._recorder))
+        return self._like(self._tensor.pow(self._operand("pow", rhs), self._tape))
 
     def __matmul__(self: NumberEager, rhs: NumberEager) -> NumberEager:
         x, y = self._tensor, self._operand("batch_matmul", rhs)
         ranks = len(x._spec[0]), len(y._spec[0]) if type(y) is TypedTensor else 0
         if (params := _UNBATCHED.get(ranks)) is None:
-            return self._like(x.batch_matmul(y, self._recorder))
+            return self._like(x.batch_matmul(y, self._tape))
         try:
-            return self._like(self._recorder._binary(dot_general, x, y, params))
+            return self._like(self._tape._binary(dot_general, x, y, params))
         except TenferroError as error:
             rename(error, "batch_matmul")
             raise
 
     def __radd__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(self._tensor.add(lhs, self._recorder))
+        return self._like(self._tensor.add(lhs, self._tape))
 
     def __rsub__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(_left("sub", lhs, self).sub(self._current(), self._recorder))
+        return self._like(_left("sub", lhs, self).sub(self._current(), self._tape))
 
     def __rmul__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(self._tensor.mul(lhs, self._recorder))
+        return self._like(self._tensor.mul(lhs, self._tape))
 
     def __rtruediv__(self: InexactEager, lhs: complex) -> InexactEager:
         refuse_integers("/", self)
-        return self._like(_left("div", lhs, self).div(self._current(), self._recorder))
+        return self._like(_left("div", lhs, self).div(self._current(), self._tape))
 
     def __rfloordiv__(self: RealEager, lhs: float) -> RealEager:
-        return self._like(_left("floor_div", lhs, self).floor_div(self._current(), self._recorder))
+        return self._like(_left("floor_div", lhs, self).floor_div(self._current(), self._tape))
 
     def __rmod__(self: RealEager, lhs: float) -> RealEager:
-        return self._like(_left("mod", lhs, self).mod(self._current(), self._recorder))
+        return self._like(_left("mod", lhs, self).mod(self._current(), self._tape))
 
     def __rpow__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(_left("pow", lhs, self).pow(self._current(), self._recorder))
+        return self._like(_left("pow", lhs, self).pow(self._current(), self._tape))
 
     def __neg__(self: NumberEager) -> NumberEager:
-        return self._like(self._tensor.neg(self._recorder))
+        return self._like(self._tensor.neg(self._tape))
 
     def __pos__(self: NumberEager) -> NumberEager:
-        return self._like(self._tensor.contiguous(self._recorder))
+        return self._like(self._tensor.contiguous(self._tape))
 
     @overload
     def __abs__(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
@@ -136,73 +136,69 @@ class Operators(Held[T_co]):
     @overload
     def __abs__(self: Held[Number]) -> EagerTensor[Any]: ...
     def __abs__(self: Any) -> Any:
-        return self._like(self._tensor.abs(self._recorder))
+        return self._like(self._tensor.abs(self._tape))
 
     def __and__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         other = self._operand("bitwise_and", rhs)
-        return self._like(self._tensor.bitwise_and(other, self._recorder))
+        return self._like(self._tensor.bitwise_and(other, self._tape))
 
     def __or__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         other = self._operand("bitwise_or", rhs)
-        return self._like(self._tensor.bitwise_or(other, self._recorder))
+        return self._like(self._tensor.bitwise_or(other, self._tape))
 
     def __xor__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         other = self._operand("bitwise_xor", rhs)
-        return self._like(self._tensor.bitwise_xor(other, self._recorder))
+        return self._like(self._tensor.bitwise_xor(other, self._tape))
 
     def __rand__(self: BitsEager, lhs: int) -> BitsEager:
-        return self._like(self._tensor.bitwise_and(lhs, self._recorder))
+        return self._like(self._tensor.bitwise_and(lhs, self._tape))
 
     def __ror__(self: BitsEager, lhs: int) -> BitsEager:
-        return self._like(self._tensor.bitwise_or(lhs, self._recorder))
+        return self._like(self._tensor.bitwise_or(lhs, self._tape))
 
     def __rxor__(self: BitsEager, lhs: int) -> BitsEager:
-        return self._like(self._tensor.bitwise_xor(lhs, self._recorder))
+        return self._like(self._tensor.bitwise_xor(lhs, self._tape))
 
     def __invert__(self: BitsEager) -> BitsEager:
-        return self._like(self._tensor.bitwise_not(self._recorder))
+        return self._like(self._tensor.bitwise_not(self._tape))
 
     def __lshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
-        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._recorder))
+        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._tape))
 
     def __rshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
         other = self._operand("shift_right", rhs)
-        return self._like(self._tensor.shift_right(other, self._recorder))
+        return self._like(self._tensor.shift_right(other, self._tape))
 
     def __rlshift__(self: IntegerEager, lhs: int) -> IntegerEager:
-        return self._like(
-            _left("shift_left", lhs, self).shift_left(self._current(), self._recorder)
-        )
+        return self._like(_left("shift_left", lhs, self).shift_left(self._current(), self._tape))
 
     def __rrshift__(self: IntegerEager, lhs: int) -> IntegerEager:
-        return self._like(
-            _left("shift_right", lhs, self).shift_right(self._current(), self._recorder)
-        )
+        return self._like(_left("shift_right", lhs, self).shift_right(self._current(), self._tape))
 
     def __eq__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._wrap(self._tensor.eq(self._operand("eq", rhs), self._recorder))
+        return self._wrap(self._tensor.eq(self._operand("eq", rhs), self._tape))
 
     def __ne__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._wrap(self._tensor.ne(self._operand("ne", rhs), self._recorder))
+        return self._wrap(self._tensor.ne(self._operand("ne", rhs), self._tape))
 
     def __hash__(self) -> int:
         return id(self)
 
     def __lt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._tape))
 
     def __le__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.le(self._operand("le", rhs), self._recorder))
+        return self._wrap(self._tensor.le(self._operand("le", rhs), self._tape))
 
     def __gt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._tape))
 
     def __ge__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._tape))
 
     def __bool__(self) -> bool:
         return bool(_number("bool", self))
@@ -229,12 +225,12 @@ class Operators(Held[T_co]):
 
     def __getitem__(self, key: Key) -> Self:
         places = key_of("x[...]", self, key)
-        return self._like(subscripts.read(self._current(), places, self._recorder))
+        return self._like(subscripts.read(self._current(), places, self._tape))
 
     @property
     def T(self) -> Self:
         """This tensor with its axes in reverse order."""
-        return self._like(self._tensor.transpose(range(self.ndim)[::-1], self._recorder))
+        return self._like(self._tensor.transpose(range(self.ndim)[::-1], self._tape))
 
 
 class _NoLength(RankMismatchError, TypeError):
@@ -243,7 +239,7 @@ class _NoLength(RankMismatchError, TypeError):
 
 def _left(op: str, lhs: object, x: Held[Any]) -> Any:
     """The left operand of a reflected operator, as a tensor."""
-    return operand(op, lhs, x.dtype, x._recorder)
+    return operand(op, lhs, x.dtype, x._tape)
 
 
 def _is_numeric(value: object) -> bool:

@@ -17,7 +17,7 @@ from ..ad._session import new_trace
 from ..ad._tape import Tape
 
 
-class Recorder(Tape):
+class EagerTape(Tape):
     """The tape of one session, kept on that session."""
 
     def __init__(self, parent: BackendSession) -> None:
@@ -29,12 +29,12 @@ class Recorder(Tape):
         self._own = self.trace
 
     @staticmethod
-    def of(op: str, session: BackendSession) -> Recorder:
-        """The recorder of an open session."""
+    def of(op: str, session: BackendSession) -> EagerTape:
+        """The tape of an open session."""
         check_session(op, session)
         state = vars(session)
-        recorder: Recorder = state.get("_eager") or state.setdefault("_eager", Recorder(session))
-        return recorder
+        tape: EagerTape = state.get("_eager") or state.setdefault("_eager", EagerTape(session))
+        return tape
 
     def plain(self, x: Any) -> Tensor:
         """A tensor without its history."""
@@ -68,11 +68,11 @@ class Recorder(Tape):
 
 
 class _Forgetting(Tape):
-    """Takes the history off each operand on its way to a paused recorder's session."""
+    """Takes the history off each operand on its way to a paused tape's session."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__(recorder.parent)
-        self._plain = recorder.plain
+    def __init__(self, tape: EagerTape) -> None:
+        super().__init__(tape.parent)
+        self._plain = tape.plain
 
     def unwrap(self, x: Any) -> tuple[Any, Any]:
         return self._plain(x), None
@@ -92,4 +92,4 @@ class _Forgetting(Tape):
 
 def no_grad(session: BackendSession) -> AbstractContextManager[None]:
     """A block in which the eager tensors of this session, and of no other, record nothing."""
-    return Recorder.of("no_grad", session).pause()
+    return EagerTape.of("no_grad", session).pause()

@@ -23,11 +23,11 @@ from tenferro_typed.tensor_base import T, TensorBase, U, misplaced
 
 from .._tracing import trees
 from .._tracing.boundary import check_callable
-from .backward import Leaf, moved, new_totals
+from .backward import Leaf, new_totals, transfer
 from .held import Held
 from .operators import Operators
 from .ops import EagerOps
-from .recording import Recorder
+from .recording import EagerTape
 from .writes import Writes
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         op = "EagerTensor"
         if isinstance(x, Held):
             raise InvalidArgumentError(f"{op}: this one is eager already; use to() or detach()")
-        self._recorder = Recorder.of(op, session)
+        self._tape = EagerTape.of(op, session)
         self._tensor = tensor_argument(op, x)
         if x.device != session.device:
             raise misplaced(op, x, session.device)
@@ -61,7 +61,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
     @property
     def value(self) -> TypedTensor[T]:
         """The values as they are now: immutable, and with no history."""
-        return self._recorder.plain(self._current())
+        return self._tape.plain(self._current())
 
     @property
     def grad(self) -> EagerTensor[T] | None:
@@ -100,19 +100,17 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         op = "backward"
         create = as_flag(op, "create_graph", create_graph)
         retain = create if retain_graph is None else as_flag(op, "retain_graph", retain_graph)
-        self._recorder._check_open(op)
+        self._tape._check_open(op)
         if not self.requires_grad:
             raise InvalidArgumentError(
                 f"{op}: no gradient leads to this {self.spec} tensor; compute it by differentiable "
                 "ops, outside no_grad, from a tensor with requires_grad=True"
             )
         seed = self._unit() if gradient is None else self._matching(op, gradient)
-        seed = seed if create else self._recorder.plain(seed)
-        totals = new_totals(
-            self._current(), seed, self._recorder, retain=retain, create_graph=create
-        )
+        seed = seed if create else self._tape.plain(seed)
+        totals = new_totals(self._current(), seed, self._tape, retain=retain, create_graph=create)
         for leaf, total in totals.items():
-            leaf.grad = _made(total, leaf.recorder)
+            leaf.grad = _made(total, leaf.tape)
 
     def detach(self) -> EagerTensor[T]:
         """The same values with no history. Nothing is copied, yet writes to either stay its own."""
@@ -120,13 +118,13 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
 
     def clone(self) -> EagerTensor[T]:
         """A tensor to write to apart from this one, through which the gradient still flows."""
-        return self._like(self._tensor.contiguous(self._recorder))
+        return self._like(self._tensor.contiguous(self._tape))
 
     def to(self, session: BackendSession) -> EagerTensor[T]:
         """This tensor on another session and its device. The gradient flows back."""
-        target, source = Recorder.of("to", session), self._recorder
+        target, source = EagerTape.of("to", session), self._tape
         record = not (source.paused or target.paused)
-        return _made(moved(self._current(), source, target, record=record), target)
+        return _made(transfer(self._current(), source, target, record=record), target)
 
     def as_typed(self, dtype: type[U]) -> EagerTensor[U]:
         """This very tensor with its static type narrowed. The dtype is checked."""
@@ -194,7 +192,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
 
     def _own_leaf(self) -> Leaf:
         if not hasattr(self, "_leaf"):
-            self._leaf = Leaf(self._recorder)
+            self._leaf = Leaf(self._tape)
         leaf: Leaf = self._leaf
         return leaf
 
@@ -204,7 +202,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         if not self.is_leaf:
             raise InvalidArgumentError(f"{op}: only a leaf can stop recording; use detach()")
         require_kind(f"{op} (with a gradient)", self.dtype, Inexact)
-        self._tensor = self._recorder.linked(self.value, self._own_leaf() if wanted else None)
+        self._tensor = self._tape.linked(self.value, self._own_leaf() if wanted else None)
 
     def _matching(self, op: str, gradient: object) -> Tensor:
         if not isinstance(gradient, Held):
@@ -236,9 +234,9 @@ def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> E
     return a.repeat(repeats, axis)
 
 
-def _made(tensor: Tensor, recorder: Recorder) -> EagerTensor[Any]:
+def _made(tensor: Tensor, tape: EagerTape) -> EagerTensor[Any]:
     made: EagerTensor[Any] = object.__new__(EagerTensor)
-    made._tensor, made._recorder = tensor, recorder
+    made._tensor, made._tape = tensor, tape
     return made
 
 
@@ -259,7 +257,7 @@ def _call(
         for value, leaves, structure in given
     ]
     keywords = dict(zip(options, plain[len(arguments) :], strict=True))
-    returned = function(*plain[: len(arguments)], first._recorder, **keywords)
+    returned = function(*plain[: len(arguments)], first._tape, **keywords)
     results, structure = trees.flatten_any(returned)
     wrapped = [first._like(y) if type(y) is TypedTensor else y for y in results]
     return trees.unflatten(structure, wrapped)

@@ -20,7 +20,7 @@ from tenferro_typed.values import Array
 
 from . import subscripts
 from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, RealEager
-from .loans import Loan
+from .loans import LentTensor
 from .operators import key_of, refuse_integers
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _Eager = TypeVar("_Eager", bound=Held[Any])
 
 def _check_writable(op: str, x: Held[Any], *, recordable: bool = False) -> None:
     """Refuse a write while a gradient is recorded for `x`, unless it can join the history."""
-    if x.requires_grad and not x._recorder.paused and (x.is_leaf or not recordable):
+    if x.requires_grad and not x._tape.paused and (x.is_leaf or not recordable):
         raise InvalidArgumentError(
             f"{op}: a gradient is being recorded for this {x.spec} tensor; update it under "
             "`with tn.no_grad(s):`, or write to its detach(), or compute a new tensor"
@@ -44,9 +44,9 @@ def _check_writable(op: str, x: Held[Any], *, recordable: bool = False) -> None:
 def _replace(op: str, x: _Eager, result: Tensor) -> _Eager:
     if result._spec != x._tensor._spec:
         raise ShapeMismatchError(f"{op}: a result of shape {result.shape} does not fit {x.shape}")
-    recorder = x._recorder
-    if recorder.paused:
-        result = recorder.linked(recorder.plain(result), recorder.node(x._current()))
+    tape = x._tape
+    if tape.paused:
+        result = tape.linked(tape.plain(result), tape.node(x._current()))
     x._tensor = result
     return x
 
@@ -54,7 +54,7 @@ def _replace(op: str, x: _Eager, result: Tensor) -> _Eager:
 def _update(op: str, method: str, x: _Eager, rhs: object) -> _Eager:
     _check_writable(op, x, recordable=op.endswith("="))
     try:
-        result = getattr(x._tensor, method)(x._operand(op, rhs), x._recorder)
+        result = getattr(x._tensor, method)(x._operand(op, rhs), x._tape)
     except TenferroError as error:
         rename(error, op)
         raise
@@ -113,17 +113,17 @@ class Writes(Held[T]):
         use of the tensor costs a copy.
         """
         _check_writable("mutable_data", self)
-        if type(self._tensor) is not Loan:
+        if type(self._tensor) is not LentTensor:
             host_array("mutable_data", self._plain())
-            self._tensor = Loan(self._tensor, self._recorder)
-        loan: Loan = self._tensor
+            self._tensor = LentTensor(self._tensor, self._tape)
+        loan: LentTensor = self._tensor
         return loan.lend()
 
     def __setitem__(self, key: Key, values: Self | complex) -> None:
         op = "x[...] = values"
         _check_writable(op, self, recordable=True)
         places, given = key_of(op, self, key), self._operand(op, values)
-        _replace(op, self, subscripts.written(self._current(), places, given, self._recorder))
+        _replace(op, self, subscripts.written(self._current(), places, given, self._tape))
 
     def __iadd__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
         return _update("+=", "add", self, rhs)

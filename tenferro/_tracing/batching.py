@@ -23,7 +23,7 @@ from . import trees
 from .arguments import Argument
 from .batch_rules.generic import whole_operands, with_batch
 from .boundary import check_callable, check_operands, finished, split_session, users_line
-from .rules import RULES, Batch, moved, repeated
+from .rules import RULES, Batch, move_axis, repeated
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -179,7 +179,7 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
         inputs = _input_axes(in_axes, given, parted)
         with _Batching(session, _batch_size(inputs)) as inner:
             examples = (
-                x if axis is None else inner.example(moved(x, axis, -1, session))
+                x if axis is None else inner.example(move_axis(x, axis, -1, session))
                 for x, axis in inputs
             )
             traced = [argument.with_tensors(examples) for argument in parted]
@@ -187,7 +187,9 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
             results, structure = trees.flatten("vmap", returned)
             axes = trees.per_leaf("vmap", "out_axes", out_axes, returned)
             pairs = zip(results, axes, strict=True)
-            return trees.unflatten(structure, [_placed(y, axis, inner) for y, axis in pairs])
+            return trees.unflatten(
+                structure, [_place_batch_axis(y, axis, inner) for y, axis in pairs]
+            )
 
     return mapped
 
@@ -235,9 +237,9 @@ def _batch_size(inputs: Sequence[tuple[Tensor, int | None]]) -> int:
     return sizes.pop()
 
 
-def _placed(y: Tensor, axis: object, inner: _Batching) -> Tensor:
+def _place_batch_axis(y: Tensor, axis: object, inner: _Batching) -> Tensor:
     if axis is not None:
-        return moved(inner.whole(y), -1, _axis("out_axes", axis, y, y.ndim + 1), inner._parent)
+        return move_axis(inner.whole(y), -1, _axis("out_axes", axis, y, y.ndim + 1), inner._parent)
     if inner.is_mapped(y):
         raise InvalidArgumentError(
             f"vmap: out_axes is None for a {y.spec} result that depends on a mapped argument"

@@ -134,18 +134,18 @@ def either(first: Sequence[bool], second: Sequence[bool]) -> Flags:
     return tuple(a or b for a, b in zip(first, second, strict=True))
 
 
-def chosen(entries: Sequence[_Item], flags: Sequence[bool]) -> list[_Item]:
+def filter_list(entries: Sequence[_Item], flags: Sequence[bool]) -> list[_Item]:
     """The entries whose flags are set."""
     return [entry for entry, flag in zip(entries, flags, strict=True) if flag]
 
 
-def placed(entries: Iterable[_Item], flags: Sequence[bool]) -> list[_Item | None]:
+def expand_list(entries: Iterable[_Item], flags: Sequence[bool]) -> list[_Item | None]:
     """The next entry for each flag that is set, and `None` for each other."""
     remaining = iter(entries)
     return [next(remaining) if flag else None for flag in flags]
 
 
-def settled(flags: Flags, carries: int, step: Callable[[Flags], Flags]) -> Flags:
+def propagate_flags(flags: Flags, carries: int, step: Callable[[Flags], Flags]) -> Flags:
     """`flags`, with each of the first `carries` set that any number of steps would set."""
     while True:
         carried = either(flags[:carries], step(flags)[:carries])

@@ -65,7 +65,7 @@ def broken_guard(guards: Iterable[Guard]) -> Guard | None:
 def guards_of(roots: Iterable[object]) -> list[Guard]:
     """Guards of which one breaks if any tensor that these objects' code could read is replaced."""
     # A name that holds None may be given a tensor, as an optional bias is.
-    return _Search(roots).guards((TypedTensor, NoneType))
+    return _ReferenceSearch(roots).guards((TypedTensor, NoneType))
 
 
 class Pinned:
@@ -92,7 +92,7 @@ class Pinned:
 
     def _named_guards(self) -> list[Guard]:
         """A broken guard is an error here, so only those on what the code all but surely reads."""
-        search = _Search(self._roots)
+        search = _ReferenceSearch(self._roots)
         return [
             guard
             for guard in search.guards((TypedTensor,))
@@ -153,7 +153,7 @@ def _is_unrelated(name: object) -> bool:
     return not any(str(origin).partition(".")[0] in OUR_PACKAGES for origin in origins)
 
 
-class _Search:
+class _ReferenceSearch:
     """Reads dictionaries and slots only, so no property or other code of the user's runs."""
 
     def __init__(self, roots: Iterable[object]) -> None:

@@ -65,6 +65,6 @@ def repeated(x: Tensor, size: int, session: BackendSession) -> Tensor:
     return x.broadcast_in_dim((*x.shape, size), tuple(range(x.ndim)), session)
 
 
-def moved(x: Tensor, source: int, target: int, session: BackendSession) -> Tensor:
+def move_axis(x: Tensor, source: int, target: int, session: BackendSession) -> Tensor:
     """`moveaxis`, which applies nothing if the axis is in place."""
     return x if source % x.ndim == target % x.ndim else x.moveaxis(source, target, session)

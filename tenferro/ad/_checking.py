@@ -15,9 +15,9 @@ from tenferro_typed.spec import as_int, check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import Array, as_finite, quiet
 
-from ._opaque import filled
+from ._custom_call import filled
 from ._rule import INEXACT
-from ._transforms import Flat, Flattened, Recorded, differentiable, push_forward
+from ._transforms import FlatFunction, Flattened, TapedCall, differentiable, flat_jvp
 
 _X = TypeVar("_X")
 _OP = "check_grads"
@@ -45,7 +45,7 @@ class _Checker:
         arrays = [self._s.download(x).to_numpy().ravel() for x in tensors]
         return np.concatenate([np.empty(0, np.complex128), *arrays])
 
-    def check(self, function: Flat, xs: Sequence[Tensor], order: int, path: str) -> None:
+    def check(self, function: FlatFunction, xs: Sequence[Tensor], order: int, path: str) -> None:
         s, step = self._s, self._step
         ys, dxs = function(s, *xs), self._random(xs)
         dys = self._random(ys)
@@ -66,11 +66,11 @@ class _Checker:
         allowed = self._rtol * np.abs(slopes).max(initial=0) + 32 * eps * largest / step
 
         def forward(session: BackendSession, *at: Tensor) -> Sequence[Tensor]:
-            return filled(push_forward(function, at, dxs, session)[1], ys, session)
+            return filled(flat_jvp(function, at, dxs, session)[1], ys, session)
 
         def reverse(session: BackendSession, *at: Tensor) -> Sequence[Tensor]:
-            recorded = Recorded(function, at, [True] * len(at), session)
-            return filled(recorded.pull(dys, session), xs, session)
+            recorded = TapedCall(function, at, [True] * len(at), session)
+            return filled(recorded.vjp(dys, session), xs, session)
 
         for mode in self._modes:
             derivative = forward if mode == "forward" else reverse

@@ -16,11 +16,11 @@ from .._tracing import trees
 from .._tracing.arguments import Argument
 from .._tracing.boundary import check_callable
 from .._tracing.captures import Pinned
+from ._custom_call import CustomCall, apply_custom_call, filled
 from ._forward import ForwardSession
-from ._opaque import Opaque, call, filled
 from ._registering import spec_of
 from ._rule import INEXACT, Active, Tangents
-from ._transforms import Recorded, like_f, matching, push_forward, specs_of, split_first
+from ._transforms import TapedCall, flat_jvp, like_f, matching, specs_of, split_first
 from ._transposing import transposed
 
 _X = TypeVar("_X")
@@ -28,7 +28,7 @@ _Y = TypeVar("_Y")
 _P = ParamSpec("_P")
 
 
-class _UserCall(Opaque):
+class _UserCall(CustomCall):
     """One call of `f(x, *more, session, **options)`, as a function of all the tensors in it."""
 
     def __init__(
@@ -41,7 +41,7 @@ class _UserCall(Opaque):
 
     def __call__(self, s: BackendSession) -> Any:
         operands = [x for argument in self._arguments for x in argument.tensors]
-        results = call(self, operands, s)
+        results = apply_custom_call(self, operands, s)
         return trees.unflatten(self._structure, results)
 
     def pin(self) -> None:
@@ -69,7 +69,7 @@ class _Checkpoint(_UserCall):
     def reads(self, active: Active) -> Collection[int]:
         return range(len(active))
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -77,9 +77,9 @@ class _Checkpoint(_UserCall):
         tangents: Tangents,
         params: Params,
     ) -> Tangents:
-        return push_forward(self.run, operands, tangents, s)[1]
+        return flat_jvp(self.run, operands, tangents, s)[1]
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -88,16 +88,16 @@ class _Checkpoint(_UserCall):
         active: Active,
         params: Params,
     ) -> Tangents:
-        recorded = Recorded(self.run, operands, active, s)
+        recorded = TapedCall(self.run, operands, active, s)
         if specs_of(recorded.results) != list(map(spec_of, result)):
             raise UnsupportedError(
                 f"checkpoint: f gave {list(map(spec_of, result))}, then "
                 f"{specs_of(recorded.results)} when run again; it must use only its arguments"
             )
-        return recorded.pull(cotangent, s)
+        return recorded.vjp(cotangent, s)
 
 
-class _Custom(_UserCall):
+class _UserRuleCall(_UserCall):
     """A call with a linear map of the user's: its derivative, or else the transpose of that."""
 
     def __init__(
@@ -142,10 +142,10 @@ class _Custom(_UserCall):
         source = operands[: self._count] if self.name == "custom_jvp" else results
         specs = [x.spec if x.dtype in INEXACT else None for x in source]
         return transposed(
-            lambda t, moves: self._apply_rule(t, operands, results, moves), specs, d, s
+            lambda t, tangents: self._apply_rule(t, operands, results, tangents), specs, d, s
         )
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -156,7 +156,7 @@ class _Custom(_UserCall):
         apply = self._apply_rule if self.name == "custom_jvp" else self._apply_transpose
         return apply(s, operands, result, tangents[: self._count])
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -176,7 +176,7 @@ def _with_rule(name: str, f: Callable[..., Any], rule: Callable[..., Any]) -> An
 
     def custom(*arguments: Any, **options: Any) -> Any:
         given, session = split_first(name, arguments)
-        return _Custom(name, f, rule, given, options)(session)
+        return _UserRuleCall(name, f, rule, given, options)(session)
 
     return like_f(f, custom)
 

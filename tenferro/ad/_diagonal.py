@@ -95,7 +95,7 @@ class Diagonal(Rule):
     def reads(self, active: Active) -> Collection[int]:
         return {at for position in positions(active) for at in self._terms[position].reads}
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -113,7 +113,7 @@ class Diagonal(Rule):
         assert tangent is not None
         return stretched(tangent, result.shape, s)
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -128,24 +128,26 @@ class Diagonal(Rule):
             apply, position = self._sole
             return (apply(s, cotangent, result if position else operands[0]),)
         values = (*operands, result)
-        pulled: list[Tensor | None] = []
+        input_cotangents: list[Tensor | None] = []
         for position, flag in enumerate(active):
             if not flag:
-                pulled.append(None)
+                input_cotangents.append(None)
                 continue
             reads, apply = self._terms[position]
             if not reads:
-                share = apply(s, cotangent)
+                input_cotangent = apply(s, cotangent)
             elif dtype in _COMPLEX:
-                share = apply(s, cotangent, *[_conjugate(values[at], s) for at in reads])
+                input_cotangent = apply(s, cotangent, *[_conjugate(values[at], s) for at in reads])
             elif len(reads) == 1:
-                share = apply(s, cotangent, values[reads[0]])
+                input_cotangent = apply(s, cotangent, values[reads[0]])
             else:
-                share = apply(s, cotangent, *[values[at] for at in reads])
+                input_cotangent = apply(s, cotangent, *[values[at] for at in reads])
             x = values[position]
             own = (x._spec if type(x) is TypedTensor else x)[0]
-            pulled.append(share if own == shape else summed_to(share, own, s))
-        return pulled
+            input_cotangents.append(
+                input_cotangent if own == shape else summed_to(input_cotangent, own, s)
+            )
+        return input_cotangents
 
 
 def _conjugate(x: Tensor, s: BackendSession) -> Tensor:

@@ -26,9 +26,9 @@ from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
 from .._tracing.captures import Pinned
 from .._tracing.rules import Batch, repeated
-from ._opaque import Opaque, call, filled
+from ._custom_call import CustomCall, apply_custom_call, filled
 from ._rule import Active, Tangents
-from ._transforms import Flat, Recorded, differentiable, matching, push_forward, specs_of
+from ._transforms import FlatFunction, TapedCall, differentiable, flat_jvp, matching, specs_of
 
 _X = TypeVar("_X")
 _Z = TypeVar("_Z")
@@ -45,14 +45,16 @@ def _usual_rtol(tensors: Sequence[Tensor]) -> float:
     return {8: 1e-12, 4: 1e-5, 2: 1e-2}[width]
 
 
-class _FixedPoint(Opaque):
+class _FixedPoint(CustomCall):
     """Iterates `step(s, *z, *fixed) -> z`. Its operands are the first z, then the fixed tensors."""
 
-    def __init__(self, step: Flat, count: int, limits: _Limits, batch_rank: int = 0) -> None:
+    def __init__(
+        self, step: FlatFunction, count: int, limits: _Limits, batch_rank: int = 0
+    ) -> None:
         super().__init__("fixed_point")
         self._step, self._count, self._limits, self._batch_rank = step, count, limits, batch_rank
 
-    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> Flat:
+    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> FlatFunction:
         return lambda *z: self._step(s, *z, *fixed)
 
     def _excess(self, old: Sequence[Tensor], new: Sequence[Tensor], s: BackendSession) -> float:
@@ -92,10 +94,10 @@ class _FixedPoint(Opaque):
             "or damp the step so that it contracts"
         )
 
-    def batched(self, batch: Batch) -> Opaque:
+    def batched(self, batch: Batch) -> CustomCall:
         return _EachExample(self, batch)
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -103,11 +105,11 @@ class _FixedPoint(Opaque):
         tangents: Tangents,
         params: Params,
     ) -> Tangents:
-        count, fixed, moves = self._count, operands[self._count :], tangents[self._count :]
-        source = push_forward(self._step, (*result, *fixed), (*[None] * count, *moves), s)[1]
+        count, fixed, fixed_tangents = self._count, operands[self._count :], tangents[self._count :]
+        source = flat_jvp(self._step, (*result, *fixed), (*[None] * count, *fixed_tangents), s)[1]
         return self._solve(_Tangent, filled(source, result, s), (*result, *fixed), s)
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -119,7 +121,7 @@ class _FixedPoint(Opaque):
         count = self._count
         point = (*result, *operands[count:])
         solved = self._solve(_Cotangent, filled(cotangent, result, s), point, s)
-        return Recorded(self._step, point, (*[False] * count, *active[count:]), s).pull(solved, s)
+        return TapedCall(self._step, point, (*[False] * count, *active[count:]), s).vjp(solved, s)
 
     def _solve(
         self,
@@ -130,7 +132,7 @@ class _FixedPoint(Opaque):
     ) -> Sequence[Tensor]:
         # A linear problem has no scale of its own, so only the relative tolerance carries over.
         limits = self._limits._replace(rtol=self._limits.rtol or _usual_rtol(source), atol=0.0)
-        return call(
+        return apply_custom_call(
             kind(self._step, self._count, limits, self._batch_rank), (*source, *source, *point), s
         )
 
@@ -138,7 +140,7 @@ class _FixedPoint(Opaque):
 class _Tangent(_FixedPoint):
     """Solves u = A u + source. Its fixed operands are the source, then those of g."""
 
-    def __init__(self, g: Flat, count: int, limits: _Limits, batch_rank: int) -> None:
+    def __init__(self, g: FlatFunction, count: int, limits: _Limits, batch_rank: int) -> None:
         super().__init__(self._linear_step, count, limits, batch_rank)
         self._g = g
 
@@ -147,13 +149,13 @@ class _Tangent(_FixedPoint):
 
     def _derivative(self, s: BackendSession, point: Sequence[Tensor]) -> Callable[..., Tangents]:
         rest = [None] * (len(point) - self._count)
-        return lambda u: push_forward(self._g, point, (*u, *rest), s)[1]
+        return lambda u: flat_jvp(self._g, point, (*u, *rest), s)[1]
 
-    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> Flat:
+    def _stepper(self, s: BackendSession, fixed: Sequence[Tensor]) -> FlatFunction:
         source, derivative = fixed[: self._count], self._derivative(s, fixed[self._count :])
         return lambda *u: [
-            term if moved is None else term.add(moved, s)
-            for term, moved in zip(source, derivative(u), strict=False)
+            term if image is None else term.add(image, s)
+            for term, image in zip(source, derivative(u), strict=False)
         ]
 
 
@@ -161,8 +163,8 @@ class _Cotangent(_Tangent):
     """Solves u = A^H u + source. One recording of g serves every iteration."""
 
     def _derivative(self, s: BackendSession, point: Sequence[Tensor]) -> Callable[..., Tangents]:
-        recorded = Recorded(self._g, point, [at < self._count for at in range(len(point))], s)
-        return lambda u: recorded.pull(u, s, retain=True)
+        recorded = TapedCall(self._g, point, [at < self._count for at in range(len(point))], s)
+        return lambda u: recorded.vjp(u, s, retain=True)
 
 
 class _EachExample(_FixedPoint):
@@ -225,6 +227,6 @@ def fixed_point(
 
     first = [z.stop_gradient(session) for z in first]
     solution: _Z = trees.unflatten(
-        nesting, call(_FixedPoint(flat, count, limits), (*first, *fixed), session)
+        nesting, apply_custom_call(_FixedPoint(flat, count, limits), (*first, *fixed), session)
     )
     return solution

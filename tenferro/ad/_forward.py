@@ -17,7 +17,7 @@ class ForwardSession(Differentiating):
     def attach(
         self, rule: Rule, values: Sequence[Any], result: Any, links: Sequence[Any], params: Params
     ) -> Any:
-        tangent = rule.push(self.inner, values, result, links, params)
+        tangent = rule.jvp(self.inner, values, result, links, params)
         if isinstance(result, tuple):
             return [self.wrap(*pair) for pair in zip(result, tangent, strict=True)]
         return self.wrap(result, tangent)

@@ -59,7 +59,7 @@ def one_result(node: Node, position: int) -> Node:
     return Node(None, (), position, (), (node,))
 
 
-def pull_back(
+def backward_pass(
     s: BackendSession,
     seeds: Iterable[tuple[Node | None, Tensor | None]],
     *,
@@ -75,28 +75,28 @@ def pull_back(
     heap: list[tuple[int, Node]] = []
     reached: dict[Node, Tensor] = {}
     parents: Sequence[Node | None] = ()
-    pulled: Sequence[Any] = ()
+    input_cotangents: Sequence[Any] = ()
     if pairs := list(seeds):
-        parents, pulled = zip(*pairs, strict=True)
+        parents, input_cotangents = zip(*pairs, strict=True)
     while True:
-        for parent, share in zip(parents, pulled):  # noqa: B905 - rules are checked when they run
-            if parent is None or share is None:
+        for parent, input_cotangent in zip(parents, input_cotangents):  # noqa: B905 - rules are checked when they run
+            if parent is None or input_cotangent is None:
                 continue
             if parent not in pending:
-                pending[parent] = share
+                pending[parent] = input_cotangent
                 heappush(heap, (parent.order, parent))
             elif type(earlier := pending[parent]) is Slabs:
-                earlier.absorb(share, s)
-            elif type(share) is Slabs:
-                pending[parent] = share.absorb(earlier, s)
+                earlier.absorb(input_cotangent, s)
+            elif type(input_cotangent) is Slabs:
+                pending[parent] = input_cotangent.absorb(earlier, s)
             else:
-                pending[parent] = binary(add, earlier, share)
+                pending[parent] = binary(add, earlier, input_cotangent)
         if not heap:
             return reached
         node = heappop(heap)[1]
         # Names that the loop left bound would keep whole tensors alive through the next rule.
-        earlier = share = None
-        pulled, parents, rule = (), node.parents, node.rule
+        earlier = input_cotangent = None
+        input_cotangents, parents, rule = (), node.parents, node.rule
         cotangent = pending.pop(node)
         if type(cotangent) is Slabs:
             cotangent = cotangent.total(s)
@@ -109,7 +109,7 @@ def pull_back(
                 )
             if restore is not None:
                 operands, result = restore(node)
-            pulled = rule.pull(s, cotangent, operands, result, parents, node.params)
+            input_cotangents = rule.vjp(s, cotangent, operands, result, parents, node.params)
             if not retain:
                 node.operands = node.result = None
                 node.parents = ()

@@ -14,15 +14,15 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from .._tracing import trees
 from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
-from ._opaque import filled
+from ._custom_call import filled
 from ._rule import INEXACT
 from ._transforms import (
     Flattened,
-    Recorded,
+    TapedCall,
     differentiable,
+    flat_jvp,
     gradient_function,
     like_f,
-    push_forward,
     split_first,
 )
 
@@ -49,7 +49,7 @@ def _blocks(
     op: str, flat: Flattened, xs: Sequence[Tensor], s: BackendSession
 ) -> list[list[Tensor]]:
     """The derivative of each result by each operand."""
-    recorded = Recorded(flat, xs, [True] * len(xs), s)
+    recorded = TapedCall(flat, xs, [True] * len(xs), s)
     ys = recorded.results
     complex_x, complex_y = (any(issubclass(t.dtype, Complex) for t in side) for side in (xs, ys))
     if (complex_x and complex_y) or any(y.dtype not in INEXACT for y in ys):
@@ -63,13 +63,13 @@ def _blocks(
         del recorded
 
         def forward(session: BackendSession, tangents: Any) -> Sequence[Tensor]:
-            return filled(push_forward(flat, xs, tangents, session)[1], ys, session)
+            return filled(flat_jvp(flat, xs, tangents, session)[1], ys, session)
 
         columns = [_along_basis(forward, xs, at, s) for at in range(len(xs))]
         return [[column[at] for column in columns] for at in range(len(ys))]
 
     def backward(session: BackendSession, cotangents: Any) -> Sequence[Tensor]:
-        return filled(recorded.pull(cotangents, session, retain=True), xs, session)
+        return filled(recorded.vjp(cotangents, session, retain=True), xs, session)
 
     return [
         [

@@ -61,23 +61,23 @@ class Registered(Rule):
     """A JVP rule, a transpose rule, or both. Either gives both modes."""
 
     primitive: Primitive
-    jvp: JvpRule | None = None
+    jvp_rule: JvpRule | None = None
     by: Collection[int] | None = None
     uses_operands: bool = True
     uses_result: bool = True
-    transpose: TransposeRule | None = None
+    transpose_rule: TransposeRule | None = None
     linear_in: Collection[int] | None = None
     multilinear: bool = False
 
     def _transposes(self, active: Active) -> bool:
         linear_in = self.linear_in
-        return self.transpose is not None and (
+        return self.transpose_rule is not None and (
             linear_in is None or all(at in linear_in for at, flag in enumerate(active) if flag)
         )
 
     def covers(self, active: Active) -> bool:
         return self._transposes(active) or (
-            self.jvp is not None and (self.by is None or positions(active).issubset(self.by))
+            self.jvp_rule is not None and (self.by is None or positions(active).issubset(self.by))
         )
 
     def is_linear(self, active: Active) -> bool:
@@ -88,11 +88,11 @@ class Registered(Rule):
         if not self._transposes(active):
             return {*(everything if self.uses_operands else ()), *(RESULT,) * self.uses_result}
         if self.multilinear:
-            moving = positions(active)
-            return everything if len(moving) > 1 else set(everything) - moving
+            with_tangent = positions(active)
+            return everything if len(with_tangent) > 1 else set(everything) - with_tangent
         return () if self.linear_in is None else set(everything).difference(self.linear_in)
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Any],
@@ -101,15 +101,15 @@ class Registered(Rule):
         params: Params,
     ) -> Any:
         if self._transposes([tangent is not None for tangent in tangents]):
-            found = self._push_linear(s, operands, tangents, params)
+            found = self._linear_jvp(s, operands, tangents, params)
             return found if self.primitive.multiple_results else found[0]
-        assert self.jvp is not None
-        tangent = self.jvp(s, operands, result, tangents, **dict(params))
+        assert self.jvp_rule is not None
+        tangent = self.jvp_rule(s, operands, result, tangents, **dict(params))
         if self.primitive.multiple_results:
             return checked(self.primitive, "JVP rule", tangent, result)
         return checked(self.primitive, "JVP rule", (tangent,), (result,))[0]
 
-    def _push_linear(
+    def _linear_jvp(
         self, s: BackendSession, operands: Sequence[Tensor], tangents: Tangents, params: Params
     ) -> Tangents:
         apply = functools.partial(s.apply_many, self.primitive, **dict(params))
@@ -126,7 +126,7 @@ class Registered(Rule):
                 arguments[at] = zeros(operands[at].spec, s) if tangent is None else tangent
         return apply(*arguments)
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -135,14 +135,14 @@ class Registered(Rule):
         active: Active,
         params: Params,
     ) -> Tangents:
-        if self.transpose is not None and (self.linear_in is None or self._transposes(active)):
+        if self.transpose_rule is not None and (self.linear_in is None or self._transposes(active)):
             wanted = tuple(map(bool, active))
-            found = self.transpose(s, cotangent, operands, wanted, **dict(params))
+            found = self.transpose_rule(s, cotangent, operands, wanted, **dict(params))
             return checked(self.primitive, "transpose rule", found, operands)
         several = self.primitive.multiple_results
 
         def linear(session: BackendSession, tangents: Tangents) -> Tangents:
-            found: Any = self.push(session, operands, result, tangents, params)
+            found: Any = self.jvp(session, operands, result, tangents, params)
             return found if several else [found]
 
         specs = [spec_of(x) if flag else None for x, flag in zip(operands, active, strict=True)]
@@ -182,8 +182,8 @@ def register_jvp(
     `by` lists the operands that the rule handles, if not all. Where `uses_operands` or
     `uses_result` is false, reverse mode keeps and passes only their `TensorSpec`s.
     """
-    entry = _entry("register_jvp", primitive, rule, "jvp")
-    entry.jvp, entry.by = rule, by
+    entry = _entry("register_jvp", primitive, rule, "jvp_rule")
+    entry.jvp_rule, entry.by = rule, by
     entry.uses_operands, entry.uses_result = uses_operands, uses_result
     RULES[primitive] = entry
 
@@ -204,6 +204,6 @@ def register_transpose(
     `wanted` is false. It conjugates complex coefficients. Of an operand that the transpose does
     not depend on it may get only the `TensorSpec`.
     """
-    entry = _entry("register_transpose", primitive, rule, "transpose")
-    entry.transpose, entry.linear_in, entry.multilinear = rule, linear_in, multilinear
+    entry = _entry("register_transpose", primitive, rule, "transpose_rule")
+    entry.transpose_rule, entry.linear_in, entry.multilinear = rule, linear_in, multilinear
     RULES[primitive] = entry

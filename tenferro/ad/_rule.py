@@ -1,8 +1,8 @@
 """What differentiation knows of a primitive, and the table that holds it.
 
-A rule sees the operands and the result of one application. It pushes tangents forward, and pulls
-a cotangent back through the transpose of that same linear map. Transposes are taken under the
-real inner product Re<a, b>, so a complex gradient points uphill.
+A rule sees the operands and the result of one application. Its `jvp` is the linear map from their
+tangents to the result's, and its `vjp` is the transpose of that map. Transposes are taken under
+the real inner product Re<a, b>, so a complex gradient points uphill.
 """
 
 from __future__ import annotations
@@ -28,8 +28,8 @@ Tangents: TypeAlias = Sequence[Tensor | None]
 Active: TypeAlias = Sequence[object]
 """For each operand, something true if a derivative is taken by it."""
 
-Kept: TypeAlias = tuple[bool, ...]
-"""Whether `pull` reads each operand, and last whether it reads the result."""
+ResidualFlags: TypeAlias = tuple[bool, ...]
+"""Whether `vjp` reads each operand, and last whether it reads the result."""
 
 
 class Rule(ABC):
@@ -43,15 +43,15 @@ class Rule(ABC):
         return True
 
     def is_linear(self, active: Active) -> bool:
-        """Whether the primitive is itself linear in these operands, and `pull` transposes it."""
+        """Whether the primitive is itself linear in these operands, and `vjp` transposes it."""
         return False
 
     @abstractmethod
     def reads(self, active: Active) -> Collection[int]:
-        """The positions whose values `pull` needs. It gets only the specs of the others."""
+        """The positions whose values `vjp` needs. It gets only the specs of the others."""
 
     @abstractmethod
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -62,7 +62,7 @@ class Rule(ABC):
         """The tangent of the result."""
 
     @abstractmethod
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -73,21 +73,25 @@ class Rule(ABC):
     ) -> Tangents:
         """The cotangent of each active operand."""
 
-    def _kept(self, *active: bool) -> Kept | None:
+    def _residual_flags(self, *active: bool) -> ResidualFlags | None:
         if not self.covers(active):
             return None
         reads = self.reads(active)
         return tuple(position in reads for position in (*range(len(active)), RESULT))
 
     @cached_property
-    def kept_by_unary(self) -> Kept | None:
+    def unary_residuals(self) -> ResidualFlags | None:
         """What to keep of a call with one operand, if the rule covers it."""
-        return self._kept(True)
+        return self._residual_flags(True)
 
     @cached_property
-    def kept_by_binary(self) -> tuple[Kept | None, ...]:
+    def binary_residuals(self) -> tuple[ResidualFlags | None, ...]:
         """The same for two operands, of which the first, the second or both are active."""
-        return self._kept(True, False), self._kept(False, True), self._kept(True, True)
+        return (
+            self._residual_flags(True, False),
+            self._residual_flags(False, True),
+            self._residual_flags(True, True),
+        )
 
 
 RULES: Final[dict[Primitive, Rule]] = {}

@@ -9,7 +9,7 @@ from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from ._graph import Node, one_result, pull_back
+from ._graph import Node, backward_pass, one_result
 from ._rule import INEXACT, RESULT, RULES, Rule
 from ._session import Differentiating
 
@@ -38,30 +38,32 @@ class Tape(Differentiating):
         pairs = [(self.unwrap(result)[1], cotangent) for result, cotangent in seeds]
         session: BackendSession = self if create_graph else self.inner
         restore = self._relinked if create_graph else None
-        return pull_back(session, pairs, retain=retain, restore=restore)
+        return backward_pass(session, pairs, retain=retain, restore=restore)
 
     def _relinked(self, node: Node) -> tuple[Sequence[Any], Any]:
         """What a node kept, as tensors of this tape again."""
 
-        def linked(kept: Any, link: Node | None) -> Any:
-            return self.wrap(kept, link) if type(kept) is TypedTensor else kept
+        def linked(residuals: Any, link: Node | None) -> Any:
+            return self.wrap(residuals, link) if type(residuals) is TypedTensor else residuals
 
         operands = [linked(*pair) for pair in zip(node.operands or (), node.parents, strict=True)]
         if type(node.result) is tuple:
             results = enumerate(node.result)
-            return operands, tuple(linked(kept, one_result(node, at)) for at, kept in results)
+            return operands, tuple(
+                linked(residuals, one_result(node, at)) for at, residuals in results
+            )
         return operands, linked(node.result, node)
 
     def attach(
         self, rule: Rule, values: Sequence[Any], result: Any, links: Sequence[Any], params: Params
     ) -> Any:
         reads = rule.reads(links)
-        kept = [x if position in reads else x._spec for position, x in enumerate(values)]
+        residuals = [x if position in reads else x._spec for position, x in enumerate(values)]
         if not isinstance(result, tuple):
-            node = Node(rule, kept, result if RESULT in reads else result._spec, params, links)
+            node = Node(rule, residuals, result if RESULT in reads else result._spec, params, links)
             return self.wrap(result, node)
         results = result if RESULT in reads else tuple(y._spec for y in result)
-        node = Node(rule, kept, results, params, links)
+        node = Node(rule, residuals, results, params, links)
         return [self.wrap(y, one_result(node, position)) for position, y in enumerate(result)]
 
     # These two are _apply and attach, unrolled: they are most of the cost of a small op.
@@ -70,16 +72,16 @@ class Tape(Differentiating):
         if x._owner is not self.trace:
             return self.inner._unary(primitive, x, params)
         rule = RULES.get(primitive)
-        if rule is None or (kept := rule.kept_by_unary) is None:
+        if rule is None or (residuals := rule.unary_residuals) is None:
             return self._apply(primitive, (x,), params, stretch=False)[0]
         value, parent = x._data
         y = self.inner._unary(primitive, value, params)
         spec = y._spec
         if spec[1] not in INEXACT:
             return y
-        operands = (value if kept[0] else x._spec,)
+        operands = (value if residuals[0] else x._spec,)
         result: Tensor = _new(TypedTensor)
-        result._data = y, Node(rule, operands, y if kept[1] else spec, params, (parent,))
+        result._data = y, Node(rule, operands, y if residuals[1] else spec, params, (parent,))
         result._spec = spec
         result._owner = x._owner
         return result
@@ -93,7 +95,8 @@ class Tape(Differentiating):
         rule = RULES.get(primitive)
         if (
             rule is None
-            or (kept := rule.kept_by_binary[1 if first is None else 2 if second else 0]) is None
+            or (residuals := rule.binary_residuals[1 if first is None else 2 if second else 0])
+            is None
             or (primitive.elementwise and not rule.broadcasts)
         ):
             stretch = primitive.elementwise and not params
@@ -102,9 +105,9 @@ class Tape(Differentiating):
         spec = z._spec
         if spec[1] not in INEXACT:
             return z
-        operands = (left if kept[0] else x._spec, right if kept[1] else y._spec)
+        operands = (left if residuals[0] else x._spec, right if residuals[1] else y._spec)
         result: Tensor = _new(TypedTensor)
-        result._data = z, Node(rule, operands, z if kept[2] else spec, params, (first, second))
+        result._data = z, Node(rule, operands, z if residuals[2] else spec, params, (first, second))
         result._spec = spec
         result._owner = trace
         return result

@@ -23,7 +23,7 @@ from tenferro_typed.tensor_base import Trace
 from .._tracing import trees
 from .._tracing.boundary import check_callable, split_session
 from ._forward import ForwardSession
-from ._graph import Node, leaf, pull_back
+from ._graph import Node, backward_pass, leaf
 from ._registering import zeros
 from ._rule import INEXACT, Tangents
 from ._session import Differentiating
@@ -35,7 +35,7 @@ _Aux = TypeVar("_Aux")
 _F = TypeVar("_F", bound=Floating)
 _P = ParamSpec("_P")
 
-Flat: TypeAlias = Callable[..., Sequence[Tensor]]
+FlatFunction: TypeAlias = Callable[..., Sequence[Tensor]]
 """A function `(session, *tensors) -> tensors`."""
 
 
@@ -79,7 +79,7 @@ def specs_of(tensors: Sequence[Tensor]) -> list[TensorSpec]:
 
 
 def linked_call(
-    session: Differentiating, function: Flat, values: Sequence[Tensor], links: Sequence[Any]
+    session: Differentiating, function: FlatFunction, values: Sequence[Tensor], links: Sequence[Any]
 ) -> tuple[list[Tensor], list[Any]]:
     """The results of a function of linked values, and their links. The session ends with it."""
     with session:
@@ -91,19 +91,19 @@ def linked_call(
         return results, links
 
 
-def push_forward(
-    function: Flat, operands: Sequence[Tensor], tangents: Tangents, s: BackendSession
+def flat_jvp(
+    function: FlatFunction, operands: Sequence[Tensor], tangents: Tangents, s: BackendSession
 ) -> tuple[list[Tensor], Tangents]:
     """The results of a function, and their tangents."""
     return linked_call(ForwardSession(s), function, operands, tangents)
 
 
-class Recorded:
+class TapedCall:
     """A call of a function on a tape, and the way back through it."""
 
     def __init__(
         self,
-        function: Flat,
+        function: FlatFunction,
         operands: Sequence[Tensor],
         active: Sequence[object],
         s: BackendSession,
@@ -111,9 +111,9 @@ class Recorded:
         self._leaves: list[Node | None] = [leaf() if flag else None for flag in active]
         self.results, self._nodes = linked_call(Tape(s), function, operands, self._leaves)
 
-    def pull(self, cotangents: Tangents, s: BackendSession, *, retain: bool = False) -> Tangents:
+    def vjp(self, cotangents: Tangents, s: BackendSession, *, retain: bool = False) -> Tangents:
         """The cotangent of each operand."""
-        reached = pull_back(s, zip(self._nodes, cotangents, strict=True), retain=retain)
+        reached = backward_pass(s, zip(self._nodes, cotangents, strict=True), retain=retain)
         return [None if node is None else reached.get(node) for node in self._leaves]
 
 
@@ -145,9 +145,9 @@ def _jvp(
     leaves, structure = differentiable(op, x)
     tangents = matching(op, "the tangent", dx, specs_of(leaves), structure)
     flat = Flattened(op, f, structure)
-    results, moves = push_forward(flat, leaves, tangents, s)
-    moved = dense(moves, specs_of(results), s)
-    return trees.unflatten(flat.structure, results), trees.unflatten(flat.structure, moved)
+    results, output_tangents = flat_jvp(flat, leaves, tangents, s)
+    dys = dense(output_tangents, specs_of(results), s)
+    return trees.unflatten(flat.structure, results), trees.unflatten(flat.structure, dys)
 
 
 def vjp(
@@ -161,14 +161,14 @@ def vjp(
     check_session("vjp", session)
     leaves, structure = differentiable("vjp", x)
     flat = Flattened("vjp", f, structure)
-    recorded = Recorded(flat, leaves, [True] * len(leaves), session)
+    recorded = TapedCall(flat, leaves, [True] * len(leaves), session)
     inputs, outputs = specs_of(leaves), specs_of(recorded.results)
 
     def pullback(dy: _Y, session: BackendSession) -> _X:
         check_session("vjp", session)
         cotangents = matching("vjp", "the cotangent", dy, outputs, flat.structure)
-        pulled = recorded.pull(cotangents, session, retain=True)
-        gradient: _X = trees.unflatten(structure, dense(pulled, inputs, session))
+        input_cotangents = recorded.vjp(cotangents, session, retain=True)
+        gradient: _X = trees.unflatten(structure, dense(input_cotangents, inputs, session))
         return gradient
 
     return trees.unflatten(flat.structure, recorded.results), pullback
@@ -216,10 +216,10 @@ def _value_and_grad(op: str, f: Callable[..., Any], has_aux: bool) -> Callable[.
                 extras.append(trees.unflatten(nesting, session.split(parts)[0]))
             return [_loss(op, returned)]
 
-        recorded = Recorded(flat, leaves, [True] * len(leaves), s)
+        recorded = TapedCall(flat, leaves, [True] * len(leaves), s)
         (loss,) = recorded.results
-        pulled = recorded.pull([s._scalar(op, 1, loss.dtype)], s)
-        gradient = trees.unflatten(structure, dense(pulled, specs_of(leaves), s))
+        input_cotangents = recorded.vjp([s._scalar(op, 1, loss.dtype)], s)
+        gradient = trees.unflatten(structure, dense(input_cotangents, specs_of(leaves), s))
         return ((loss, *extras) if has_aux else loss), gradient
 
     return evaluate

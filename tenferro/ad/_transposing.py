@@ -11,7 +11,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, broadcast_shapes
 from tenferro_typed.tensor import Tensor, wrap_storage
 
-from ._graph import leaf, pull_back
+from ._graph import backward_pass, leaf
 from ._rule import Active, Rule, Tangents
 from ._session import Differentiating
 from ._tape import Tape
@@ -69,5 +69,5 @@ def transposed(
         for spec, node in zip(specs, leaves, strict=True)
     ]
     seeds = list(zip(tape.split(function(tape, inputs))[1], cotangents, strict=True))
-    reached = pull_back(s, seeds, retain=False)
+    reached = backward_pass(s, seeds, retain=False)
     return [None if node is None else reached.get(node) for node in leaves]

@@ -23,7 +23,7 @@ class EagerComplexOps(Held[T]):
 
     def conj(self: NumberEager) -> NumberEager:
         """The complex conjugate."""
-        return self._like(self._tensor.conj(self._recorder))
+        return self._like(self._tensor.conj(self._tape))
 
     @overload
     def abs(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
@@ -33,7 +33,7 @@ class EagerComplexOps(Held[T]):
     def abs(self: Held[Number]) -> EagerTensor[Any]: ...
     def abs(self: Any) -> Any:
         """The magnitude, in the real dtype."""
-        result: Any = self._wrap(self._tensor.abs(self._recorder))
+        result: Any = self._wrap(self._tensor.abs(self._tape))
         return result
 
     @overload
@@ -44,7 +44,7 @@ class EagerComplexOps(Held[T]):
     def real(self: Held[Number]) -> EagerTensor[Any]: ...
     def real(self: Any) -> Any:
         """The real part."""
-        result: Any = self._wrap(self._tensor.real(self._recorder))
+        result: Any = self._wrap(self._tensor.real(self._tape))
         return result
 
     @overload
@@ -55,7 +55,7 @@ class EagerComplexOps(Held[T]):
     def imag(self: Held[Number]) -> EagerTensor[Any]: ...
     def imag(self: Any) -> Any:
         """The imaginary part."""
-        result: Any = self._wrap(self._tensor.imag(self._recorder))
+        result: Any = self._wrap(self._tensor.imag(self._tape))
         return result
 
     @overload
@@ -66,5 +66,5 @@ class EagerComplexOps(Held[T]):
     def angle(self: Held[Inexact]) -> EagerTensor[Any]: ...
     def angle(self: Any) -> Any:
         """The phase in radians, from -π to π."""
-        result: Any = self._wrap(self._tensor.angle(self._recorder))
+        result: Any = self._wrap(self._tensor.angle(self._tape))
         return result

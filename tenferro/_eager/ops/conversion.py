@@ -27,28 +27,28 @@ class EagerConversionOps(Held[T]):
         A float truncates to an integer, and NaN or a value out of range is a `NumericalError`.
         An integer wraps to another integer. Complex to real is refused: use `real` or `abs`.
         """
-        return self._wrap(self._tensor.cast(dtype, self._recorder))
+        return self._wrap(self._tensor.cast(dtype, self._tape))
 
     def bitcast(self: Held[Number], dtype: type[_Number]) -> EagerTensor[_Number]:
         """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
-        return self._wrap(self._tensor.bitcast(dtype, self._recorder))
+        return self._wrap(self._tensor.bitcast(dtype, self._tape))
 
     def zeros_like(self: AnyEager) -> AnyEager:
         """Zeros with the shape and dtype of x."""
-        result: AnyEager = self._like(self._tensor.zeros_like(self._recorder))
+        result: AnyEager = self._like(self._tensor.zeros_like(self._tape))
         return result
 
     def ones_like(self: AnyEager) -> AnyEager:
         """Ones with the shape and dtype of x."""
-        result: AnyEager = self._like(self._tensor.ones_like(self._recorder))
+        result: AnyEager = self._like(self._tensor.ones_like(self._tape))
         return result
 
     def full_like(self: AnyEager, value: complex) -> AnyEager:
         """`value` everywhere, with the shape and dtype of x."""
-        result: AnyEager = self._like(self._tensor.full_like(value, self._recorder))
+        result: AnyEager = self._like(self._tensor.full_like(value, self._tape))
         return result
 
     def stop_gradient(self: AnyEager) -> AnyEager:
         """x, which differentiation treats as a constant."""
-        result: AnyEager = self._like(self._tensor.stop_gradient(self._recorder))
+        result: AnyEager = self._like(self._tensor.stop_gradient(self._tape))
         return result

@@ -19,23 +19,23 @@ class EagerDiagonalOps(Held[T]):
 
     def tril(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
         """With zeros above the diagonal `offset` of each matrix along `axes`."""
-        return self._like(self._tensor.tril(self._recorder, offset=offset, axes=axes))
+        return self._like(self._tensor.tril(self._tape, offset=offset, axes=axes))
 
     def triu(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
         """With zeros below the diagonal `offset` of each matrix along `axes`."""
-        return self._like(self._tensor.triu(self._recorder, offset=offset, axes=axes))
+        return self._like(self._tensor.triu(self._tape, offset=offset, axes=axes))
 
     def diagonal(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
         """y[i, ...] = x[i, i + offset, ...]. The diagonal is axis 0, and the other axes follow."""
-        return self._like(self._tensor.diagonal(self._recorder, offset=offset, axes=axes))
+        return self._like(self._tensor.diagonal(self._tape, offset=offset, axes=axes))
 
     def trace(self: NumberEager, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> NumberEager:
         """The sum of `diagonal`."""
-        return self._like(self._tensor.trace(self._recorder, offset=offset, axes=axes))
+        return self._like(self._tensor.trace(self._tape, offset=offset, axes=axes))
 
     def embed_diagonal(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
         """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal."""
-        return self._like(self._tensor.embed_diagonal(self._recorder, offset=offset, axes=axes))
+        return self._like(self._tensor.embed_diagonal(self._tape, offset=offset, axes=axes))
 
     def diagonal_scatter(
         self, values: Self | complex, *, offset: int = 0, axes: Sequence[int] = (0, 1)
@@ -43,6 +43,6 @@ class EagerDiagonalOps(Held[T]):
         """With `values` at the places that `diagonal` reads."""
         return self._like(
             self._tensor.diagonal_scatter(
-                self._operand("diagonal_scatter", values), self._recorder, offset=offset, axes=axes
+                self._operand("diagonal_scatter", values), self._tape, offset=offset, axes=axes
             )
         )

@@ -24,14 +24,14 @@ class EagerIndexingOps(Held[T]):
         With an `axis` of `None` the indices count through all elements in `order`.
         """
         return self._like(
-            self._tensor.take(self._indices("take", indices), axis, self._recorder, order=order)
+            self._tensor.take(self._indices("take", indices), axis, self._tape, order=order)
         )
 
     def take_along_axis(self, indices: EagerIndices, axis: int) -> Self:
         """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The other axes broadcast."""
         return self._like(
             self._tensor.take_along_axis(
-                self._indices("take_along_axis", indices), axis, self._recorder
+                self._indices("take_along_axis", indices), axis, self._tape
             )
         )
 
@@ -42,7 +42,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("put_along_axis", indices),
                 self._operand("put_along_axis", values),
                 axis,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -58,7 +58,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("scatter_add", indices),
                 self._operand("scatter_add", values),
                 axis,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -80,7 +80,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("scatter_reduce", indices),
                 self._operand("scatter_reduce", values),
                 axis,
-                self._recorder,
+                self._tape,
                 reduce=reduce,
                 include_self=include_self,
             )
@@ -95,7 +95,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("index_add", indices),
                 self._operand("index_add", values),
                 axis,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -106,7 +106,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("index_copy", indices),
                 self._operand("index_copy", values),
                 axis,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -117,7 +117,7 @@ class EagerIndexingOps(Held[T]):
                 self._indices("index_fill", indices),
                 self._operand("index_fill", value),
                 axis,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -132,7 +132,7 @@ class EagerIndexingOps(Held[T]):
             self._tensor.index_put(
                 self._indices("index_put", indices),
                 self._operand("index_put", values),
-                self._recorder,
+                self._tape,
                 accumulate=accumulate,
             )
         )
@@ -150,7 +150,7 @@ class EagerIndexingOps(Held[T]):
             self._tensor.put(
                 self._indices("put", indices),
                 self._operand("put", values),
-                self._recorder,
+                self._tape,
                 accumulate=accumulate,
                 order=order,
             )
@@ -160,7 +160,7 @@ class EagerIndexingOps(Held[T]):
         """With `values`, which lacks `axis`, in place of the slice at one index."""
         return self._like(
             self._tensor.select_scatter(
-                index, self._operand("select_scatter", values), axis, self._recorder
+                index, self._operand("select_scatter", values), axis, self._tape
             )
         )
 
@@ -178,7 +178,7 @@ class EagerIndexingOps(Held[T]):
             self._tensor.slice_scatter(
                 self._operand("slice_scatter", values),
                 axis,
-                self._recorder,
+                self._tape,
                 start=start,
                 stop=stop,
                 step=step,

@@ -26,39 +26,39 @@ class EagerLogicOps(Held[T]):
     ) -> EagerTensor[bool_]:
         """Where x stands in the relation `direction` to rhs. Complex numbers have no order."""
         result: EagerTensor[bool_] = self._wrap(
-            self._tensor.compare(self._operand("compare", rhs), direction, self._recorder)
+            self._tensor.compare(self._operand("compare", rhs), direction, self._tape)
         )
         return result
 
     def eq(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x equals rhs. NaN equals nothing."""
         result: EagerTensor[bool_] = self._wrap(
-            self._tensor.eq(self._operand("eq", rhs), self._recorder)
+            self._tensor.eq(self._operand("eq", rhs), self._tape)
         )
         return result
 
     def ne(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x differs from rhs."""
         result: EagerTensor[bool_] = self._wrap(
-            self._tensor.ne(self._operand("ne", rhs), self._recorder)
+            self._tensor.ne(self._operand("ne", rhs), self._tape)
         )
         return result
 
     def lt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x < rhs."""
-        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._recorder))
+        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._tape))
 
     def le(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≤ rhs."""
-        return self._wrap(self._tensor.le(self._operand("le", rhs), self._recorder))
+        return self._wrap(self._tensor.le(self._operand("le", rhs), self._tape))
 
     def gt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x > rhs."""
-        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._recorder))
+        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._tape))
 
     def ge(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≥ rhs."""
-        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._recorder))
+        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._tape))
 
     @overload
     def where_select(
@@ -76,71 +76,61 @@ class EagerLogicOps(Held[T]):
             self._tensor.where_select(
                 self._operand("where_select", on_true),
                 self._operand("where_select", on_false),
-                self._recorder,
+                self._tape,
             )
         )
 
     def logical_and(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where both masks are true."""
-        return self._wrap(
-            self._tensor.logical_and(self._operand("logical_and", rhs), self._recorder)
-        )
+        return self._wrap(self._tensor.logical_and(self._operand("logical_and", rhs), self._tape))
 
     def logical_or(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where either mask is true."""
-        return self._wrap(self._tensor.logical_or(self._operand("logical_or", rhs), self._recorder))
+        return self._wrap(self._tensor.logical_or(self._operand("logical_or", rhs), self._tape))
 
     def logical_xor(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where exactly one mask is true."""
-        return self._wrap(
-            self._tensor.logical_xor(self._operand("logical_xor", rhs), self._recorder)
-        )
+        return self._wrap(self._tensor.logical_xor(self._operand("logical_xor", rhs), self._tape))
 
     def logical_not(self: Held[bool_]) -> EagerTensor[bool_]:
         """Where the mask is false."""
-        return self._wrap(self._tensor.logical_not(self._recorder))
+        return self._wrap(self._tensor.logical_not(self._tape))
 
     def bitwise_and(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x & rhs."""
-        return self._like(
-            self._tensor.bitwise_and(self._operand("bitwise_and", rhs), self._recorder)
-        )
+        return self._like(self._tensor.bitwise_and(self._operand("bitwise_and", rhs), self._tape))
 
     def bitwise_or(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x | rhs."""
-        return self._like(self._tensor.bitwise_or(self._operand("bitwise_or", rhs), self._recorder))
+        return self._like(self._tensor.bitwise_or(self._operand("bitwise_or", rhs), self._tape))
 
     def bitwise_xor(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x ^ rhs."""
-        return self._like(
-            self._tensor.bitwise_xor(self._operand("bitwise_xor", rhs), self._recorder)
-        )
+        return self._like(self._tensor.bitwise_xor(self._operand("bitwise_xor", rhs), self._tape))
 
     def bitwise_not(self: BitsEager) -> BitsEager:
         """x with every bit flipped."""
-        return self._like(self._tensor.bitwise_not(self._recorder))
+        return self._like(self._tensor.bitwise_not(self._tape))
 
     def shift_left(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
         """x << rhs. A count that is negative or past the width shifts every bit out."""
-        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._recorder))
+        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._tape))
 
     def shift_right(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
         """x >> rhs, which keeps the sign of a signed integer."""
-        return self._like(
-            self._tensor.shift_right(self._operand("shift_right", rhs), self._recorder)
-        )
+        return self._like(self._tensor.shift_right(self._operand("shift_right", rhs), self._tape))
 
     def is_nan(self) -> EagerTensor[bool_]:
         """Where x, or either part of a complex x, is NaN."""
-        return self._wrap(self._tensor.is_nan(self._recorder))
+        return self._wrap(self._tensor.is_nan(self._tape))
 
     def is_inf(self) -> EagerTensor[bool_]:
         """Where x, or either part of a complex x, is infinite."""
-        return self._wrap(self._tensor.is_inf(self._recorder))
+        return self._wrap(self._tensor.is_inf(self._tape))
 
     def is_finite(self) -> EagerTensor[bool_]:
         """Where x is neither NaN nor infinite."""
-        return self._wrap(self._tensor.is_finite(self._recorder))
+        return self._wrap(self._tensor.is_finite(self._tape))
 
     def nan_to_num(
         self: AnyEager,
@@ -151,7 +141,7 @@ class EagerLogicOps(Held[T]):
     ) -> AnyEager:
         """x with NaN and infinities replaced, the latter by default with the dtype's extremes."""
         result: AnyEager = self._like(
-            self._tensor.nan_to_num(self._recorder, nan=nan, posinf=posinf, neginf=neginf)
+            self._tensor.nan_to_num(self._tape, nan=nan, posinf=posinf, neginf=neginf)
         )
         return result
 
@@ -166,11 +156,7 @@ class EagerLogicOps(Held[T]):
         """Where abs(x - rhs) ≤ atol + rtol abs(rhs). An infinity is close only to itself."""
         result: EagerTensor[bool_] = self._wrap(
             self._tensor.isclose(
-                self._operand("isclose", rhs),
-                self._recorder,
-                rtol=rtol,
-                atol=atol,
-                equal_nan=equal_nan,
+                self._operand("isclose", rhs), self._tape, rtol=rtol, atol=atol, equal_nan=equal_nan
             )
         )
         return result
@@ -185,15 +171,11 @@ class EagerLogicOps(Held[T]):
     ) -> bool:
         """Whether `isclose` holds everywhere. It waits for the values, as `session.item` does."""
         result: bool = self._tensor.allclose(
-            self._operand("allclose", rhs),
-            self._recorder,
-            rtol=rtol,
-            atol=atol,
-            equal_nan=equal_nan,
+            self._operand("allclose", rhs), self._tape, rtol=rtol, atol=atol, equal_nan=equal_nan
         )
         return result
 
     def nonfinite_report(self) -> NonfiniteReport:
         """The counts and places of NaN and infinite elements. It waits for the values."""
-        result: NonfiniteReport = self._tensor.nonfinite_report(self._recorder)
+        result: NonfiniteReport = self._tensor.nonfinite_report(self._tape)
         return result

@@ -25,9 +25,7 @@ class EagerMaskOps(Held[T]):
         """With `value` wherever `mask` is true."""
         return self._like(
             self._tensor.masked_fill(
-                self._operand("masked_fill", mask),
-                self._operand("masked_fill", value),
-                self._recorder,
+                self._operand("masked_fill", mask), self._operand("masked_fill", value), self._tape
             )
         )
 
@@ -35,7 +33,7 @@ class EagerMaskOps(Held[T]):
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
         return self._like(
             self._tensor.masked_select(
-                self._operand("masked_select", mask), self._recorder, order=order
+                self._operand("masked_select", mask), self._tape, order=order
             )
         )
 
@@ -50,7 +48,7 @@ class EagerMaskOps(Held[T]):
             self._tensor.masked_scatter(
                 self._operand("masked_scatter", mask),
                 self._operand("masked_scatter", source),
-                self._recorder,
+                self._tape,
                 order=order,
             )
         )
@@ -60,4 +58,4 @@ class EagerMaskOps(Held[T]):
 
         The rows come in `order`. Their number depends on values.
         """
-        return self._wrap(self._tensor.nonzero(self._recorder, order=order))
+        return self._wrap(self._tensor.nonzero(self._tape, order=order))

@@ -16,112 +16,112 @@ class EagerMathOps(Held[T]):
 
     def exp(self: InexactEager) -> InexactEager:
         """e to the power x."""
-        return self._like(self._tensor.exp(self._recorder))
+        return self._like(self._tensor.exp(self._tape))
 
     def expm1(self: InexactEager) -> InexactEager:
         """exp(x) - 1, accurate near 0."""
-        return self._like(self._tensor.expm1(self._recorder))
+        return self._like(self._tensor.expm1(self._tape))
 
     def log(self: InexactEager) -> InexactEager:
         """The natural logarithm. A negative float gives NaN."""
-        return self._like(self._tensor.log(self._recorder))
+        return self._like(self._tensor.log(self._tape))
 
     def log1p(self: InexactEager) -> InexactEager:
         """log(1 + x), accurate near 0."""
-        return self._like(self._tensor.log1p(self._recorder))
+        return self._like(self._tensor.log1p(self._tape))
 
     def log2(self: InexactEager) -> InexactEager:
         """The logarithm to base 2."""
-        return self._like(self._tensor.log2(self._recorder))
+        return self._like(self._tensor.log2(self._tape))
 
     def log10(self: InexactEager) -> InexactEager:
         """The logarithm to base 10."""
-        return self._like(self._tensor.log10(self._recorder))
+        return self._like(self._tensor.log10(self._tape))
 
     def sqrt(self: InexactEager) -> InexactEager:
         """The square root. A negative float gives NaN."""
-        return self._like(self._tensor.sqrt(self._recorder))
+        return self._like(self._tensor.sqrt(self._tape))
 
     def rsqrt(self: InexactEager) -> InexactEager:
         """1 / sqrt(x)."""
-        return self._like(self._tensor.rsqrt(self._recorder))
+        return self._like(self._tensor.rsqrt(self._tape))
 
     def sin(self: InexactEager) -> InexactEager:
         """The sine of x radians."""
-        return self._like(self._tensor.sin(self._recorder))
+        return self._like(self._tensor.sin(self._tape))
 
     def cos(self: InexactEager) -> InexactEager:
         """The cosine of x radians."""
-        return self._like(self._tensor.cos(self._recorder))
+        return self._like(self._tensor.cos(self._tape))
 
     def tan(self: InexactEager) -> InexactEager:
         """The tangent of x radians."""
-        return self._like(self._tensor.tan(self._recorder))
+        return self._like(self._tensor.tan(self._tape))
 
     def asin(self: InexactEager) -> InexactEager:
         """The inverse sine, in radians."""
-        return self._like(self._tensor.asin(self._recorder))
+        return self._like(self._tensor.asin(self._tape))
 
     def acos(self: InexactEager) -> InexactEager:
         """The inverse cosine, in radians."""
-        return self._like(self._tensor.acos(self._recorder))
+        return self._like(self._tensor.acos(self._tape))
 
     def atan(self: InexactEager) -> InexactEager:
         """The inverse tangent, in radians."""
-        return self._like(self._tensor.atan(self._recorder))
+        return self._like(self._tensor.atan(self._tape))
 
     def sinh(self: InexactEager) -> InexactEager:
         """The hyperbolic sine."""
-        return self._like(self._tensor.sinh(self._recorder))
+        return self._like(self._tensor.sinh(self._tape))
 
     def cosh(self: InexactEager) -> InexactEager:
         """The hyperbolic cosine."""
-        return self._like(self._tensor.cosh(self._recorder))
+        return self._like(self._tensor.cosh(self._tape))
 
     def tanh(self: InexactEager) -> InexactEager:
         """The hyperbolic tangent."""
-        return self._like(self._tensor.tanh(self._recorder))
+        return self._like(self._tensor.tanh(self._tape))
 
     def asinh(self: InexactEager) -> InexactEager:
         """The inverse hyperbolic sine."""
-        return self._like(self._tensor.asinh(self._recorder))
+        return self._like(self._tensor.asinh(self._tape))
 
     def acosh(self: InexactEager) -> InexactEager:
         """The inverse hyperbolic cosine."""
-        return self._like(self._tensor.acosh(self._recorder))
+        return self._like(self._tensor.acosh(self._tape))
 
     def atanh(self: InexactEager) -> InexactEager:
         """The inverse hyperbolic tangent."""
-        return self._like(self._tensor.atanh(self._recorder))
+        return self._like(self._tensor.atanh(self._tape))
 
     def erf(self: FloatEager) -> FloatEager:
         """The error function."""
-        return self._like(self._tensor.erf(self._recorder))
+        return self._like(self._tensor.erf(self._tape))
 
     def erfc(self: FloatEager) -> FloatEager:
         """1 - erf(x), accurate for large x."""
-        return self._like(self._tensor.erfc(self._recorder))
+        return self._like(self._tensor.erfc(self._tape))
 
     def atan2(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
         """The angle of the point with ordinate x and abscissa rhs, from -π to π."""
-        return self._like(self._tensor.atan2(self._operand("atan2", rhs), self._recorder))
+        return self._like(self._tensor.atan2(self._operand("atan2", rhs), self._tape))
 
     def logaddexp(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
         """log(exp(x) + exp(rhs)), which never overflows."""
-        return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs), self._recorder))
+        return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs), self._tape))
 
     def floor(self: RealEager) -> RealEager:
         """Round down."""
-        return self._like(self._tensor.floor(self._recorder))
+        return self._like(self._tensor.floor(self._tape))
 
     def ceil(self: RealEager) -> RealEager:
         """Round up."""
-        return self._like(self._tensor.ceil(self._recorder))
+        return self._like(self._tensor.ceil(self._tape))
 
     def round(self: RealEager) -> RealEager:
         """Round to the nearest whole number, and a half to the even one."""
-        return self._like(self._tensor.round(self._recorder))
+        return self._like(self._tensor.round(self._tape))
 
     def trunc(self: RealEager) -> RealEager:
         """Round toward zero."""
-        return self._like(self._tensor.trunc(self._recorder))
+        return self._like(self._tensor.trunc(self._tape))

@@ -24,7 +24,7 @@ class EagerMovementOps(Held[T]):
         self, starts: Sequence[int], limits: Sequence[int], *, strides: Sequence[int] | None = None
     ) -> Self:
         """The elements `starts[i]:limits[i]:strides[i]` of each axis `i`, all within the shape."""
-        return self._like(self._tensor.slice(starts, limits, self._recorder, strides=strides))
+        return self._like(self._tensor.slice(starts, limits, self._tape, strides=strides))
 
     def pad(
         self,
@@ -39,18 +39,16 @@ class EagerMovementOps(Held[T]):
         A negative `low` or `high` cuts instead.
         """
         return self._like(
-            self._tensor.pad(
-                self._operand("pad", value), low, high, self._recorder, interior=interior
-            )
+            self._tensor.pad(self._operand("pad", value), low, high, self._tape, interior=interior)
         )
 
     def reverse(self, axes: Axes) -> Self:
         """With the order of elements reversed along `axes`."""
-        return self._like(self._tensor.reverse(axes, self._recorder))
+        return self._like(self._tensor.reverse(axes, self._tape))
 
     def tile(self, counts: int | Sequence[int]) -> Self:
         """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
-        return self._like(self._tensor.tile(counts, self._recorder))
+        return self._like(self._tensor.tile(counts, self._tape))
 
     def repeat(
         self,
@@ -64,17 +62,17 @@ class EagerMovementOps(Held[T]):
         `counts` is one count for all, or one for each element of the axis.
         """
         return self._like(
-            self._tensor.repeat(self._operand("repeat", counts), axis, self._recorder, order=order)
+            self._tensor.repeat(self._operand("repeat", counts), axis, self._tape, order=order)
         )
 
     def roll(self, shifts: int | Sequence[int], axes: Axes, *, order: Order = "F") -> Self:
         """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
-        return self._like(self._tensor.roll(shifts, axes, self._recorder, order=order))
+        return self._like(self._tensor.roll(shifts, axes, self._tape, order=order))
 
     def split(self, parts: int | Sequence[int], axis: int) -> tuple[Self, ...]:
         """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes."""
-        return tuple(map(self._like, self._tensor.split(parts, axis, self._recorder)))
+        return tuple(map(self._like, self._tensor.split(parts, axis, self._tape)))
 
     def unstack(self, axis: int) -> tuple[Self, ...]:
         """The slices across `axis`, each without that axis: the inverse of `stack`."""
-        return tuple(map(self._like, self._tensor.unstack(axis, self._recorder)))
+        return tuple(map(self._like, self._tensor.unstack(axis, self._tape)))

@@ -22,23 +22,23 @@ class EagerNormalizationOps(Held[T]):
 
     def softmax(self: FloatEager, axis: int) -> FloatEager:
         """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN."""
-        return self._like(self._tensor.softmax(axis, self._recorder))
+        return self._like(self._tensor.softmax(axis, self._tape))
 
     def log_softmax(self: FloatEager, axis: int) -> FloatEager:
         """x - log(sum(exp(x))). A slice of -inf alone gives -inf."""
-        return self._like(self._tensor.log_softmax(axis, self._recorder))
+        return self._like(self._tensor.log_softmax(axis, self._tape))
 
     def masked_softmax(self: FloatEager, mask: EagerTensor[bool_], axis: int) -> FloatEager:
         """`softmax` of the entries where `mask`, broadcast to x, is true. The rest are 0."""
         return self._like(
-            self._tensor.masked_softmax(self._operand("masked_softmax", mask), axis, self._recorder)
+            self._tensor.masked_softmax(self._operand("masked_softmax", mask), axis, self._tape)
         )
 
     def masked_log_softmax(self: FloatEager, mask: EagerTensor[bool_], axis: int) -> FloatEager:
         """`log_softmax` of the entries where `mask`, broadcast to x, is true. The rest are -inf."""
         return self._like(
             self._tensor.masked_log_softmax(
-                self._operand("masked_log_softmax", mask), axis, self._recorder
+                self._operand("masked_log_softmax", mask), axis, self._tape
             )
         )
 
@@ -55,7 +55,7 @@ class EagerNormalizationOps(Held[T]):
                 self._operand("layer_norm", weight),
                 self._operand("layer_norm", bias),
                 eps,
-                self._recorder,
+                self._tape,
             )
         )
 
@@ -69,6 +69,6 @@ class EagerNormalizationOps(Held[T]):
                 self._operand("rms_norm", weight),
                 self._operand("rms_norm", bias),
                 eps,
-                self._recorder,
+                self._tape,
             )
         )

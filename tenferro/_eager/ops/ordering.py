@@ -24,28 +24,28 @@ class EagerOrderingOps(Held[T]):
         self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or greatest element. `None` gives a column-major flat one."""
-        return self._wrap(self._tensor.argmax(axis, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.argmax(axis, self._tape, keepdims=keepdims))
 
     def argmin(
         self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or least element. `None` gives a column-major flat one."""
-        return self._wrap(self._tensor.argmin(axis, self._recorder, keepdims=keepdims))
+        return self._wrap(self._tensor.argmin(axis, self._tape, keepdims=keepdims))
 
     def sort(self: OrderedEager, axis: int, *, descending: bool = False) -> OrderedEager:
         """The elements in order along an axis."""
-        return self._like(self._tensor.sort(axis, self._recorder, descending=descending))
+        return self._like(self._tensor.sort(axis, self._tape, descending=descending))
 
     def argsort(
         self: Held[Real | bool_], axis: int, *, descending: bool = False
     ) -> EagerTensor[int64]:
         """The indices that `sort` takes along the axis."""
-        return self._wrap(self._tensor.argsort(axis, self._recorder, descending=descending))
+        return self._wrap(self._tensor.argsort(axis, self._tape, descending=descending))
 
     def topk(
         self: OrderedEager, k: int, axis: int, *, largest: bool = True
     ) -> EagerTopK[OrderedEager]:
         """The k greatest elements along an axis, greatest first, or else the k least."""
         return EagerTopK._make(
-            map(self._wrap, self._tensor.topk(k, axis, self._recorder, largest=largest))
+            map(self._wrap, self._tensor.topk(k, axis, self._tape, largest=largest))
         )

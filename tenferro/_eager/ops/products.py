@@ -19,12 +19,12 @@ class EagerProductOps(Held[T]):
 
     def matmul(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The product of two matrices. `batch_matmul` takes other ranks."""
-        return self._like(self._tensor.matmul(self._operand("matmul", rhs), self._recorder))
+        return self._like(self._tensor.matmul(self._operand("matmul", rhs), self._tape))
 
     def dot_general(self: NumberEager, rhs: NumberEager, config: DotGeneralConfig) -> NumberEager:
         """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch."""
         return self._like(
-            self._tensor.dot_general(self._operand("dot_general", rhs), config, self._recorder)
+            self._tensor.dot_general(self._operand("dot_general", rhs), config, self._tape)
         )
 
     def dot_general_with_conj(
@@ -37,43 +37,35 @@ class EagerProductOps(Held[T]):
         """`dot_general` with either operand conjugated first."""
         return self._like(
             self._tensor.dot_general_with_conj(
-                self._operand("dot_general_with_conj", rhs),
-                config,
-                lhs_conj,
-                rhs_conj,
-                self._recorder,
+                self._operand("dot_general_with_conj", rhs), config, lhs_conj, rhs_conj, self._tape
             )
         )
 
     def dot(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """sum(x[i] rhs[i]) for two vectors, with nothing conjugated."""
-        return self._like(self._tensor.dot(self._operand("dot", rhs), self._recorder))
+        return self._like(self._tensor.dot(self._operand("dot", rhs), self._tape))
 
     def vdot(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """sum(conj(x) rhs) over every element of two tensors of one shape."""
-        return self._like(self._tensor.vdot(self._operand("vdot", rhs), self._recorder))
+        return self._like(self._tensor.vdot(self._operand("vdot", rhs), self._tape))
 
     def outer(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The matrix of x[i] rhs[j] for two vectors."""
-        return self._like(self._tensor.outer(self._operand("outer", rhs), self._recorder))
+        return self._like(self._tensor.outer(self._operand("outer", rhs), self._tape))
 
     def kron(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy."""
-        return self._like(self._tensor.kron(self._operand("kron", rhs), self._recorder))
+        return self._like(self._tensor.kron(self._operand("kron", rhs), self._tape))
 
     def batch_matmul(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """`[m, k, *batch]` times `[k, n, *batch]`, giving `[m, n, *batch]`.
 
         Batch shapes broadcast, with last axes aligned. A vector operand has no m or no n.
         """
-        return self._like(
-            self._tensor.batch_matmul(self._operand("batch_matmul", rhs), self._recorder)
-        )
+        return self._like(self._tensor.batch_matmul(self._operand("batch_matmul", rhs), self._tape))
 
     def tensordot(
         self: NumberEager, rhs: NumberEager, axes: int | Sequence[int | Sequence[int]]
     ) -> NumberEager:
         """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes."""
-        return self._like(
-            self._tensor.tensordot(self._operand("tensordot", rhs), axes, self._recorder)
-        )
+        return self._like(self._tensor.tensordot(self._operand("tensordot", rhs), axes, self._tape))

@@ -25,48 +25,48 @@ class EagerShapeOps(Held[T]):
 
         Elements keep their column-major order. `order="C"` keeps NumPy's and PyTorch's instead.
         """
-        return self._like(self._tensor.reshape(shape, self._recorder, order=order))
+        return self._like(self._tensor.reshape(shape, self._tape, order=order))
 
     def transpose(self, perm: Sequence[int]) -> Self:
         """The tensor whose axis `i` is this one's axis `perm[i]`."""
-        return self._like(self._tensor.transpose(perm, self._recorder))
+        return self._like(self._tensor.transpose(perm, self._tape))
 
     def broadcast_in_dim(self, shape: int | Sequence[int], dims: Sequence[int]) -> Self:
         """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
-        return self._like(self._tensor.broadcast_in_dim(shape, dims, self._recorder))
+        return self._like(self._tensor.broadcast_in_dim(shape, dims, self._tape))
 
     def broadcast_to(self, shape: int | Sequence[int]) -> Self:
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
-        return self._like(self._tensor.broadcast_to(shape, self._recorder))
+        return self._like(self._tensor.broadcast_to(shape, self._tape))
 
     def expand_as(self, other: Held[Scalar] | TensorBase[Scalar]) -> Self:
         """`broadcast_to` the shape of `other`."""
-        return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._recorder))
+        return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._tape))
 
     def flatten(self, *, start: int = 0, end: int = -1, order: Order = "F") -> Self:
         """The axes from `start` to `end`, both included, merged into one. By default, all."""
-        return self._like(self._tensor.flatten(self._recorder, start=start, end=end, order=order))
+        return self._like(self._tensor.flatten(self._tape, start=start, end=end, order=order))
 
     def unflatten(self, axis: int, sizes: Sequence[int], *, order: Order = "F") -> Self:
         """One axis split into several of `sizes`, of which one may be -1. The first is fastest."""
-        return self._like(self._tensor.unflatten(axis, sizes, self._recorder, order=order))
+        return self._like(self._tensor.unflatten(axis, sizes, self._tape, order=order))
 
     def squeeze(self, axes: Axes) -> Self:
         """Without `axes`, which must have extent 1. `None` drops every such axis."""
-        return self._like(self._tensor.squeeze(axes, self._recorder))
+        return self._like(self._tensor.squeeze(axes, self._tape))
 
     def unsqueeze(self, axes: int | Sequence[int]) -> Self:
         """With a new axis of extent 1 at each of `axes`, which count in the result."""
-        return self._like(self._tensor.unsqueeze(axes, self._recorder))
+        return self._like(self._tensor.unsqueeze(axes, self._tape))
 
     def moveaxis(self, source: int | Sequence[int], destination: int | Sequence[int]) -> Self:
         """With the axes `source` moved to `destination`. The others keep their order."""
-        return self._like(self._tensor.moveaxis(source, destination, self._recorder))
+        return self._like(self._tensor.moveaxis(source, destination, self._tape))
 
     def swapaxes(self, first: int, second: int) -> Self:
         """With two axes exchanged."""
-        return self._like(self._tensor.swapaxes(first, second, self._recorder))
+        return self._like(self._tensor.swapaxes(first, second, self._tape))
 
     def contiguous(self) -> Self:
         """The same values in compact column-major storage. No result depends on this."""
-        return self._like(self._tensor.contiguous(self._recorder))
+        return self._like(self._tensor.contiguous(self._tape))

@@ -22,9 +22,7 @@ class EagerWindowOps(Held[T]):
     def dynamic_slice(self, starts: Sequence[EagerStart], sizes: Sequence[int]) -> Self:
         """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit."""
         return self._like(
-            self._tensor.dynamic_slice(
-                self._indices("dynamic_slice", starts), sizes, self._recorder
-            )
+            self._tensor.dynamic_slice(self._indices("dynamic_slice", starts), sizes, self._tape)
         )
 
     def dynamic_update_slice(self, update: Self, starts: Sequence[EagerStart]) -> Self:
@@ -33,15 +31,13 @@ class EagerWindowOps(Held[T]):
             self._tensor.dynamic_update_slice(
                 self._operand("dynamic_update_slice", update),
                 self._indices("dynamic_update_slice", starts),
-                self._recorder,
+                self._tape,
             )
         )
 
     def gather(self, indices: Held[Integer] | TensorBase[Integer], config: GatherConfig) -> Self:
         """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
-        return self._like(
-            self._tensor.gather(self._operand("gather", indices), config, self._recorder)
-        )
+        return self._like(self._tensor.gather(self._operand("gather", indices), config, self._tape))
 
     def scatter(
         self,
@@ -61,7 +57,7 @@ class EagerWindowOps(Held[T]):
                 self._operand("scatter", indices),
                 self._operand("scatter", updates),
                 config,
-                self._recorder,
+                self._tape,
                 combine=combine,
             )
         )

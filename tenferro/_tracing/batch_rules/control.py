@@ -19,7 +19,7 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
 from .. import batching
-from ..bodies import Flags, derived, input_specs, output_specs, settled
+from ..bodies import Flags, derived, input_specs, output_specs, propagate_flags
 from ..rules import Batch, batches, repeated
 from .generic import with_batch
 
@@ -56,7 +56,7 @@ def _looping(body: Routine, batch: Batch, carries: int) -> tuple[Batch, Body]:
         pairs = zip(output_specs(step(mapped)), output_specs(body), strict=True)
         return tuple(new != old for new, old in pairs)
 
-    mapped = settled(batch.mapped, carries, gained)
+    mapped = propagate_flags(batch.mapped, carries, gained)
     return Batch(batch.size, mapped), step(mapped)
 
 

@@ -6,7 +6,7 @@ from tenferro_typed.primitives.products import DotGeneralConfig, dot_general, fr
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ..rules import Batch, batches, moved
+from ..rules import Batch, batches, move_axis
 
 
 @batches(dot_general)
@@ -28,4 +28,4 @@ def _dot_general(
     # On one side alone the batch is a free axis, which makes one large product of many small ones.
     lhs_free, rhs_free = map(len, free_axes(config, lhs.ndim, rhs.ndim))
     place = (lhs_free if batch.mapped[0] else lhs_free + rhs_free) - 1
-    return moved(s.apply(dot_general, lhs, rhs, config=config, conj=conj), place, -1, s)
+    return move_axis(s.apply(dot_general, lhs, rhs, config=config, conj=conj), place, -1, s)

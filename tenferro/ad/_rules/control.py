@@ -20,21 +20,21 @@ from tenferro_typed.tensor import Tensor
 
 from ..._tracing.bodies import (
     Flags,
-    chosen,
     derived,
     either,
+    expand_list,
+    filter_list,
     flags_of,
     input_specs,
     output_specs,
-    placed,
-    settled,
+    propagate_flags,
 )
+from .._custom_call import filled
 from .._graph import leaf
-from .._opaque import filled
 from .._registering import zeros
 from .._rule import RULES, Active, Rule, Tangents
 from .._tape import Tape
-from .._transforms import Recorded, linked_call, push_forward
+from .._transforms import TapedCall, flat_jvp, linked_call
 from .._transposing import transposed
 
 
@@ -50,58 +50,62 @@ def _reached(body: Routine, active: Flags) -> Flags:
 
 
 def _ever_active(body: Routine, active: Flags, carries: int) -> Flags:
-    return settled(active, carries, lambda flags: _reached(body, flags))
+    return propagate_flags(active, carries, lambda flags: _reached(body, flags))
 
 
-def _dense(tangents: Tangents, like: Sequence[Any], wanted: Flags, s: BackendSession) -> Any:
+def _wanted_tangents(
+    tangents: Tangents, like: Sequence[Any], wanted: Flags, s: BackendSession
+) -> Any:
     """The wanted tangents, with zeros for `None`."""
-    return filled(chosen(tangents, wanted), chosen(like, wanted), s)
+    return filled(filter_list(tangents, wanted), filter_list(like, wanted), s)
 
 
-def _paired(primals: Sequence[Any], tangents: Iterable[Any], moving: Flags) -> list[Any]:
-    """Each primal, followed by the next tangent if it moves."""
-    pairs = zip(primals, placed(tangents, moving), strict=True)
+def _paired(primals: Sequence[Any], tangents: Iterable[Any], has_tangent: Flags) -> list[Any]:
+    """Each primal, followed by the next tangent if it has one."""
+    pairs = zip(primals, expand_list(tangents, has_tangent), strict=True)
     return [x for pair in pairs for x in pair if x is not None]
 
 
-def _unpaired(tensors: Iterable[Tensor], moving: Flags) -> tuple[list[Tensor], Tangents]:
+def _unpaired(tensors: Iterable[Tensor], has_tangent: Flags) -> tuple[list[Tensor], Tangents]:
     remaining = iter(tensors)
-    pairs = [(next(remaining), next(remaining) if flag else None) for flag in moving]
+    pairs = [(next(remaining), next(remaining) if flag else None) for flag in has_tangent]
     return [x for x, _ in pairs], [dx for _, dx in pairs]
 
 
-def _pushing(body: Routine, moving: Flags, wanted: Flags, carries: int) -> Body:
+def _jvp_body(body: Routine, has_tangent: Flags, wanted: Flags, carries: int) -> Body:
     """From paired operands to the first `carries` results, paired, and the others' tangents."""
 
     def run(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        operands, tangents = _unpaired(tensors, moving)
+        operands, tangents = _unpaired(tensors, has_tangent)
         tangents = tangents if any(wanted) else [None] * len(operands)
-        results, moves = push_forward(body.run, operands, tangents, s)
-        found = iter(_dense(moves, results, wanted, s))
+        results, output_tangents = flat_jvp(body.run, operands, tangents, s)
+        found = iter(_wanted_tangents(output_tangents, results, wanted, s))
         return [*_paired(results[:carries], found, wanted[:carries]), *found]
 
     specs = input_specs(body)
-    paired = _paired(specs, chosen(specs, moving), moving)
-    return derived(body, ("push", moving, wanted, carries), run, paired)[0]
+    paired = _paired(specs, filter_list(specs, has_tangent), has_tangent)
+    return derived(body, ("jvp", has_tangent, wanted, carries), run, paired)[0]
 
 
-def _pulling(body: Routine, active: Flags, given: Flags, linear: bool) -> tuple[Body, Flags]:
+def _vjp_body(body: Routine, active: Flags, given: Flags, linear: bool) -> tuple[Body, Flags]:
     """From operands and `given` cotangents to the operands' nonzero cotangents, and which."""
     specs = input_specs(body)
 
     def run(s: BackendSession, *tensors: Tensor) -> Tangents:
-        operands, cotangents = tensors[: len(specs)], placed(tensors[len(specs) :], given)
+        operands, cotangents = tensors[: len(specs)], expand_list(tensors[len(specs) :], given)
         if not linear:
-            return Recorded(body.run, operands, active, s).pull(cotangents, s)
+            return TapedCall(body.run, operands, active, s).vjp(cotangents, s)
 
         def on_tangents(tape: BackendSession, tangents: Tangents) -> Tangents:
             pairs = zip(operands, tangents, strict=True)
             return body.run(tape, *(x if dx is None else dx for x, dx in pairs))
 
-        return transposed(on_tangents, placed(chosen(specs, active), active), cotangents, s)
+        return transposed(
+            on_tangents, expand_list(filter_list(specs, active), active), cotangents, s
+        )
 
-    key = ("pull", active, given, linear)
-    return derived(body, key, run, [*specs, *chosen(output_specs(body), given)])
+    key = ("vjp", active, given, linear)
+    return derived(body, key, run, [*specs, *filter_list(output_specs(body), given)])
 
 
 def _known(operands: Sequence[Tensor], s: BackendSession) -> tuple[list[Tensor], bool]:
@@ -115,7 +119,7 @@ def _known(operands: Sequence[Tensor], s: BackendSession) -> tuple[list[Tensor],
 
 class _Control(Rule):
     def is_linear(self, active: Active) -> bool:
-        # `pull` refuses a body that is not.
+        # `vjp` refuses a body that is not.
         return True
 
     def reads(self, active: Active) -> Collection[int]:
@@ -123,7 +127,7 @@ class _Control(Rule):
 
 
 class _Cond(_Control):
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -132,15 +136,17 @@ class _Cond(_Control):
         params: Params,
     ) -> Tangents:
         branches: dict[str, Any] = dict(params)
-        moving = flags_of(tangents)
-        wanted = either(*(_reached(body, moving[1:]) for body in branches.values()))
+        has_tangent = flags_of(tangents)
+        wanted = either(*(_reached(body, has_tangent[1:]) for body in branches.values()))
         if not any(wanted):
             return [None] * len(result)
-        pushing = {name: _pushing(body, moving[1:], wanted, 0) for name, body in branches.items()}
-        paired = _paired(operands, chosen(tangents, moving), moving)
-        return placed(s.apply_many(control.cond, *paired, **pushing), wanted)
+        jvp_bodies = {
+            name: _jvp_body(body, has_tangent[1:], wanted, 0) for name, body in branches.items()
+        }
+        paired = _paired(operands, filter_list(tangents, has_tangent), has_tangent)
+        return expand_list(s.apply_many(control.cond, *paired, **jvp_bodies), wanted)
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -152,28 +158,32 @@ class _Cond(_Control):
         branches: dict[str, Any] = dict(params)
         operands, linear = _known(operands, s)
         flags, given = tuple(map(bool, active[1:])), flags_of(cotangent)
-        pulling = {name: _pulling(body, flags, given, linear) for name, body in branches.items()}
-        wanted = either(*(present for _, present in pulling.values()))
+        vjp_bodies = {
+            name: _vjp_body(body, flags, given, linear) for name, body in branches.items()
+        }
+        wanted = either(*(present for _, present in vjp_bodies.values()))
         if not any(wanted):
             return [None] * len(operands)
 
         def completed(back: Body, present: Flags) -> Body:
             def run(s: BackendSession, *tensors: Tensor) -> Any:
-                shares = placed(back.run(s, *tensors), present)
-                return _dense(shares, tensors[: len(wanted)], wanted, s)
+                input_cotangents = expand_list(back.run(s, *tensors), present)
+                return _wanted_tangents(input_cotangents, tensors[: len(wanted)], wanted, s)
 
             return derived(back, ("complete", wanted), run, input_specs(back))[0]
 
-        alike = {name: completed(*pair) for name, pair in pulling.items()}
-        pulled = s.apply_many(control.cond, *operands, *chosen(cotangent, given), **alike)
-        return [None, *placed(pulled, wanted)]
+        alike = {name: completed(*pair) for name, pair in vjp_bodies.items()}
+        input_cotangents = s.apply_many(
+            control.cond, *operands, *filter_list(cotangent, given), **alike
+        )
+        return [None, *expand_list(input_cotangents, wanted)]
 
 
 class _WhileLoop(_Control):
     def reads(self, active: Active) -> Collection[int]:
         return ()
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -183,18 +193,18 @@ class _WhileLoop(_Control):
     ) -> Tangents:
         bodies: dict[str, Any] = dict(params)
         count = len(result)
-        moving = _ever_active(bodies["body"], flags_of(tangents), count)
-        if not any(moving[:count]):
+        has_tangent = _ever_active(bodies["body"], flags_of(tangents), count)
+        if not any(has_tangent[:count]):
             return [None] * count
         state = s.apply_many(
             control.while_loop,
-            *_paired(operands, _dense(tangents, operands, moving, s), moving),
-            keep_going=_pushing(bodies["keep_going"], moving, (False,), 1),
-            body=_pushing(bodies["body"], moving, moving[:count], count),
+            *_paired(operands, _wanted_tangents(tangents, operands, has_tangent, s), has_tangent),
+            keep_going=_jvp_body(bodies["keep_going"], has_tangent, (False,), 1),
+            body=_jvp_body(bodies["body"], has_tangent, has_tangent[:count], count),
         )
-        return _unpaired(state, moving[:count])[1]
+        return _unpaired(state, has_tangent[:count])[1]
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -211,7 +221,7 @@ class _WhileLoop(_Control):
 
 
 class _Scan(_Control):
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -221,20 +231,22 @@ class _Scan(_Control):
     ) -> Tangents:
         options: dict[str, Any] = dict(params)
         body, carries, scanned = options["body"], options["carries"], options["scanned"]
-        moving = _ever_active(body, flags_of(tangents), carries)
-        wanted = moving[:carries] + _reached(body, moving)[carries:]
+        has_tangent = _ever_active(body, flags_of(tangents), carries)
+        wanted = has_tangent[:carries] + _reached(body, has_tangent)[carries:]
         if not any(wanted):
             return [None] * len(result)
         options.update(
-            body=_pushing(body, moving, wanted, carries),
-            carries=carries + sum(moving[:carries]),
-            scanned=scanned + sum(moving[carries : carries + scanned]),
+            body=_jvp_body(body, has_tangent, wanted, carries),
+            carries=carries + sum(has_tangent[:carries]),
+            scanned=scanned + sum(has_tangent[carries : carries + scanned]),
         )
-        paired = _paired(operands, _dense(tangents, operands, moving, s), moving)
+        paired = _paired(
+            operands, _wanted_tangents(tangents, operands, has_tangent, s), has_tangent
+        )
         results = iter(s.apply_many(control.scan, *paired, **options))
-        return [*_unpaired(results, wanted[:carries])[1], *placed(results, wanted[carries:])]
+        return [*_unpaired(results, wanted[:carries])[1], *expand_list(results, wanted[carries:])]
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -260,8 +272,10 @@ class _Backward:
         self._options, self._body, self._carries = options, body, carries
         self._end = end = carries + options["scanned"]
         active = _ever_active(body, active, carries)
-        self._given = settled(given, carries, lambda now: _pulling(body, active, now, linear)[1])
-        self._back, self._present = _pulling(body, active, self._given, linear)
+        self._given = propagate_flags(
+            given, carries, lambda now: _vjp_body(body, active, now, linear)[1]
+        )
+        self._back, self._present = _vjp_body(body, active, self._given, linear)
         back, program = self._back.program, body.program
         used = {*back.outputs, *(var for equation in back.equations for var in equation.inputs)}
         needed = [var in used for var in back.inputs[: len(active)]]
@@ -276,15 +290,15 @@ class _Backward:
         if not any(present) and not any(given[:carries]):
             return [None] * len(operands)
         carry = [
-            *_dense(cotangents[:carries], operands[:carries], given[:carries], s),
-            *(zeros(x.spec, s) for x in chosen(operands[end:], present[end:])),
+            *_wanted_tangents(cotangents[:carries], operands[:carries], given[:carries], s),
+            *(zeros(x.spec, s) for x in filter_list(operands[end:], present[end:])),
         ]
         xs: list[Any] = [
             *self._stacked_carries(s, operands),
-            *chosen(operands[carries:], self._stepwise[carries:]),
-            *chosen(cotangents[carries:], given[carries:]),
+            *filter_list(operands[carries:], self._stepwise[carries:]),
+            *filter_list(cotangents[carries:], given[carries:]),
         ]
-        shared = chosen(operands, self._constant)
+        shared = filter_list(operands, self._constant)
         specs = [
             *(x.spec for x in carry),
             *(x.spec._replace(shape=x.shape[:-1]) for x in xs),
@@ -297,8 +311,11 @@ class _Backward:
             "reverse": not self._options["reverse"],
         }
         results = iter(s.apply_many(control.scan, *carry, *xs, *shared, **options))
-        of_carry, of_shared = placed(results, given[:carries]), placed(results, present[end:])
-        return [*of_carry, *placed(results, present[carries:end]), *of_shared]
+        of_carry, of_shared = (
+            expand_list(results, given[:carries]),
+            expand_list(results, present[end:]),
+        )
+        return [*of_carry, *expand_list(results, present[carries:end]), *of_shared]
 
     def _stacked_carries(self, s: BackendSession, operands: Sequence[Tensor]) -> Sequence[Tensor]:
         """The carries that each step started from, as far as the way back reads them."""
@@ -308,10 +325,10 @@ class _Backward:
             return ()
 
         def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-            return [*body.run(s, *tensors)[:carries], *chosen(tensors[:carries], kept)]
+            return [*body.run(s, *tensors)[:carries], *filter_list(tensors[:carries], kept)]
 
-        keeping = derived(body, ("keep", kept), step, input_specs(body))[0]
-        return s.apply_many(control.scan, *operands, **self._options | {"body": keeping})[carries:]
+        stacking = derived(body, ("keep", kept), step, input_specs(body))[0]
+        return s.apply_many(control.scan, *operands, **self._options | {"body": stacking})[carries:]
 
     def _step(self, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
         carries, end, given, present = self._carries, self._end, self._given, self._present
@@ -321,15 +338,19 @@ class _Backward:
             list(itertools.islice(remaining, sum(flags))) for flags in counts
         )
         pairs = zip(
-            placed(stepwise, self._stepwise), placed(remaining, self._constant), strict=True
+            expand_list(stepwise, self._stepwise),
+            expand_list(remaining, self._constant),
+            strict=True,
         )
         operands = filled([b if a is None else a for a, b in pairs], specs, s)
-        shares: list[Any] = placed(self._back.run(s, *operands, *of_carry, *of_ys), present)
-        added = zip(sums, chosen(shares[end:], present[end:]), strict=True)
+        input_cotangents: list[Any] = expand_list(
+            self._back.run(s, *operands, *of_carry, *of_ys), present
+        )
+        added = zip(sums, filter_list(input_cotangents[end:], present[end:]), strict=True)
         return [
-            *_dense(shares[:carries], specs[:carries], given[:carries], s),
-            *(total.add(share, s) for total, share in added),
-            *chosen(shares[carries:end], present[carries:end]),
+            *_wanted_tangents(input_cotangents[:carries], specs[:carries], given[:carries], s),
+            *(total.add(input_cotangent, s) for total, input_cotangent in added),
+            *filter_list(input_cotangents[carries:end], present[carries:end]),
         ]
 
 

@@ -25,7 +25,7 @@ from .._rule import BY_PARAMS, Active, Tangents
 from .reductions import hits
 
 
-class _Walk(NamedTuple):
+class _IndexMap(NamedTuple):
     """Which element of a tensor of `shape` each position of `domain` touches."""
 
     s: BackendSession
@@ -96,13 +96,13 @@ def _gather(
     x, *indices = operands
     if ct.size == 0:
         return [None] * len(operands)
-    walk = _Walk(s, x.shape, shape, indices, axes, dims)
-    clamped = [index.maximum(0, s).minimum(last, s) for index, last in walk.bounded_indices()]
-    return [walk._replace(indices=clamped).collect(ct), *[None] * len(indices)]
+    index_map = _IndexMap(s, x.shape, shape, indices, axes, dims)
+    clamped = [index.maximum(0, s).minimum(last, s) for index, last in index_map.bounded_indices()]
+    return [index_map._replace(indices=clamped).collect(ct), *[None] * len(indices)]
 
 
-def _scatter_walk(s: BackendSession, operands: Sequence[Any], axes: Shape, dims: Dims) -> _Walk:
-    return _Walk(s, operands[0].shape, operands[1].shape, operands[2:], axes, dims)
+def _scatter_map(s: BackendSession, operands: Sequence[Any], axes: Shape, dims: Dims) -> _IndexMap:
+    return _IndexMap(s, operands[0].shape, operands[1].shape, operands[2:], axes, dims)
 
 
 def _scatter_transpose(
@@ -115,50 +115,58 @@ def _scatter_transpose(
     dims: Dims,
     combine: str,
 ) -> Tangents:
-    walk = _scatter_walk(s, operands, axes, dims)
-    pulled: list[Tensor | None] = [ct, *[None] * (len(operands) - 1)]
-    if walk.touches_nothing:
-        return pulled
+    index_map = _scatter_map(s, operands, axes, dims)
+    input_cotangents: list[Tensor | None] = [ct, *[None] * (len(operands) - 1)]
+    if index_map.touches_nothing:
+        return input_cotangents
     if wanted[0] and combine == "set":
-        pulled[0] = walk.write(ct, zeros(TensorSpec(walk.domain, ct.dtype), s), "set")
+        input_cotangents[0] = index_map.write(
+            ct, zeros(TensorSpec(index_map.domain, ct.dtype), s), "set"
+        )
     if wanted[1]:
-        found = walk.read(ct)
-        if combine == "set" and walk.may_repeat:
-            pulled[1] = walk.survives().where_select(found, 0, s)
+        found = index_map.read(ct)
+        if combine == "set" and index_map.may_repeat:
+            input_cotangents[1] = index_map.survives().where_select(found, 0, s)
         else:
-            pulled[1] = walk.landed(found)
-    return pulled
+            input_cotangents[1] = index_map.landed(found)
+    return input_cotangents
 
 
-def _extreme(walk: _Walk, x: Tensor, updates: Tensor, y: Tensor, tangents: Tangents) -> Tensor:
+def _extreme(
+    index_map: _IndexMap, x: Tensor, updates: Tensor, y: Tensor, tangents: Tangents
+) -> Tensor:
     """The mean of the tangents of all that tie for each element."""
-    s, (dx, dupdates) = walk.s, tangents
+    s, (dx, dupdates) = index_map.s, tangents
     counting = float32 if x.dtype in HALVES else x.dtype
-    stays, wins = hits(x, y, s), hits(updates, walk.read(y), s)
-    ties = walk.write(stays.cast(counting, s), wins.cast(counting, s), "add")
+    stays, wins = hits(x, y, s), hits(updates, index_map.read(y), s)
+    ties = index_map.write(stays.cast(counting, s), wins.cast(counting, s), "add")
     kept = zeros(x.spec, s) if dx is None else stays.where_select(dx, 0, s)
     if dupdates is not None:
-        kept = walk.write(kept, wins.where_select(dupdates, 0, s), "add")
+        kept = index_map.write(kept, wins.where_select(dupdates, 0, s), "add")
     return times(kept, ties.reciprocal(s).cast(x.dtype, s), s)
 
 
-def _product(walk: _Walk, x: Tensor, updates: Tensor, tangents: Tangents) -> Tensor | None:
+def _product(index_map: _IndexMap, x: Tensor, updates: Tensor, tangents: Tangents) -> Tensor | None:
     """Each tangent times the product of the other factors of its element.
 
     For a factor that is not zero, that is a quotient. For a zero it is the product of the nonzero
     factors and of the other zeros, where one other zero is found as a sum less this one. Two or
     more other zeros count as a constant, which is exact to second order.
     """
-    s, (dx, dupdates) = walk.s, tangents
-    terms = [None if dx is None else times(dx, walk.write(x.ones_like(s), updates, "mul"), s)]
+    s, (dx, dupdates) = index_map.s, tangents
+    terms = [None if dx is None else times(dx, index_map.write(x.ones_like(s), updates, "mul"), s)]
     if dupdates is not None:
         is_zero, safe = updates.eq(0, s), nonzero(updates, s)
-        count = walk.read(walk.collect(is_zero.cast(int64, s)))
-        partner = walk.read(walk.collect(is_zero.where_select(updates, 0, s))).sub(updates, s)
+        count = index_map.read(index_map.collect(is_zero.cast(int64, s)))
+        partner = index_map.read(index_map.collect(is_zero.where_select(updates, 0, s))).sub(
+            updates, s
+        )
         other_zeros = count.eq(1, s).where_select(1, count.eq(2, s).where_select(partner, 0, s), s)
-        at_zero = walk.read(walk.write(x, safe, "mul")).mul(other_zeros, s)
-        elsewhere = walk.read(walk.write(x, updates, "mul")).div(safe, s)
-        terms.append(walk.collect(times(dupdates, is_zero.where_select(at_zero, elsewhere, s), s)))
+        at_zero = index_map.read(index_map.write(x, safe, "mul")).mul(other_zeros, s)
+        elsewhere = index_map.read(index_map.write(x, updates, "mul")).div(safe, s)
+        terms.append(
+            index_map.collect(times(dupdates, is_zero.where_select(at_zero, elsewhere, s), s))
+        )
     return total(terms, s)
 
 
@@ -172,18 +180,18 @@ def _scatter_jvp(
     dims: Dims,
     combine: str,
 ) -> Tensor | None:
-    walk = _scatter_walk(s, operands, axes, dims)
-    if walk.touches_nothing:
+    index_map = _scatter_map(s, operands, axes, dims)
+    if index_map.touches_nothing:
         return tangents[0]
     if combine == "mul":
-        return _product(walk, operands[0], operands[1], tangents[:2])
-    return _extreme(walk, operands[0], operands[1], y, tangents[:2])
+        return _product(index_map, operands[0], operands[1], tangents[:2])
+    return _extreme(index_map, operands[0], operands[1], y, tangents[:2])
 
 
 register_transpose(gather, _gather, linear_in=(0,))
 
-_LINEAR = Registered(scatter, transpose=_scatter_transpose, linear_in=(0, 1))
-_NONLINEAR = Registered(scatter, jvp=_scatter_jvp)
+_LINEAR = Registered(scatter, transpose_rule=_scatter_transpose, linear_in=(0, 1))
+_NONLINEAR = Registered(scatter, jvp_rule=_scatter_jvp)
 BY_PARAMS[scatter] = lambda params: (
     _LINEAR if params.get("combine") in ("set", "add") else _NONLINEAR
 )

@@ -122,7 +122,7 @@ class _Softmax(Rule):
     def reads(self, active: Active) -> Collection[int]:
         return (RESULT, *self._masks)
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -133,7 +133,7 @@ class _Softmax(Rule):
         masks = [operands[at] for at in self._masks]
         return s.apply(self._slope, tangents[0], result, *masks, **dict(params))
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -143,7 +143,7 @@ class _Softmax(Rule):
         params: Params,
     ) -> Tangents:
         saved = (operands[0], result, *[operands[at] for at in self._masks])
-        return RULES[self._slope].pull(s, cotangent, saved, None, (True,), params)
+        return RULES[self._slope].vjp(s, cotangent, saved, None, (True,), params)
 
 
 def _norm_jvp(
@@ -157,8 +157,11 @@ def _norm_jvp(
     weighted: bool,
 ) -> Tensor | None:
     x, eps, *affine = operands
-    dx, _, *moves = tangents
-    terms = [None if move is None else move.broadcast_in_dim(x.shape, (axis,), s) for move in moves]
+    dx, _, *affine_tangents = tangents
+    terms = [
+        None if tangent is None else tangent.broadcast_in_dim(x.shape, (axis,), s)
+        for tangent in affine_tangents
+    ]
     if weighted and terms[0] is not None:
         terms[0] = times(terms[0], s.apply(primitive, x, eps, axis=axis, weighted=False), s)
     if dx is not None:

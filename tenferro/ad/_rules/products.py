@@ -61,7 +61,7 @@ class _DotGeneral(Registered):
     def _transposes(self, active: Active) -> bool:
         return True
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -71,27 +71,29 @@ class _DotGeneral(Registered):
         params: Params,
     ) -> Tangents:
         ranks = (len(spec_of(operands[0])[0]), len(spec_of(operands[1])[0]))
-        pulled: list[Tensor | None] = [None, None]
+        input_cotangents: list[Tensor | None] = [None, None]
         for side in (0, 1):
             if active[side]:
                 first, own, perm = _product(params, ranks, side, cotangent._spec[1])
                 other = operands[1 - side]
                 lhs, rhs = (cotangent, other) if first else (other, cotangent)
-                share = s._binary(dot_general, lhs, rhs, own)
-                pulled[side] = share if perm is None else permuted(share, perm, s)
-        return pulled
+                input_cotangent = s._binary(dot_general, lhs, rhs, own)
+                input_cotangents[side] = (
+                    input_cotangent if perm is None else permuted(input_cotangent, perm, s)
+                )
+        return input_cotangents
 
 
 def _paired_product(
     s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, labels: PairLabels
 ) -> Tangents:
-    def share(side: int) -> Tensor:
+    def input_cotangent(side: int) -> Tensor:
         other = operands[1 - side]
         other = other.conj(s) if issubclass(ct.dtype, Complex) else other
         turned = (labels[2], labels[1 - side], labels[side])
         return s._binary(paired_product, ct, other, (("labels", turned),))
 
-    return [share(side) if wanted[side] else None for side in (0, 1)]
+    return [input_cotangent(side) if wanted[side] else None for side in (0, 1)]
 
 
 RULES[dot_general] = _DotGeneral(dot_general, multilinear=True)

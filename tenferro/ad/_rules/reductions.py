@@ -80,9 +80,9 @@ def hits(x: Tensor, extreme: Tensor, s: BackendSession) -> Tensor:
 
 @_reduction(p.reduce_max, p.reduce_min, uses_result=True)
 def _extreme(s: BackendSession, x: Tensor, y: Tensor, dx: Tensor, axes: Shape) -> Tensor:
-    chosen = hits(x, spread(y, x.shape, axes, s), s)
-    ties = chosen.cast(x.dtype, s).reduce_sum(axes, s)
-    return chosen.where_select(dx, 0, s).reduce_sum(axes, s).div(ties, s)
+    filter_list = hits(x, spread(y, x.shape, axes, s), s)
+    ties = filter_list.cast(x.dtype, s).reduce_sum(axes, s)
+    return filter_list.where_select(dx, 0, s).reduce_sum(axes, s).div(ties, s)
 
 
 def _is_normal(x: Tensor, s: BackendSession) -> Tensor:
@@ -195,10 +195,10 @@ def _mean(
     count = math.prod(operands[0].shape[axis] for axis in axes)
     # A count can be too large for a half type, and scale_real takes its factor in float32.
     if ct.dtype in HALVES:
-        share = ct.scale_real(1 / max(count, 1), s)
+        input_cotangent = ct.scale_real(1 / max(count, 1), s)
     else:
-        share = by_parts(lambda piece: piece.div(count, s), ct, s)
-    return _sum(s, share, operands, wanted, axes=axes)
+        input_cotangent = by_parts(lambda piece: piece.div(count, s), ct, s)
+    return _sum(s, input_cotangent, operands, wanted, axes=axes)
 
 
 def _cumsum(

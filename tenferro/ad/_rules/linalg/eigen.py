@@ -53,7 +53,7 @@ def _eig(
     image = times(as_dtype(tangents[0], vectors.dtype, s), vectors, s)
     projected = s.apply(linalg.solve, vectors, image)
     moved = turned(values, vectors, projected, s)
-    # A vector keeps its length and its phase if it moves only across itself.
+    # A vector keeps its length and its phase if it has one only across itself.
     along = conjugate(vectors, s).mul(moved, s).reduce_sum(0, s)
     return projected.diagonal(s), moved.sub(vectors.mul(along, s), s)
 

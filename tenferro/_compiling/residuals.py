@@ -20,21 +20,21 @@ from ..ad._rule import RESULT, Active, Tangents
 from .traced import Traced
 
 
-class _Keeping(Traced):
+class _WithResiduals(Traced):
     """Its results are the program's, then those of the decompositions."""
 
     def __init__(self, name: str, program: Program, decompositions: Sequence[Equation]) -> None:
-        kept = tuple(var for equation in decompositions for var in equation.outputs)
-        super().__init__(name, program._replace(outputs=program.outputs + kept))
-        skipped = set(kept)
+        residuals = tuple(var for equation in decompositions for var in equation.outputs)
+        super().__init__(name, program._replace(outputs=program.outputs + residuals))
+        skipped = set(residuals)
         rest = tuple(x for x in program.equations if skipped.isdisjoint(x.outputs))
-        resumed = program._replace(inputs=program.inputs + kept, equations=rest)
+        resumed = program._replace(inputs=program.inputs + residuals, equations=rest)
         self._resumed, self._count = Traced(name, resumed.pruned()), len(program.outputs)
 
     def reads(self, active: Active) -> Collection[int]:
         return {RESULT, *range(len(active))}
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -43,13 +43,15 @@ class _Keeping(Traced):
         active: Active,
         params: Params,
     ) -> Tangents:
-        kept: list[Tensor] = [x.stop_gradient(s) for x in result[self._count :]]
-        flags = [*active, *[False] * len(kept)]
+        residuals: list[Tensor] = [x.stop_gradient(s) for x in result[self._count :]]
+        flags = [*active, *[False] * len(residuals)]
         given = cotangent[: self._count]
-        return self._resumed.pull(s, given, [*operands, *kept], None, flags, params)[: len(active)]
+        return self._resumed.vjp(s, given, [*operands, *residuals], None, flags, params)[
+            : len(active)
+        ]
 
 
-def keeping(traced: Traced) -> Traced:
+def with_residuals(traced: Traced) -> Traced:
     """The trace to differentiate. It may have further results after those of `traced`."""
     program = traced.plain.program
     constant = {x.outputs[0] for x in program.equations if x.call.primitive is shape.stop_gradient}
@@ -58,4 +60,4 @@ def keeping(traced: Traced) -> Traced:
         for x in program.equations
         if x.call.primitive in (linalg.svd, linalg.eigh) and x.inputs[0] in constant
     ]
-    return _Keeping(traced.name, program, found) if found else traced
+    return _WithResiduals(traced.name, program, found) if found else traced

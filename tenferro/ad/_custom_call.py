@@ -23,7 +23,7 @@ from ._session import Differentiating
 from ._transposing import LinearTape
 
 
-class Opaque(Rule):
+class CustomCall(Rule):
     """A function of tensors, and its rule. It always has a tuple of results."""
 
     def __init__(self, name: str) -> None:
@@ -43,7 +43,7 @@ class Opaque(Rule):
     def reads(self, active: Active) -> Collection[int]:
         return {RESULT, *range(len(active))}
 
-    def batched(self, batch: Batch) -> Opaque:
+    def batched(self, batch: Batch) -> CustomCall:
         """The same for operands that have a batch axis where mapped. Each result has one."""
         return _Batched(self, batch)
 
@@ -51,7 +51,9 @@ class Opaque(Rule):
         return self.name
 
 
-def call(opaque: Opaque, operands: Sequence[Tensor], s: BackendSession) -> tuple[Tensor, ...]:
+def apply_custom_call(
+    function: CustomCall, operands: Sequence[Tensor], s: BackendSession
+) -> tuple[Tensor, ...]:
     """Run a function below every transform of `s`, and apply each of them to it as a whole.
 
     No session plans or records the function on the way, so it may branch on values.
@@ -61,46 +63,47 @@ def call(opaque: Opaque, operands: Sequence[Tensor], s: BackendSession) -> tuple
         active = [link is not None for link in links]
         # A function of tangents is linear, and what is wanted is its own transpose.
         if any(active) and isinstance(s, LinearTape):
-            return tuple(opaque.run(s, *operands))
-        opaque.check(active)
-        results = call(opaque, values, s.inner)
-        return tuple(s.attach(opaque, values, results, links, ())) if any(active) else results
+            return tuple(function.run(s, *operands))
+        function.check(active)
+        results = apply_custom_call(function, values, s.inner)
+        return tuple(s.attach(function, values, results, links, ())) if any(active) else results
     if isinstance(s, _Batching):
         batch = Batch(s._size, tuple(map(s.is_mapped, operands)))
         if not any(batch.mapped):
-            return call(opaque, operands, s._parent)
+            return apply_custom_call(function, operands, s._parent)
         wholes = [s.unwrapped(x) for x in operands]
-        return tuple(map(s.example, call(opaque.batched(batch), wholes, s._parent)))
+        return tuple(map(s.example, apply_custom_call(function.batched(batch), wholes, s._parent)))
     if not isinstance(s, KernelSession):
-        return s.apply_many(opaque_call, *operands, function=opaque)
+        return s.apply_many(custom_call, *operands, function=function)
     try:
-        results = tuple(opaque.run(s, *operands))
+        results = tuple(function.run(s, *operands))
         if any(isinstance(y._owner, Trace) for y in results):
-            raise SessionError(f"{opaque}: the function returned a tensor that is traced")
+            raise SessionError(f"{function}: the function returned a tensor that is traced")
     except SessionError as error:
         if "is traced" in str(error):
             error.add_note(
-                f"A function under {opaque} must take each traced tensor as an argument, "
+                f"A function under {function} must take each traced tensor as an argument, "
                 "not from an enclosing scope."
             )
         raise
     return results
 
 
-def _result_specs(*specs: TensorSpec, function: Opaque) -> tuple[TensorSpec, ...]:
+def _result_specs(*specs: TensorSpec, function: CustomCall) -> tuple[TensorSpec, ...]:
     return tuple(var.spec for var in record(function.run, specs).outputs)
 
 
 # How such a call appears in a recorded program, which may be transformed later.
-opaque_call = Primitive(
-    "opaque_call",
+custom_call = Primitive(
+    "custom_call",
     _result_specs,
     decomposition=lambda s, *operands, function: tuple(function.run(s, *operands)),
     multiple_results=True,
 )
-BY_PARAMS[opaque_call] = lambda params: params["function"]
+BY_PARAMS[custom_call] = lambda params: params["function"]
 register_batching(
-    opaque_call, lambda s, batch, *operands, function: call(function.batched(batch), operands, s)
+    custom_call,
+    lambda s, batch, *operands, function: apply_custom_call(function.batched(batch), operands, s),
 )
 
 
@@ -110,10 +113,10 @@ def filled(tangents: Tangents, primals: Sequence[Any], s: BackendSession) -> lis
     return [zeros(spec_of(x), s) if tangent is None else tangent for tangent, x in pairs]
 
 
-class _Batched(Opaque):
+class _Batched(CustomCall):
     """Runs a function and its rule for each example."""
 
-    def __init__(self, one: Opaque, batch: Batch) -> None:
+    def __init__(self, one: CustomCall, batch: Batch) -> None:
         super().__init__(one.name)
         self._one, self._batch = one, batch
 
@@ -143,7 +146,7 @@ class _Batched(Opaque):
             found = rule(inner, *(tuple(map(example, *group)) for group in groups))
             return [None if y is None else inner.whole(y) for y in found]
 
-    def push(
+    def jvp(
         self,
         s: BackendSession,
         operands: Sequence[Tensor],
@@ -153,9 +156,9 @@ class _Batched(Opaque):
     ) -> Tangents:
         mapped, every = self._batch.mapped, [True] * len(result)
         groups = [(operands, mapped), (result, every), (tangents, mapped)]
-        return self._each(lambda *given: self._one.push(*given, ()), groups, s)  # type: ignore[call-arg]
+        return self._each(lambda *given: self._one.jvp(*given, ()), groups, s)  # type: ignore[call-arg]
 
-    def pull(
+    def vjp(
         self,
         s: BackendSession,
         cotangent: Any,
@@ -166,8 +169,10 @@ class _Batched(Opaque):
     ) -> Tangents:
         mapped, every = self._batch.mapped, [True] * len(result)
         groups = [(cotangent, every), (operands, mapped), (result, every)]
-        pulled = self._each(lambda *given: self._one.pull(*given, active, ()), groups, s)  # type: ignore[call-arg]
+        input_cotangents = self._each(lambda *given: self._one.vjp(*given, active, ()), groups, s)  # type: ignore[call-arg]
         return [
-            share if share is None or has_axis else share.reduce_sum(-1, s)
-            for share, has_axis in zip(pulled, mapped, strict=True)
+            input_cotangent
+            if input_cotangent is None or has_axis
+            else input_cotangent.reduce_sum(-1, s)
+            for input_cotangent, has_axis in zip(input_cotangents, mapped, strict=True)
         ]
