@@ -7,6 +7,7 @@ reached so far loads by name. Each link on a way to a tensor becomes a guard.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import dis
 import functools
@@ -275,7 +276,9 @@ class _ReferenceSearch:
                 found["_tensor"] = vars(owner)["_tensor"]
         for name, value in found.items():
             if type(value) is MemberDescriptorType and not is_class:
-                found[name] = getattr(x, name, 0)
+                # An empty slot is dropped below, with the other descriptors.
+                with contextlib.suppress(AttributeError):
+                    found[name] = value.__get__(x)
         found = {k: value for k, value in found.items() if not hasattr(type(value), "__get__")}
         if not is_class and type(x).__dictoffset__:
             found |= vars(x)

@@ -35,7 +35,10 @@ class Layer:
 
 
 class Slotted:
-    __slots__ = ("_w",)
+    __slots__ = ("_w", "empty")
+
+    def __getattr__(self, name):
+        raise RuntimeError(f"the search for tensors ran code, to find {name}")
 
     @property
     def w(self):
