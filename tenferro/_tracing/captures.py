@@ -28,6 +28,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenferro_typed.backend import Backend
 from tenferro_typed.errors import SessionError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
@@ -39,6 +40,8 @@ _LIBRARIES = frozenset({*sys.stdlib_module_names, *OUR_PACKAGES, "numpy", "scipy
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, np.ndarray})
 # Code that uses one of these may load any attribute.
 _REFLECTION = frozenset({"getattr", "vars", "__dict__", "attrgetter", "__getattribute__"})
+# The value of an EagerTensor, and the function behind a compiled one. The rest are our caches.
+_OUR_ATTRIBUTES = ("_tensor", "__wrapped__")
 _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__setstate__"})
 
 
@@ -159,8 +162,7 @@ class _ReferenceSearch:
 
     def __init__(self, roots: Iterable[object]) -> None:
         self.strings: set[str] = set()
-        # `_tensor` is where an EagerTensor holds its value.
-        self._attributes = {"_tensor", "__wrapped__"}
+        self._attributes = set(_OUR_ATTRIBUTES)
         self._reflects = False
         self._unnamed: defaultdict[str, list[Guard]] = defaultdict(list)
         # By id: each object reached, and the holders and guards that lead to it.
@@ -216,7 +218,7 @@ class _ReferenceSearch:
 
     def _open(self, x: Any) -> None:
         kind = type(x)
-        if x is None or kind is TypedTensor or issubclass(kind, BackendSession):
+        if x is None or kind is TypedTensor or issubclass(kind, BackendSession | Backend):
             return
         if kind is FunctionType:
             self._open_function(x)
@@ -254,15 +256,22 @@ class _ReferenceSearch:
         for name in variables & f.__globals__.keys():
             value = f.__globals__[name]
             self._link(f, value, Guard(operator.getitem, f.__globals__, name, value))
-        if not _REFLECTION.isdisjoint(variables | attributes):
+        if not self._reflects and not _REFLECTION.isdisjoint(variables | attributes):
             self._reflects = True
-            self._name(self._unnamed)
+            for name in list(self._unnamed):
+                for guard in self._unnamed.pop(name):
+                    self._attribute(guard, name)
 
     def _open_attributes(self, x: Any) -> None:
         is_class = issubclass(type(x), type)
         if issubclass(type(x), ModuleType) and (
             _in_library(x.__name__) or _is_unrelated(x.__name__)
         ):
+            return
+        if str(type(x).__module__).partition(".")[0] in OUR_PACKAGES:
+            for name in _OUR_ATTRIBUTES:
+                with contextlib.suppress(AttributeError):
+                    self._attribute(Guard(getattr, x, name, object.__getattribute__(x, name)), name)
             return
         found: dict[str, object] = {}
         for owner in reversed((x if is_class else type(x)).__mro__):
@@ -272,8 +281,6 @@ class _ReferenceSearch:
                     if hasattr(type(value), "__get__"):
                         self._attribute(Guard(_declared, x, (owner, name), value), name)
                 found.update(vars(owner))
-            elif "_tensor" in vars(owner):
-                found["_tensor"] = vars(owner)["_tensor"]
         for name, value in found.items():
             if type(value) is MemberDescriptorType and not is_class:
                 # An empty slot is dropped below, with the other descriptors.
@@ -286,14 +293,15 @@ class _ReferenceSearch:
             # A transform may open it.
             self._name(field.name for field in dataclasses.fields(x))
         for name, value in found.items():
-            if name == "__wrapped__" or not str(name).startswith("__"):
+            if isinstance(name, str) and (name == "__wrapped__" or not name.startswith("__")):
                 self._attribute(Guard(getattr, x, name, value), name)
 
     def _attribute(self, guard: Guard, name: str) -> None:
         if name in _CONSTRUCTORS:
             return
         # Syntax calls the special methods without naming them.
-        if self._reflects or name in self._attributes or name.startswith("__"):
+        named = name in self._attributes or name.startswith("__")
+        if named or (self._reflects and guard.value is not None):
             self._link(guard.holder, guard.value, guard)
         else:
             self._unnamed[name].append(guard)
