@@ -167,7 +167,7 @@ if _typing.TYPE_CHECKING:
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
     from ._control.functions import cond, scan, while_loop
-    from ._eager.held import EagerTopK
+    from ._eager.base import EagerTopK
     from ._eager.recording import no_grad
     from ._eager.tensor import EagerTensor
     from ._tracing.batching import vmap
@@ -178,7 +178,7 @@ else:
         "Batch": "_tracing.rules",
         "Compiled": "_compiling.function",
         "EagerTensor": "_eager.tensor",
-        "EagerTopK": "_eager.held",
+        "EagerTopK": "_eager.base",
         "EinsumPlan": "_contraction.plan",
         "Program": "_tracing.programs",
         "compile": "_compiling.function",

@@ -20,7 +20,7 @@ RENAMED = {
     **{f"{bound}Tensor": f"{bound}Eager" for bound in BOUNDS},
     "TypedTensor": "EagerTensor",
     "Tensor": "EagerTensor[Any]",
-    "TensorBase": "Held",
+    "TensorBase": "EagerBase",
     "TopK": "EagerTopK",
     "Indices": "EagerIndices",
     "Start": "EagerStart",
@@ -40,7 +40,8 @@ HOMES = {
     "tenferro_typed.primitives.products": "DotGeneralConfig",
     "tenferro_typed.spec": "Axes",
     "tenferro_typed.values": "Array",
-    "..held": "Held EagerIndices EagerStart EagerTopK " + " ".join(f"{b}Eager" for b in BOUNDS),
+    "..base": "EagerBase EagerIndices EagerStart EagerTopK "
+    + " ".join(f"{b}Eager" for b in BOUNDS),
 }
 
 
@@ -112,7 +113,8 @@ def family_source(family: type) -> str:
         and (method.name in HOST_READS if reads_host else not method.name.startswith("_"))
     ]
     summary = f"The methods of `{family.__name__}`, for `EagerTensor`."
-    body = f'class Eager{family.__name__}(Held[T]):\n    """{summary}"""\n\n    __slots__ = ()\n\n'
+    body = f"class Eager{family.__name__}(EagerBase[T]):\n"
+    body += f'    """{summary}"""\n\n    __slots__ = ()\n\n'
     body += re.sub(r"(\.\.\.(?:  #.*)?)\n\n", r"\1\n", "\n\n".join(methods))
     used = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     lines = [f'"""{summary}"""', "", NOTICE]

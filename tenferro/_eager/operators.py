@@ -25,7 +25,15 @@ from tenferro_typed.tensor import TypedTensor
 from tenferro_typed.tensor_base import T_co, TensorBase, U
 
 from . import subscripts
-from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, OrderedEager, RealEager
+from .base import (
+    BitsEager,
+    EagerBase,
+    InexactEager,
+    IntegerEager,
+    NumberEager,
+    OrderedEager,
+    RealEager,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,7 +41,7 @@ if TYPE_CHECKING:
     from .tensor import EagerTensor
 
     _Places: TypeAlias = (
-        Held[Integer | bool_] | TensorBase[Integer | bool_] | NDArray[np.integer | np.bool_]
+        EagerBase[Integer | bool_] | TensorBase[Integer | bool_] | NDArray[np.integer | np.bool_]
     )
     _Lists: TypeAlias = Sequence["int | _Lists"]
     _Entry: TypeAlias = int | np.integer | slice | EllipsisType | _Lists | _Places | None
@@ -47,7 +55,7 @@ _UNBATCHED = {
 }
 
 
-def refuse_integers(op: str, x: Held[Any]) -> None:
+def refuse_integers(op: str, x: EagerBase[Any]) -> None:
     """Python's `/` gives a float, and nothing here is promoted."""
     if issubclass(x._tensor._spec[1], Integer):
         raise UnsupportedDTypeError(
@@ -56,12 +64,12 @@ def refuse_integers(op: str, x: Held[Any]) -> None:
         )
 
 
-def key_of(op: str, x: Held[Any], key: object) -> tuple[Any, ...]:
+def key_of(op: str, x: EagerBase[Any], key: object) -> tuple[Any, ...]:
     """A subscript as a tuple, with no `EagerTensor` left in it."""
     return tuple(x._indices(op, key if isinstance(key, tuple) else (key,)))
 
 
-class Operators(Held[T_co]):
+class Operators(EagerBase[T_co]):
     """The operators of `EagerTensor`. A Python number may stand on either side."""
 
     __slots__ = ()
@@ -130,11 +138,11 @@ class Operators(Held[T_co]):
         return self._like(self._tensor.contiguous(self._tape))
 
     @overload
-    def __abs__(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    def __abs__(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
     @overload
     def __abs__(self: RealEager) -> RealEager: ...
     @overload
-    def __abs__(self: Held[Number]) -> EagerTensor[Any]: ...
+    def __abs__(self: EagerBase[Number]) -> EagerTensor[Any]: ...
     def __abs__(self: Any) -> Any:
         return self._like(self._tensor.abs(self._tape))
 
@@ -203,10 +211,10 @@ class Operators(Held[T_co]):
     def __bool__(self) -> bool:
         return bool(_number("bool", self))
 
-    def __int__(self: Held[Real | bool_]) -> int:
+    def __int__(self: EagerBase[Real | bool_]) -> int:
         return int(_number("int", self))
 
-    def __float__(self: Held[Real | bool_]) -> float:
+    def __float__(self: EagerBase[Real | bool_]) -> float:
         return float(_number("float", self))
 
     def __complex__(self) -> complex:
@@ -237,7 +245,7 @@ class _NoLength(RankMismatchError, TypeError):
     """Python and NumPy take a `TypeError` from `len` to mean that an object is no sequence."""
 
 
-def _left(op: str, lhs: object, x: Held[Any]) -> Any:
+def _left(op: str, lhs: object, x: EagerBase[Any]) -> Any:
     """The left operand of a reflected operator, as a tensor."""
     return operand(op, lhs, x.dtype, x._tape)
 
@@ -246,7 +254,7 @@ def _is_numeric(value: object) -> bool:
     return isinstance(value, int | float | complex) or hasattr(value, "__array__")
 
 
-def _number(op: str, x: Held[Any]) -> Any:
+def _number(op: str, x: EagerBase[Any]) -> Any:
     if x.size != 1:
         raise ShapeMismatchError(
             f"{op}: needs exactly one element, got shape {x.shape}; "

@@ -24,7 +24,7 @@ from tenferro_typed.tensor_base import T, TensorBase, U, misplaced
 from .._tracing import trees
 from .._tracing.boundary import check_callable
 from .backward import Leaf, new_totals, transfer
-from .held import Held
+from .base import EagerBase
 from .operators import Operators
 from .ops import EagerOps
 from .recording import EagerTape
@@ -50,7 +50,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         self, x: TensorBase[T], session: BackendSession, requires_grad: bool = False
     ) -> None:
         op = "EagerTensor"
-        if isinstance(x, Held):
+        if isinstance(x, EagerBase):
             raise InvalidArgumentError(f"{op}: this one is eager already; use to() or detach()")
         self._tape = EagerTape.of(op, session)
         self._tensor = tensor_argument(op, x)
@@ -133,9 +133,9 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         return narrowed
 
     @overload
-    def item(self: Held[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
+    def item(self: EagerBase[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
     @overload
-    def item(self: Held[Scalar]) -> complex: ...
+    def item(self: EagerBase[Scalar]) -> complex: ...
     def item(self: Any) -> Any:
         """The value of a one-element tensor as a Python number, from any device."""
         return self._item()
@@ -205,7 +205,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         self._tensor = self._tape.linked(self.value, self._own_leaf() if wanted else None)
 
     def _matching(self, op: str, gradient: object) -> Tensor:
-        if not isinstance(gradient, Held):
+        if not isinstance(gradient, EagerBase):
             raise InvalidArgumentError(
                 f"{op}: the gradient must be an EagerTensor, got {type(gradient).__name__}"
             )
@@ -247,12 +247,12 @@ def _call(
     options: dict[str, object],
 ) -> Any:
     given = [(value, *trees.flatten_any(value)) for value in (*arguments, *options.values())]
-    first = next((x for _, leaves, _ in given for x in leaves if isinstance(x, Held)), None)
+    first = next((x for _, leaves, _ in given for x in leaves if isinstance(x, EagerBase)), None)
     if first is None:
         raise InvalidArgumentError(f"{op}: needs at least one EagerTensor, for its session")
     plain = [
         trees.unflatten(structure, [first._operand(op, x) for x in leaves])
-        if any(isinstance(x, Held) for x in leaves)
+        if any(isinstance(x, EagerBase) for x in leaves)
         else value
         for value, leaves, structure in given
     ]

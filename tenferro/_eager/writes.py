@@ -19,7 +19,7 @@ from tenferro_typed.tensor_base import T
 from tenferro_typed.values import Array
 
 from . import subscripts
-from .held import BitsEager, Held, InexactEager, IntegerEager, NumberEager, RealEager
+from .base import BitsEager, EagerBase, InexactEager, IntegerEager, NumberEager, RealEager
 from .loans import LentTensor
 from .operators import key_of, refuse_integers
 
@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from .operators import Key
 
 _NumPy = TypeVar("_NumPy", bound=np.generic)
-_Eager = TypeVar("_Eager", bound=Held[Any])
+_Eager = TypeVar("_Eager", bound=EagerBase[Any])
 
 
-def _check_writable(op: str, x: Held[Any], *, recordable: bool = False) -> None:
+def _check_writable(op: str, x: EagerBase[Any], *, recordable: bool = False) -> None:
     """Refuse a write while a gradient is recorded for `x`, unless it can join the history."""
     if x.requires_grad and not x._tape.paused and (x.is_leaf or not recordable):
         raise InvalidArgumentError(
@@ -61,7 +61,7 @@ def _update(op: str, method: str, x: _Eager, rhs: object) -> _Eager:
     return _replace(op, x, result)
 
 
-class Writes(Held[T]):
+class Writes(EagerBase[T]):
     """The methods and operators that change an `EagerTensor`."""
 
     __slots__ = ()
@@ -103,7 +103,7 @@ class Writes(Held[T]):
         return _replace(op, self, s.upload(result))
 
     @overload
-    def mutable_data(self: Held[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
+    def mutable_data(self: EagerBase[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
     @overload
     def mutable_data(self) -> NDArray[np.generic]: ...
     def mutable_data(self: Any) -> Array:

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from tenferro_typed.tensor_base import T
 
-from ..held import FloatEager, Held, RealEager
+from ..base import EagerBase, FloatEager, RealEager
 
 
-class EagerActivationOps(Held[T]):
+class EagerActivationOps(EagerBase[T]):
     """The methods of `ActivationOps`, for `EagerTensor`."""
 
     __slots__ = ()

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from tenferro_typed.tensor_base import T
 
-from ..held import ComplexEager, Held, InexactEager, NumberEager, RealEager
+from ..base import ComplexEager, EagerBase, InexactEager, NumberEager, RealEager
 
 
-class EagerArithmeticOps(Held[T]):
+class EagerArithmeticOps(EagerBase[T]):
     """The methods of `ArithmeticOps`, for `EagerTensor`."""
 
     __slots__ = ()

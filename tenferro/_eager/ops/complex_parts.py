@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, overload
 from tenferro_typed.dtypes import Inexact, MadeOf, Number
 from tenferro_typed.tensor_base import T, U
 
-from ..held import FloatEager, Held, NumberEager, RealEager
+from ..base import EagerBase, FloatEager, NumberEager, RealEager
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerComplexOps(Held[T]):
+class EagerComplexOps(EagerBase[T]):
     """The methods of `ComplexOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -26,44 +26,44 @@ class EagerComplexOps(Held[T]):
         return self._like(self._tensor.conj(self._tape))
 
     @overload
-    def abs(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    def abs(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
     @overload
     def abs(self: RealEager) -> RealEager: ...
     @overload
-    def abs(self: Held[Number]) -> EagerTensor[Any]: ...
+    def abs(self: EagerBase[Number]) -> EagerTensor[Any]: ...
     def abs(self: Any) -> Any:
         """The magnitude, in the real dtype."""
         result: Any = self._wrap(self._tensor.abs(self._tape))
         return result
 
     @overload
-    def real(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    def real(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
     @overload
     def real(self: RealEager) -> RealEager: ...
     @overload
-    def real(self: Held[Number]) -> EagerTensor[Any]: ...
+    def real(self: EagerBase[Number]) -> EagerTensor[Any]: ...
     def real(self: Any) -> Any:
         """The real part."""
         result: Any = self._wrap(self._tensor.real(self._tape))
         return result
 
     @overload
-    def imag(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    def imag(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
     @overload
     def imag(self: RealEager) -> RealEager: ...
     @overload
-    def imag(self: Held[Number]) -> EagerTensor[Any]: ...
+    def imag(self: EagerBase[Number]) -> EagerTensor[Any]: ...
     def imag(self: Any) -> Any:
         """The imaginary part."""
         result: Any = self._wrap(self._tensor.imag(self._tape))
         return result
 
     @overload
-    def angle(self: Held[MadeOf[U]]) -> EagerTensor[U]: ...
+    def angle(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
     @overload
     def angle(self: FloatEager) -> FloatEager: ...
     @overload
-    def angle(self: Held[Inexact]) -> EagerTensor[Any]: ...
+    def angle(self: EagerBase[Inexact]) -> EagerTensor[Any]: ...
     def angle(self: Any) -> Any:
         """The phase in radians, from -π to π."""
         result: Any = self._wrap(self._tensor.angle(self._tape))

@@ -10,13 +10,13 @@ from tenferro_typed.dtypes import Number
 from tenferro_typed.ops.conversion import _Number
 from tenferro_typed.tensor_base import T, U
 
-from ..held import AnyEager, Held
+from ..base import AnyEager, EagerBase
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerConversionOps(Held[T]):
+class EagerConversionOps(EagerBase[T]):
     """The methods of `ConversionOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -29,7 +29,7 @@ class EagerConversionOps(Held[T]):
         """
         return self._wrap(self._tensor.cast(dtype, self._tape))
 
-    def bitcast(self: Held[Number], dtype: type[_Number]) -> EagerTensor[_Number]:
+    def bitcast(self: EagerBase[Number], dtype: type[_Number]) -> EagerTensor[_Number]:
         """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
         return self._wrap(self._tensor.bitcast(dtype, self._tape))
 

@@ -9,10 +9,10 @@ from typing import Self
 
 from tenferro_typed.tensor_base import T
 
-from ..held import Held, NumberEager
+from ..base import EagerBase, NumberEager
 
 
-class EagerDiagonalOps(Held[T]):
+class EagerDiagonalOps(EagerBase[T]):
     """The methods of `DiagonalOps`, for `EagerTensor`."""
 
     __slots__ = ()

@@ -15,16 +15,16 @@ from tenferro_typed.ops.host import _Nested, _NumPy, _Python
 from tenferro_typed.tensor_base import T
 from tenferro_typed.values import Array
 
-from ..held import Held
+from ..base import EagerBase
 
 
-class EagerHostAccess(Held[T]):
+class EagerHostAccess(EagerBase[T]):
     """The methods of `HostAccess`, for `EagerTensor`."""
 
     __slots__ = ()
 
     @overload
-    def host_data(self: Held[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
+    def host_data(self: EagerBase[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
     @overload
     def host_data(self) -> NDArray[np.generic]: ...
     def host_data(self: Any) -> Array:
@@ -33,7 +33,7 @@ class EagerHostAccess(Held[T]):
         return result
 
     @overload
-    def to_numpy(self: Held[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
+    def to_numpy(self: EagerBase[StoredAs[_NumPy]]) -> NDArray[_NumPy]: ...  # type: ignore[type-var]
     @overload
     def to_numpy(self) -> NDArray[np.generic]: ...
     def to_numpy(self: Any) -> Array:
@@ -42,7 +42,7 @@ class EagerHostAccess(Held[T]):
         return result
 
     @overload
-    def to_list(self: Held[ReadAs[_Python]]) -> _Nested[_Python]: ...  # type: ignore[type-var]
+    def to_list(self: EagerBase[ReadAs[_Python]]) -> _Nested[_Python]: ...  # type: ignore[type-var]
     @overload
     def to_list(self) -> _Nested[complex]: ...
     def to_list(self: Any) -> Any:
@@ -56,7 +56,7 @@ class EagerHostAccess(Held[T]):
         return result
 
     @overload
-    def get(self: Held[ReadAs[_Python]], index: int | Sequence[int]) -> _Python: ...  # type: ignore[type-var]
+    def get(self: EagerBase[ReadAs[_Python]], index: int | Sequence[int]) -> _Python: ...  # type: ignore[type-var]
     @overload
     def get(self, index: int | Sequence[int]) -> complex: ...
     def get(self: Any, index: int | Sequence[int]) -> Any:

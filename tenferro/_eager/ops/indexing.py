@@ -10,10 +10,10 @@ from typing import Literal, Self
 from tenferro_typed.ops.shape import Order
 from tenferro_typed.tensor_base import T
 
-from ..held import EagerIndices, Held, NumberEager
+from ..base import EagerBase, EagerIndices, NumberEager
 
 
-class EagerIndexingOps(Held[T]):
+class EagerIndexingOps(EagerBase[T]):
     """The methods of `IndexingOps`, for `EagerTensor`."""
 
     __slots__ = ()

@@ -10,13 +10,13 @@ from tenferro_typed.dtypes import bool_
 from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
 from tenferro_typed.tensor_base import T, U
 
-from ..held import AnyEager, BitsEager, Held, IntegerEager, OrderedEager
+from ..base import AnyEager, BitsEager, EagerBase, IntegerEager, OrderedEager
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerLogicOps(Held[T]):
+class EagerLogicOps(EagerBase[T]):
     """The methods of `LogicOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -62,14 +62,16 @@ class EagerLogicOps(Held[T]):
 
     @overload
     def where_select(
-        self: Held[bool_], on_true: EagerTensor[U], on_false: EagerTensor[U] | complex
+        self: EagerBase[bool_], on_true: EagerTensor[U], on_false: EagerTensor[U] | complex
     ) -> EagerTensor[U]: ...
     @overload
     def where_select(
-        self: Held[bool_], on_true: complex, on_false: EagerTensor[U]
+        self: EagerBase[bool_], on_true: complex, on_false: EagerTensor[U]
     ) -> EagerTensor[U]: ...
     def where_select(
-        self: Held[bool_], on_true: EagerTensor[Any] | complex, on_false: EagerTensor[Any] | complex
+        self: EagerBase[bool_],
+        on_true: EagerTensor[Any] | complex,
+        on_false: EagerTensor[Any] | complex,
     ) -> EagerTensor[Any]:
         """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
         return self._wrap(
@@ -80,19 +82,19 @@ class EagerLogicOps(Held[T]):
             )
         )
 
-    def logical_and(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+    def logical_and(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where both masks are true."""
         return self._wrap(self._tensor.logical_and(self._operand("logical_and", rhs), self._tape))
 
-    def logical_or(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+    def logical_or(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where either mask is true."""
         return self._wrap(self._tensor.logical_or(self._operand("logical_or", rhs), self._tape))
 
-    def logical_xor(self: Held[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
+    def logical_xor(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where exactly one mask is true."""
         return self._wrap(self._tensor.logical_xor(self._operand("logical_xor", rhs), self._tape))
 
-    def logical_not(self: Held[bool_]) -> EagerTensor[bool_]:
+    def logical_not(self: EagerBase[bool_]) -> EagerTensor[bool_]:
         """Where the mask is false."""
         return self._wrap(self._tensor.logical_not(self._tape))
 

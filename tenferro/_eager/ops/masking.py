@@ -10,18 +10,20 @@ from tenferro_typed.dtypes import bool_, int64
 from tenferro_typed.ops.shape import Order
 from tenferro_typed.tensor_base import T, TensorBase
 
-from ..held import Held
+from ..base import EagerBase
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerMaskOps(Held[T]):
+class EagerMaskOps(EagerBase[T]):
     """The methods of `MaskOps`, for `EagerTensor`."""
 
     __slots__ = ()
 
-    def masked_fill(self, mask: Held[bool_] | TensorBase[bool_], value: Self | complex) -> Self:
+    def masked_fill(
+        self, mask: EagerBase[bool_] | TensorBase[bool_], value: Self | complex
+    ) -> Self:
         """With `value` wherever `mask` is true."""
         return self._like(
             self._tensor.masked_fill(
@@ -29,7 +31,9 @@ class EagerMaskOps(Held[T]):
             )
         )
 
-    def masked_select(self, mask: Held[bool_] | TensorBase[bool_], *, order: Order = "F") -> Self:
+    def masked_select(
+        self, mask: EagerBase[bool_] | TensorBase[bool_], *, order: Order = "F"
+    ) -> Self:
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
         return self._like(
             self._tensor.masked_select(
@@ -38,7 +42,7 @@ class EagerMaskOps(Held[T]):
         )
 
     def masked_scatter(
-        self, mask: Held[bool_] | TensorBase[bool_], source: Self, *, order: Order = "F"
+        self, mask: EagerBase[bool_] | TensorBase[bool_], source: Self, *, order: Order = "F"
     ) -> Self:
         """With the first elements of `source`, one by one, where `mask` is true, both in `order`.
 

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from tenferro_typed.tensor_base import T
 
-from ..held import FloatEager, Held, InexactEager, RealEager
+from ..base import EagerBase, FloatEager, InexactEager, RealEager
 
 
-class EagerMathOps(Held[T]):
+class EagerMathOps(EagerBase[T]):
     """The methods of `MathOps`, for `EagerTensor`."""
 
     __slots__ = ()

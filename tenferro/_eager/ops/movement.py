@@ -12,10 +12,10 @@ from tenferro_typed.ops.shape import Order
 from tenferro_typed.spec import Axes
 from tenferro_typed.tensor_base import T, TensorBase
 
-from ..held import Held
+from ..base import EagerBase
 
 
-class EagerMovementOps(Held[T]):
+class EagerMovementOps(EagerBase[T]):
     """The methods of `MovementOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -52,7 +52,7 @@ class EagerMovementOps(Held[T]):
 
     def repeat(
         self,
-        counts: int | Sequence[int] | Held[Integer] | TensorBase[Integer],
+        counts: int | Sequence[int] | EagerBase[Integer] | TensorBase[Integer],
         axis: int | None,
         *,
         order: Order = "F",

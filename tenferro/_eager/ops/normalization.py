@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from tenferro_typed.dtypes import bool_
 from tenferro_typed.tensor_base import T
 
-from ..held import FloatEager, Held
+from ..base import EagerBase, FloatEager
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerNormalizationOps(Held[T]):
+class EagerNormalizationOps(EagerBase[T]):
     """The methods of `NormalizationOps`, for `EagerTensor`."""
 
     __slots__ = ()

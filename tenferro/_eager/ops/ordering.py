@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING
 from tenferro_typed.dtypes import Real, bool_, int64
 from tenferro_typed.tensor_base import T
 
-from ..held import EagerTopK, Held, OrderedEager
+from ..base import EagerBase, EagerTopK, OrderedEager
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerOrderingOps(Held[T]):
+class EagerOrderingOps(EagerBase[T]):
     """The methods of `OrderingOps`, for `EagerTensor`."""
 
     __slots__ = ()
 
     def argmax(
-        self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
+        self: EagerBase[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or greatest element. `None` gives a column-major flat one."""
         return self._wrap(self._tensor.argmax(axis, self._tape, keepdims=keepdims))
 
     def argmin(
-        self: Held[Real | bool_], axis: int | None, *, keepdims: bool = False
+        self: EagerBase[Real | bool_], axis: int | None, *, keepdims: bool = False
     ) -> EagerTensor[int64]:
         """The index of the first NaN or least element. `None` gives a column-major flat one."""
         return self._wrap(self._tensor.argmin(axis, self._tape, keepdims=keepdims))
@@ -37,7 +37,7 @@ class EagerOrderingOps(Held[T]):
         return self._like(self._tensor.sort(axis, self._tape, descending=descending))
 
     def argsort(
-        self: Held[Real | bool_], axis: int, *, descending: bool = False
+        self: EagerBase[Real | bool_], axis: int, *, descending: bool = False
     ) -> EagerTensor[int64]:
         """The indices that `sort` takes along the axis."""
         return self._wrap(self._tensor.argsort(axis, self._tape, descending=descending))

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from tenferro_typed.primitives.products import DotGeneralConfig
 from tenferro_typed.tensor_base import T
 
-from ..held import Held, NumberEager
+from ..base import EagerBase, NumberEager
 
 
-class EagerProductOps(Held[T]):
+class EagerProductOps(EagerBase[T]):
     """The methods of `ProductOps`, for `EagerTensor`."""
 
     __slots__ = ()

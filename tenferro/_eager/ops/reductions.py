@@ -11,13 +11,13 @@ from tenferro_typed.dtypes import Inexact, MadeOf, bool_
 from tenferro_typed.spec import Axes
 from tenferro_typed.tensor_base import T, U
 
-from ..held import FloatEager, Held, InexactEager, NumberEager, RealEager
+from ..base import EagerBase, FloatEager, InexactEager, NumberEager, RealEager
 
 if TYPE_CHECKING:
     from ..tensor import EagerTensor
 
 
-class EagerReductionOps(Held[T]):
+class EagerReductionOps(EagerBase[T]):
     """The methods of `ReductionOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -50,17 +50,21 @@ class EagerReductionOps(Held[T]):
         """log(sum(exp(x))), which never overflows."""
         return self._like(self._tensor.logsumexp(axes, self._tape, keepdims=keepdims))
 
-    def reduce_all(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
+    def reduce_all(
+        self: EagerBase[bool_], axes: Axes, *, keepdims: bool = False
+    ) -> EagerTensor[bool_]:
         """Whether every element is true."""
         return self._wrap(self._tensor.reduce_all(axes, self._tape, keepdims=keepdims))
 
-    def reduce_any(self: Held[bool_], axes: Axes, *, keepdims: bool = False) -> EagerTensor[bool_]:
+    def reduce_any(
+        self: EagerBase[bool_], axes: Axes, *, keepdims: bool = False
+    ) -> EagerTensor[bool_]:
         """Whether any element is true."""
         return self._wrap(self._tensor.reduce_any(axes, self._tape, keepdims=keepdims))
 
     @overload
     def reduce_var(
-        self: Held[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+        self: EagerBase[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
     ) -> EagerTensor[U]: ...
     @overload
     def reduce_var(
@@ -68,7 +72,7 @@ class EagerReductionOps(Held[T]):
     ) -> FloatEager: ...
     @overload
     def reduce_var(
-        self: Held[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+        self: EagerBase[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
     ) -> EagerTensor[Any]: ...
     def reduce_var(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
         """sum(abs(x - mean)²) / (count - ddof), in the real dtype."""
@@ -79,7 +83,7 @@ class EagerReductionOps(Held[T]):
 
     @overload
     def reduce_std(
-        self: Held[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+        self: EagerBase[MadeOf[U]], axes: Axes, *, ddof: int = 0, keepdims: bool = False
     ) -> EagerTensor[U]: ...
     @overload
     def reduce_std(
@@ -87,7 +91,7 @@ class EagerReductionOps(Held[T]):
     ) -> FloatEager: ...
     @overload
     def reduce_std(
-        self: Held[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
+        self: EagerBase[Inexact], axes: Axes, *, ddof: int = 0, keepdims: bool = False
     ) -> EagerTensor[Any]: ...
     def reduce_std(self: Any, axes: Axes, *, ddof: int = 0, keepdims: bool = False) -> Any:
         """The square root of `reduce_var`."""
@@ -98,7 +102,7 @@ class EagerReductionOps(Held[T]):
 
     @overload
     def norm(
-        self: Held[MadeOf[U]], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
+        self: EagerBase[MadeOf[U]], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
     ) -> EagerTensor[U]: ...
     @overload
     def norm(
@@ -106,7 +110,7 @@ class EagerReductionOps(Held[T]):
     ) -> FloatEager: ...
     @overload
     def norm(
-        self: Held[Inexact], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
+        self: EagerBase[Inexact], axes: Axes, *, ord: float = 2.0, keepdims: bool = False
     ) -> EagerTensor[Any]: ...
     def norm(self: Any, axes: Axes, *, ord: float = 2.0, keepdims: bool = False) -> Any:
         """sum(abs(x)^ord)^(1/ord) over all of `axes` together, without overflow or underflow.

@@ -12,10 +12,10 @@ from tenferro_typed.ops.shape import Order
 from tenferro_typed.spec import Axes
 from tenferro_typed.tensor_base import T, TensorBase
 
-from ..held import Held
+from ..base import EagerBase
 
 
-class EagerShapeOps(Held[T]):
+class EagerShapeOps(EagerBase[T]):
     """The methods of `ShapeOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -39,7 +39,7 @@ class EagerShapeOps(Held[T]):
         """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
         return self._like(self._tensor.broadcast_to(shape, self._tape))
 
-    def expand_as(self, other: Held[Scalar] | TensorBase[Scalar]) -> Self:
+    def expand_as(self, other: EagerBase[Scalar] | TensorBase[Scalar]) -> Self:
         """`broadcast_to` the shape of `other`."""
         return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._tape))
 

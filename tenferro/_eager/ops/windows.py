@@ -11,10 +11,10 @@ from tenferro_typed.dtypes import Integer
 from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
 from tenferro_typed.tensor_base import T, TensorBase
 
-from ..held import EagerStart, Held
+from ..base import EagerBase, EagerStart
 
 
-class EagerWindowOps(Held[T]):
+class EagerWindowOps(EagerBase[T]):
     """The methods of `WindowOps`, for `EagerTensor`."""
 
     __slots__ = ()
@@ -35,13 +35,15 @@ class EagerWindowOps(Held[T]):
             )
         )
 
-    def gather(self, indices: Held[Integer] | TensorBase[Integer], config: GatherConfig) -> Self:
+    def gather(
+        self, indices: EagerBase[Integer] | TensorBase[Integer], config: GatherConfig
+    ) -> Self:
         """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
         return self._like(self._tensor.gather(self._operand("gather", indices), config, self._tape))
 
     def scatter(
         self,
-        indices: Held[Integer] | TensorBase[Integer],
+        indices: EagerBase[Integer] | TensorBase[Integer],
         updates: Self,
         config: ScatterConfig,
         *,

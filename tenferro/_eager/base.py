@@ -35,7 +35,7 @@ _Values = TypeVar("_Values")
 _new = object.__new__
 
 
-class Held(Generic[T_co]):
+class EagerBase(Generic[T_co]):
     """An `EagerTensor` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
     __slots__ = ("_leaf", "_tape", "_tensor")
@@ -123,7 +123,7 @@ class Held(Generic[T_co]):
 
     def _operand(self, op: str, value: object) -> Any:
         """An argument as the op itself takes it, and judges it."""
-        if not isinstance(value, Held):
+        if not isinstance(value, EagerBase):
             return value
         if value._tape is not self._tape:
             raise SessionError(
@@ -145,15 +145,15 @@ class EagerTopK(NamedTuple, Generic[_Values]):
     indices: EagerTensor[int64]
 
 
-EagerStart: TypeAlias = int | Held[Integer] | TensorBase[Integer]
+EagerStart: TypeAlias = int | EagerBase[Integer] | TensorBase[Integer]
 EagerIndices: TypeAlias = EagerStart | NDArray[np.integer] | Sequence["EagerIndices"]
 
-AnyEager = TypeVar("AnyEager", bound=Held[Scalar])
-NumberEager = TypeVar("NumberEager", bound=Held[Number])
-RealEager = TypeVar("RealEager", bound=Held[Real])
-InexactEager = TypeVar("InexactEager", bound=Held[Inexact])
-IntegerEager = TypeVar("IntegerEager", bound=Held[Integer])
-FloatEager = TypeVar("FloatEager", bound=Held[Floating])
-ComplexEager = TypeVar("ComplexEager", bound=Held[Complex])
-BitsEager = TypeVar("BitsEager", bound=Held[Integer | bool_])
-OrderedEager = TypeVar("OrderedEager", bound=Held[Real | bool_])
+AnyEager = TypeVar("AnyEager", bound=EagerBase[Scalar])
+NumberEager = TypeVar("NumberEager", bound=EagerBase[Number])
+RealEager = TypeVar("RealEager", bound=EagerBase[Real])
+InexactEager = TypeVar("InexactEager", bound=EagerBase[Inexact])
+IntegerEager = TypeVar("IntegerEager", bound=EagerBase[Integer])
+FloatEager = TypeVar("FloatEager", bound=EagerBase[Floating])
+ComplexEager = TypeVar("ComplexEager", bound=EagerBase[Complex])
+BitsEager = TypeVar("BitsEager", bound=EagerBase[Integer | bool_])
+OrderedEager = TypeVar("OrderedEager", bound=EagerBase[Real | bool_])
