@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Literal
 from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.primitive import Call
-from tenferro_typed.program import Routine
 from tenferro_typed.spec import as_int, check_choice
 
-from .libraries import SERVED, library_kernel
 from .numpy_backend import NumpyBackend
 from .numpy_path import numpy_kernel
 from .pool import POOLED_BYTES, BufferPool
 from .thresholds import least_size
 
 if TYPE_CHECKING:
-    from .generated.machine import Machine
+    from .jit.builder import Machine
 
 
 class CpuBackend(NumpyBackend):
@@ -44,24 +42,15 @@ class CpuBackend(NumpyBackend):
         """The most threads that one generated kernel uses."""
         return self._threads
 
-    def kernel(self, call: Call) -> Kernel | None:
-        """The function that runs a validated call. The choice depends on specs alone."""
-        if self._kernels == "auto" and isinstance(call.primitive, Routine) and self._machine:
-            from .generated.routines import routine_kernel
+    def _own_kernel(self, call: Call) -> Kernel | None:
+        largest = max([spec.size for spec in (*call.operands, *call.results)], default=0)
+        if self._kernels == "auto" and largest >= least_size(call) and self._machine is not None:
+            from .jit.kernels import jit_kernel
 
-            return routine_kernel(self._machine, self, call.primitive.program)
-        if self._kernels == "auto" and call.primitive in SERVED:
-            return library_kernel(call, self._threads, self._machine)
-        sizes = [spec.size for spec in (*call.operands, *call.results)]
-        wanted = self._kernels == "auto" and min(sizes) > 0 and max(sizes) >= least_size(call)
-        if wanted and self._machine is not None:
-            from .generated.table import generated_kernel
-
-            if (kernel := generated_kernel(self._machine, call)) is not None:
+            if (kernel := jit_kernel(self, self._machine, self._pool.allocator, call)) is not None:
                 return kernel
         kernel = numpy_kernel(call, self._threads)
-        is_large = max(sizes, default=0) >= POOLED_BYTES
-        return self._pool.making_way(kernel) if kernel is not None and is_large else kernel
+        return self._pool.making_way(kernel) if kernel and largest >= POOLED_BYTES else kernel
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in pooled buffers, which are the results of 128 KiB or more that generated
@@ -76,13 +65,13 @@ class CpuBackend(NumpyBackend):
     @functools.cached_property
     def _machine(self) -> Machine | None:
         # Imported here so that a program of small ops never waits for LLVM.
-        from .generated.machine import Machine
+        from tenferro_kernels.llvm.workers import MAX_WORKERS
+
+        from .jit.builder import Machine
         from .native.compiler import target
 
         cpu = target()
-        return (
-            None if cpu is None else Machine(self._threads, cpu.vector_bytes, self._pool.allocator)
-        )
+        return None if cpu is None else Machine(cpu, min(self._threads, MAX_WORKERS + 1))
 
     def __reduce__(self) -> tuple[object, ...]:
         return functools.partial(type(self), threads=self._threads, kernels=self._kernels), ()

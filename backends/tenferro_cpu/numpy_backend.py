@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from tenferro_typed.backend import Backend, Kernel
+from tenferro_typed.backend import Kernel
+from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.primitive import Call
 
 from .numpy_path import numpy_kernel
 
 
-class NumpyBackend(Backend):
+class NumpyBackend(BuiltinBackend):
     """Runs every primitive through NumPy."""
 
     broadcasts = True
 
-    def kernel(self, call: Call) -> Kernel | None:
-        """The function that runs a validated call."""
+    def _own_kernel(self, call: Call) -> Kernel | None:
         return numpy_kernel(call)

@@ -8,7 +8,11 @@ from tenferro_typed.dtypes import Floating
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives import elementwise, indexing, products, random, shape
 from tenferro_typed.primitives import reductions as folds
+from tenferro_typed.program import Routine
 
+from .libraries import SERVED
+
+_VIEWS = (shape.transpose, shape.broadcast_in_dim, shape.slice, shape.reverse)
 _TRANSCENDENTAL = (
     *(elementwise.exp, elementwise.expm1, elementwise.log, elementwise.log1p, elementwise.tanh),
     *(elementwise.sin, elementwise.cos, elementwise.erf, elementwise.erfc),
@@ -32,6 +36,10 @@ _NORMALIZING = 64
 def least_size(call: Call) -> float:
     """The elements that a call's largest tensor must have."""
     primitive = call.primitive
+    if isinstance(primitive, Routine) or primitive in SERVED:
+        return 0
+    if primitive in _VIEWS:
+        return math.inf
     if primitive is elementwise.pow and issubclass(call.result.dtype, Floating):
         return math.inf  # NumPy's is vectorised, and ours calls the C library.
     # Softmax, the norms and their derivatives are each many NumPy calls.

@@ -6,7 +6,8 @@ import copy
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tenferro_typed.backend import Backend, Kernel, KernelSession, MemoryStats
+from tenferro_typed.backend import Kernel, KernelSession, MemoryStats
+from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.errors import BackendError, InvalidArgumentError
 from tenferro_typed.primitive import Call
 from tenferro_typed.session import BackendSession
@@ -30,7 +31,7 @@ def _open_device(number: int) -> Device:
     return open_device(number)
 
 
-class CudaBackend(Backend):
+class CudaBackend(BuiltinBackend):
     """Runs ops on the NVIDIA GPU numbered `device`, through generated kernels and libraries.
 
     Each open session has a stream to itself. An op returns before it has run, unless it checks
@@ -67,8 +68,7 @@ class CudaBackend(Backend):
             vars(bound).pop("_plans", None)
         return _CudaSession(self._bound[queue])
 
-    def kernel(self, call: Call) -> Kernel | None:
-        """The function that starts a validated call."""
+    def _own_kernel(self, call: Call) -> Kernel | None:
         from .table import cuda_kernel
 
         return cuda_kernel(self, self._queue, call)

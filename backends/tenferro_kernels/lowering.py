@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
@@ -173,13 +173,30 @@ def body_of(
 
     Parameters must speak of such operands: axis 0, and a length of `ROW[0]`.
     """
+    return _lowered(primitive, operands, dict(params), redoable)
+
+
+def scalar_body(call: Call) -> Body | None:
+    """The body for a call on tensors of rank 0, if it is only arithmetic on them."""
+    body = _lowered(call.primitive, call.operands, call.params, False)
+    if body is None or any(x.op in ("position", "reduced", "running") for x in body.nodes()):
+        return None
+    return body._replace(stores=body.row_stores, row_stores=())
+
+
+def _lowered(
+    primitive: Primitive,
+    operands: tuple[TensorSpec, ...],
+    params: Mapping[str, object],
+    redoable: bool,
+) -> Body | None:
     session = _Lowering(redoable)
     tensors = [
         wrap_storage(loaded(number, spec.dtype, fixed=not spec.shape), spec, session.trace)
         for number, spec in enumerate(operands)
     ]
     try:
-        results = session.apply_many(primitive, *tensors, **dict(params))
+        results = session.apply_many(primitive, *tensors, **params)
     except NotLoweredError:
         return None
     stores = [(Store(number, x._data), x.shape) for number, x in enumerate(results, len(operands))]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, final, overload
 
-from tenferro_typed.backend import KernelSession, _failure
+from tenferro_typed.backend import KernelSession, as_failure
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import InvalidArgumentError
@@ -118,7 +118,7 @@ class Compiled(Generic[_P, _R_co]):
         try:
             storages = quiet().run(*run)
         except Exception as error:
-            raise _failure(self._name, error)  # noqa: B904 - it chains the cause
+            raise as_failure(self._name, error)  # noqa: B904 - it chains the cause
         result: Any
         if structure is None:
             result = _new(TypedTensor)

@@ -13,7 +13,7 @@ import tenferro as tn
 from cpu.guarded import guarded_empty, random_view
 from tenferro import CpuBackend, TypedTensor
 from tenferro_cpu import backend as cpu
-from tenferro_cpu.generated import schedule
+from tenferro_cpu.jit import rows
 from tenferro_cpu.pool import BufferPool
 
 CASES = int(os.environ.get("TENFERRO_FUZZ_CASES", "12"))
@@ -34,7 +34,7 @@ def generated(monkeypatch):
 
 def random_shape(rng):
     if rng.random() < 0.15:
-        long = int(rng.integers(schedule.SEGMENT, 3 * schedule.SEGMENT))
+        long = int(rng.integers(rows.SEGMENT, 3 * rows.SEGMENT))
         return tuple(rng.permutation([long, int(rng.choice([1, 3, 9]))]).tolist())
     while np.prod(shape := rng.choice(EXTENTS, rng.integers(1, 5))) > 60_000:
         pass

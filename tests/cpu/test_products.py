@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import tenferro as tn
-from tenferro_cpu.generated.machine import Machine
-from tenferro_cpu.generated.products import dot_general_kernel
+from tenferro_cpu.jit.builder import Machine
+from tenferro_cpu.jit.linking import linked_kernel
+from tenferro_cpu.jit.products import dot_general_plan
 from tenferro_cpu.native.compiler import target
 from tenferro_cpu.pool import BufferPool
 from tenferro_typed.dtypes import DTYPES, Complex, dtype_from_numpy
@@ -35,8 +36,10 @@ def generated(equation, x, y, conj=(False, False), threads=2):
     )
     specs = (TensorSpec(v.shape, dtype_from_numpy("test", v.dtype)) for v in (x, y))
     call = call_of(dot_general, *specs, config=config, conj=conj)
-    machine = Machine(threads, target().vector_bytes, BufferPool().allocator)
-    return dot_general_kernel(machine, call)(x, y)
+    machine = Machine(target(), threads)
+    return linked_kernel(call, dot_general_plan(call, machine), machine, BufferPool().allocator)(
+        x, y
+    )
 
 
 def small_integers(rng, shape, dtype):

@@ -6,25 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.linalg
 import threadpoolctl
 
 import tenferro as tn
 from ad.helpers import assert_close, normal, tensor
 from tenferro import linalg
-from tenferro_cpu.lapack import kernels, library
+from tenferro_cpu import lapack, lapack_limits, scipy_linalg
+from tenferro_typed.primitive import call_of
 
 kinds = pytest.mark.parametrize("kind", ["auto", "numpy"])
 
 
 def replace_routine(monkeypatch, name, count, body):
-    """Have LAPACK's routine call `body(original, *addresses)`, in backends made from now on."""
-    original, address = library.routine(name, count), library.address
+    """Have LAPACK's routine call `body(original, *addresses)`, in schedules made from now on."""
+    original, address = lapack.routine(name, count), lapack.address
     stand_in = type(original)(lambda *addresses: body(original, *addresses))
 
     def patched(wanted):
         return ctypes.cast(stand_in, ctypes.c_void_p).value if wanted == name else address(wanted)
 
-    monkeypatch.setattr(library, "address", patched)
+    monkeypatch.setattr(lapack, "address", patched)
 
 
 def failing(original, *addresses):
@@ -32,15 +34,28 @@ def failing(original, *addresses):
     ctypes.c_int32.from_address(addresses[-1]).value = 1
 
 
+def fail_in_scipy(monkeypatch, name, drivers):
+    """Have SciPy's function fail with these drivers. Gives a list of all that it is asked for."""
+    original, asked = getattr(scipy.linalg, name), []
+
+    def patched(*arguments, **options):
+        asked.append(options.get("lapack_driver") or options.get("driver", "gesdd"))
+        if asked[-1] in drivers:
+            raise np.linalg.LinAlgError
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(scipy.linalg, name, patched)
+    return asked
+
+
 @kinds
 @pytest.mark.parametrize(("dtype", "letter"), [(np.float64, "d"), (np.complex128, "z")])
 def test_gesvd_takes_over_from_gesdd(dtype, letter, kind, monkeypatch):
-    count, calls = 14 + (letter == "z"), []
-    replace_routine(monkeypatch, f"{letter}gesdd", count, failing)
-    replace_routine(monkeypatch, f"{letter}gesvd", count, lambda f, *args: calls.append(f(*args)))
+    replace_routine(monkeypatch, f"{letter}gesdd", 14 + (letter == "z"), failing)
+    asked = fail_in_scipy(monkeypatch, "svd", ["gesdd"])
     s, a = tn.CpuBackend(kernels=kind).session(), normal(0, 5, 3, 2, dtype=dtype)
     u, values, vh = linalg.svd(a, s)
-    assert len(calls) >= 2
+    assert asked.count("gesvd") == 2
     assert_close(np.einsum("ikb,kb,kjb->ijb", u, values, vh), a)
     assert_close(linalg.svdvals(a, s), np.linalg.svd(a.to_numpy().T, compute_uv=False).T)
     assert linalg.svd(a, s, full=True).u.shape == (5, 5, 2)
@@ -48,8 +63,10 @@ def test_gesvd_takes_over_from_gesdd(dtype, letter, kind, monkeypatch):
 
 @kinds
 def test_no_convergence_is_an_error(kind, monkeypatch):
-    for name, count in (("dgesdd", 14), ("dgesvd", 14), ("dsyev", 9)):
+    for name, count in (("dgesdd", 14), ("dsyev", 9)):
         replace_routine(monkeypatch, name, count, failing)
+    fail_in_scipy(monkeypatch, "svd", ["gesdd", "gesvd"])
+    fail_in_scipy(monkeypatch, "eigh", ["ev"])
     s = tn.CpuBackend(kernels=kind).session()
     for op in (linalg.svd, linalg.eigh, linalg.pinv):
         with pytest.raises(tn.NumericalError, match=f"^{op.__name__}: .*did not converge"):
@@ -106,7 +123,7 @@ def test_generated_code_needs_python_only_after_a_fault(monkeypatch):
     backend = tn.CpuBackend()
     if backend._machine is None:
         pytest.skip("generated kernels do not run on this CPU")
-    monkeypatch.setattr(kernels, "interpreter", None)
+    monkeypatch.setattr(scipy_linalg, "_each_matrix", None)
     s, a = backend.session(), normal(0, 5, 5, 40)
     for op in (linalg.svd, linalg.qr, linalg.lu, linalg.eigh, linalg.eig, linalg.slogdet):
         for ours, alone in zip(op(a, s), op(a.take(17, 2, s), s), strict=True):
@@ -123,6 +140,54 @@ def test_the_matrix_is_copied_once_and_never_transposed():
     assert peak < 1.5 * a.nbytes
 
 
+def huge(m, n, dtype, s):
+    return tn.ones((), dtype, s).broadcast_to((m, n), s)
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "dtype"),
+    [(27_000, 27_000, tn.float64), (50_000, 23_200, tn.float32), (21_000, 21_000, tn.complex64)],
+)
+def test_an_svd_whose_workspace_would_wrap_is_refused(m, n, dtype, s):
+    with pytest.raises(tn.UnsupportedError, match=r"^svd: .*32-bit integers"):
+        s.apply_many(tn.primitives.svd, huge(m, n, dtype, s), full=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "fits"),
+    [("eigh", 32_700, True), ("eigh", 32_767, False), ("eigvalsh", 40_000, True)],
+)
+def test_the_order_from_which_divide_and_conquer_overflows(name, n, fits):
+    call = call_of(getattr(tn.primitives, name), tn.TensorSpec((n, n), tn.float64))
+    assert lapack_limits.fits_lapack(call) is fits
+    assert lapack_limits.qr_workspace(30, 1 << 27) == 2**31 - 1
+
+
+@kinds
+def test_eigh_takes_another_driver_where_the_workspace_would_wrap(kind, monkeypatch):
+    monkeypatch.setattr(lapack_limits, "MAX_INTEGER", 3000)
+    asked, a = fail_in_scipy(monkeypatch, "eigh", []), normal(0, 40, 40).to_numpy()
+    values, vectors = linalg.eigh(tensor(a + a.T), tn.CpuBackend(kernels=kind).session())
+    assert asked == ["evr"]
+    assert_close(np.einsum("ik,k,jk->ij", vectors, values, vectors), a + a.T)
+
+
+def test_lapack_with_64_bit_integers_is_left_to_scipy(monkeypatch):
+    def ilaver(original, *addresses):
+        for address in addresses:
+            ctypes.c_int64.from_address(address).value = 3
+
+    assert lapack.has_32_bit_integers()
+    replace_routine(monkeypatch, "ilaver", 3, ilaver)
+    lapack.has_32_bit_integers.cache_clear()
+    try:
+        asked, a = fail_in_scipy(monkeypatch, "svd", []), normal(0, 4, 3)
+        assert_close(linalg.svdvals(a, tn.CpuBackend().session()), np.linalg.svdvals(a.to_numpy()))
+        assert asked == ["gesdd"]
+    finally:
+        lapack.has_32_bit_integers.cache_clear()
+
+
 def blas_threads():
     return [
         pool["num_threads"]
@@ -136,6 +201,10 @@ def test_threads_are_bounded_and_given_back(kind, monkeypatch):
     before, seen = blas_threads(), []
     replace_routine(
         monkeypatch, "dpotrf", 5, lambda f, *args: (seen.append(blas_threads()), f(*args))
+    )
+    find = scipy.linalg.get_lapack_funcs
+    monkeypatch.setattr(
+        scipy.linalg, "get_lapack_funcs", lambda *args: seen.append(blas_threads()) or find(*args)
     )
     s, a = tn.CpuBackend(threads=1, kernels=kind).session(), tensor(4 * np.eye(500))
     with ThreadPoolExecutor(3) as pool:

@@ -9,12 +9,12 @@ import tenferro as tn
 from cpu.guarded import guarded_bytes, random_view
 from cpu.test_against_numpy import EXTENTS, OPS, TOLERANCE, random_values
 from stress.harness import SCALE
-from tenferro_cpu.generated import copying, schedule
-from tenferro_cpu.generated.products import methods
+from tenferro_cpu.jit import copying, rows
+from tenferro_cpu.jit.products import methods
 from tenferro_cpu.pool import ALIGNMENT, POOLED_BYTES, BufferPool
 
 # The quick run lowers the size from which results are streamed. A longer one goes to the real size.
-STREAMED_BYTES = 2 * POOLED_BYTES if SCALE < 20 else schedule.STREAMED_BYTES
+STREAMED_BYTES = 2 * POOLED_BYTES if SCALE < 20 else rows.STREAMED_BYTES
 FILLER = 0xA5
 
 
@@ -31,7 +31,7 @@ def margins(monkeypatch):
         return memory[:size].view(spec.dtype.numpy).reshape(spec.shape, order="F")
 
     monkeypatch.setattr(BufferPool, "allocator", lambda pool, spec: lambda: allocate(spec))
-    for module in (schedule, copying, methods):
+    for module in (rows, copying, methods):
         monkeypatch.setattr(module, "STREAMED_BYTES", STREAMED_BYTES)
     return found
 

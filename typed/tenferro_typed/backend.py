@@ -19,6 +19,7 @@ from .errors import (
     TenferroError,
     UnsupportedError,
 )
+from .kernel_results import BuiltinKernel, checked_array, checked_kernel
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
 from .primitives.control import Body
@@ -102,8 +103,10 @@ class Backend(ABC):
 def kernel_for(backend: Backend, call: Call) -> Kernel:
     """The backend's kernel for a call, or the call's decomposition run on its other kernels."""
     kernel = backend.kernel(call)
+    if isinstance(kernel, BuiltinKernel) and kernel.call is call:
+        return kernel.run
     if kernel is not None:
-        return kernel
+        return checked_kernel(type(backend).__name__, call, kernel, backend.device == HOST)
     primitive = call.primitive
     if primitive in CONTROL_KERNELS:
         return CONTROL_KERNELS[primitive](backend, call, functools.partial(_part_kernel, backend))
@@ -121,7 +124,8 @@ def _part_kernel(backend: Backend, part: Call | Routine) -> Kernel:
     return kernel_for(backend, part)
 
 
-def _storage(backend: Backend, constant: Tensor) -> object:
+def constant_storage(backend: Backend, constant: Tensor) -> Any:
+    """The storage on a backend's device of a tensor that a program captured."""
     if constant._owner == HOST:
         return backend.to_device(constant._data)
     if constant._owner != backend.device:
@@ -131,7 +135,7 @@ def _storage(backend: Backend, constant: Tensor) -> object:
 
 def replay(backend: Backend, program: Program, multiple_results: bool = True) -> Kernel:
     """A kernel that runs a program on the backend's kernels, one equation at a time."""
-    constants = {var: _storage(backend, x) for var, x in program.constants.items()}
+    constants = {var: constant_storage(backend, x) for var, x in program.constants.items()}
     steps = [
         (kernel_for(backend, call), inputs, outputs, call.primitive.multiple_results, released)
         for (call, inputs, outputs), released in zip(
@@ -155,7 +159,7 @@ def replay(backend: Backend, program: Program, multiple_results: bool = True) ->
     return run
 
 
-def _failure(op: object, error: Exception) -> Exception:
+def as_failure(op: object, error: Exception) -> Exception:
     """What to raise for an exception from a backend."""
     if isinstance(error, TenferroError):
         return error
@@ -186,7 +190,7 @@ class Prepared(NamedTuple):
         try:
             results = quiet().run(self.kernel, *storages)
         except Exception as error:
-            raise _failure(self.name, error)  # noqa: B904
+            raise as_failure(self.name, error)  # noqa: B904
         return list(map(wrap_storage, results, self.results, itertools.repeat(device)))
 
 
@@ -229,8 +233,12 @@ class KernelSession(BackendSession):
 
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A tensor of this session's device on the host, once it is computed."""
-        to_host = self._backend.to_host
-        return self._moved("download", x, self._device, HOST, lambda data: to_host(data, x._spec))
+
+        def to_host(storage: object) -> Array:
+            source = f"download: {type(self._backend).__name__}.to_host"
+            return checked_array(source, self._backend.to_host(storage, x._spec), x._spec)
+
+        return self._moved("download", x, self._device, HOST, to_host)
 
     def synchronize(self) -> None:
         """Wait for every op applied so far."""
@@ -260,7 +268,7 @@ class KernelSession(BackendSession):
         try:
             kernel = kernel_for(self._backend, call)
         except Exception as error:
-            raise _failure(routine.name, error)  # noqa: B904
+            raise as_failure(routine.name, error)  # noqa: B904
         return Prepared(routine.name, self._backend, kernel, call.results)
 
     def _check_open(self, op: str) -> None:
@@ -276,7 +284,7 @@ class KernelSession(BackendSession):
         try:
             return wrap_storage(move(x._data), x._spec, target).with_name(x.name)
         except Exception as error:
-            raise _failure(op, error)  # noqa: B904 - _failure chains the cause
+            raise as_failure(op, error)  # noqa: B904 - as_failure chains the cause
 
     def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
         # Equal ints and floats give one tensor, except that 0.0 equals -0.0.
@@ -288,7 +296,7 @@ class KernelSession(BackendSession):
         try:
             storage = self._backend.to_device(array)
         except Exception as error:
-            raise _failure(op, error)  # noqa: B904
+            raise as_failure(op, error)  # noqa: B904
         scalar = wrap_storage(storage, _SCALAR_SPECS[dtype], self._device)
         return self._scalars.put((value, dtype), scalar) if reusable else scalar
 
@@ -308,7 +316,7 @@ class KernelSession(BackendSession):
         try:
             result._data = quiet().run(plan[1], x._data)
         except Exception as error:
-            raise _failure(primitive, error)  # noqa: B904
+            raise as_failure(primitive, error)  # noqa: B904
         result._spec = plan[0][0]
         result._owner = x._owner
         return result
@@ -325,7 +333,7 @@ class KernelSession(BackendSession):
         try:
             result._data = quiet().run(plan[1], x._data, y._data)
         except Exception as error:
-            raise _failure(primitive, error)  # noqa: B904
+            raise as_failure(primitive, error)  # noqa: B904
         result._spec = plan[0][0]
         result._owner = device
         return result
@@ -360,7 +368,7 @@ class KernelSession(BackendSession):
                     self._plans.put(tuple(key), plan)
             return plan[0], quiet().run(plan[1], *storages)
         except Exception as error:
-            raise _failure(primitive, error)  # noqa: B904
+            raise as_failure(primitive, error)  # noqa: B904
 
     def _plan(
         self,

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_int64, c_ulong, c_void_p
 
 from tenferro_kernels.llvm import workers
+from tenferro_kernels.llvm.runner import print_runner
+from tenferro_typed.values import Array
 
 from .compiler import exclusively, load
 
@@ -31,42 +34,55 @@ class _MethodDef(ctypes.Structure):
 class Workers:
     """Threads that spin briefly after a kernel and then sleep. They never take the GIL."""
 
-    launch: Callable[..., bool]
-    """`launch(plan, *arrays)`, where nothing but NumPy arrays may be passed."""
-    sequence: int
-    """The address of the kernel that runs other plans in order."""
+    run: int
+    """The address of the kernel that runs a schedule."""
+    batch: int
+    """The address of the kernel that runs foreign calls for each task."""
 
     def __init__(self) -> None:
         # NumPy's C API puts the data pointer straight after the object's header.
-        text = workers.print_workers(data_offset=object.__basicsize__)
-        launch, self.sequence, self._work, state = load(text, "launch", "sequence", "work", "state")
+        text = print_runner(data_offset=object.__basicsize__)
+        symbols = load(text, "launch", "run", "batch", "work", "state")
+        launch, self.run, self.batch, self._work, state = symbols
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
         definition = _MethodDef(b"launch", launch, _METH_FASTCALL, None)
         # The function points into its definition, and may outlive this object at exit.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
-        self.launch = _new_function(ctypes.addressof(definition), None, None)
-        self.count = 0
+        self._launch = _new_function(ctypes.addressof(definition), None, None)
+        self._count = 0
         os.register_at_fork(after_in_child=self._forget)
 
-    def hire(self, count: int) -> None:
+    def launcher(self, plan: Array, helpers: int) -> Callable[..., object]:
+        """A function of NumPy arrays alone, which runs a plan and tells whether it faulted."""
+        launch = functools.partial(self._launch, plan)
+
+        def with_workers(*arrays: Array) -> object:
+            # Checked each time, since the child of a fork has lost its workers.
+            if self._count < helpers:
+                self._spawn(helpers)
+            return launch(*arrays)
+
+        return launch if helpers < 1 else with_workers
+
+    def _spawn(self, count: int) -> None:
         """Have `count` workers, or as many as the system allows."""
         with exclusively():
-            while self.count < count:
-                slot = workers.FIRST_SLOT + 2 * self.count
+            while self._count < count:
+                first = workers.FIRST_WORKER + 2 * self._count
                 # A start that failed left its lock here for the next try.
-                if not self._state[slot + 1]:
+                if not self._state[first + 1]:
                     if not (lock := _new_lock()):
                         return
                     _acquire(lock, 1)
-                    self._state[slot + 1] = lock
-                address = ctypes.addressof(self._state) + 8 * slot
+                    self._state[first + 1] = lock
+                address = ctypes.addressof(self._state) + 8 * first
                 if _start_thread(self._work, address) == _THREAD_FAILED:
                     return
-                self._state[workers.WORKER_COUNT] = self.count = self.count + 1
+                self._state[workers.WORKER_COUNT] = self._count = self._count + 1
 
     def _forget(self) -> None:
         ctypes.memset(self._state, 0, ctypes.sizeof(self._state))
-        self.count = 0
+        self._count = 0
 
 
 _made: list[Workers] = []

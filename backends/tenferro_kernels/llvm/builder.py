@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
+
+_Header = TypeVar("_Header")
 
 
 class Word:
@@ -36,6 +38,9 @@ class Word:
     def __mod__(self, other: Integer) -> Word:
         return self._with("urem", other)
 
+    def __and__(self, other: Integer) -> Word:
+        return self._with("and", other)
+
     def __or__(self, other: Integer) -> Word:
         return self._with("or", other)
 
@@ -55,6 +60,9 @@ class Word:
 
 
 Integer: TypeAlias = Word | int
+
+Field = TypeVar("Field", int, Word)
+"""A word of a plan's header: an `int` to the planner that writes it, a `Word` to the printer."""
 
 
 class Variable:
@@ -111,6 +119,16 @@ class Function:
     def word_at(self, pointer: str, index: Integer) -> Word:
         """An element of an array of `i64`."""
         return self.word(f"load i64, ptr {self.moved(pointer, index, 'i64')}")
+
+    def set_word(self, pointer: str, index: Integer, value: Integer) -> None:
+        """Replace an element of an array of `i64`."""
+        self.do(f"store i64 {value}, ptr {self.moved(pointer, index, 'i64')}")
+
+    def fields(self, pointer: str, header: Callable[..., _Header]) -> tuple[_Header, str]:
+        """The named tuple of words at an address, and the address that follows them."""
+        count = len(vars(header)["_fields"])
+        words = [self.word_at(pointer, index) for index in range(count)]
+        return header(*words), self.moved(pointer, count, "i64")
 
     def pointer_at(self, pointer: str, index: Integer) -> str:
         """An element of an array of pointers."""

@@ -1,36 +1,46 @@
 """The native side of running kernels: a launcher that Python calls, and the workers' loop.
 
-A launch offers seats to workers and starts on the tasks itself, so it never waits for a thread
+A launch offers slots to workers and starts on the tasks itself, so it never waits for a thread
 that has not begun. One launch at a time has the workers; any other runs alone.
 
 `launch(plan, *arrays)` is a `METH_FASTCALL` function of NumPy arrays. The plan is int64 words: the
-kernel's address, the tasks, how many to claim at once, the workers wanted, the work of one claim,
-then the kernel's own plan. It gives whether the kernel reported a fault. A long launch lets signal
-handlers run between claims, and stops if one raises.
+kernel's address, a `Header`, then the kernel's own plan. It gives whether the kernel reported a
+fault. A long launch lets signal handlers run between claims, and stops if one raises.
 """
 
 from __future__ import annotations
 
-from .builder import Function, Integer, Variable, Word, module
+from typing import Generic, NamedTuple
+
+from .builder import Field, Function, Integer, Variable, Word
+
+
+class Header(NamedTuple, Generic[Field]):
+    """How a launch's tasks are shared out."""
+
+    tasks: Field
+    grain: Field
+    """How many tasks a thread claims at once."""
+    helpers: Field
+    """The workers wanted."""
+    work: Field
+    """That of one claim."""
+
 
 KEEP_GIL = -1
-"""In place of the workers wanted, for a kernel too short to be worth releasing the GIL.
-
-The work of its claims must be given as 0.
-"""
+"""In place of the workers wanted, for a kernel too short to be worth releasing the GIL."""
 
 WORK_PER_TURN = 2_000_000_000
 """The work that the calling thread does before Python gets a turn: roughly a tenth of a second."""
 
 MAX_WORKERS = 256
 # Words of the shared state. Those that different threads write are a cache line apart.
-_OWNED, _SEATS, _NEXT_TASK, _FINISHED, _FAULT, _PLAN, _DATA = 0, 8, 16, 24, 25, 32, 33
+_OWNED, _OPEN_SLOTS, _NEXT_TASK, _FINISHED, _FAULT, _PLAN, _DATA = 0, 8, 16, 24, 25, 32, 33
 WORKER_COUNT = 34
-FIRST_SLOT = 40
+FIRST_WORKER = 40
 """Each worker has two words from here: whether it sleeps, and the lock that it sleeps on."""
-STATE_WORDS = FIRST_SLOT + 2 * MAX_WORKERS
+STATE_WORDS = FIRST_WORKER + 2 * MAX_WORKERS
 
-_HEADER_WORDS = 5
 # Words that the calling thread keeps through a launch. The word before `%data` points to them.
 _THREAD, _WORK_DONE, _RAISED = 0, 1, 2
 # A worker spins for a few hundred microseconds, which spans the Python between two ops.
@@ -57,15 +67,20 @@ def _idle(f: Function, spins: Variable) -> None:
         f.call("i32", "sched_yield")
 
 
-def _run(f: Function, plan: str, data: str, begin: Integer, end: Word) -> Word:
-    kernel, own = f.pointer_at(plan, 0), f.moved(plan, _HEADER_WORDS, "i64")
+def _header(f: Function, plan: str) -> tuple[Header[Word], str]:
+    return f.fields(f.moved(plan, 1, "i64"), Header)
+
+
+def _run_claim(f: Function, plan: str, data: str, begin: Word) -> Word:
+    kernel, (header, own) = f.pointer_at(plan, 0), _header(f, plan)
+    end = (begin + header.grain).at_most(header.tasks)
     return f.word(f"call i64 {kernel}(ptr {own}, ptr {data}, i64 {begin}, i64 {end})")
 
 
-def _interrupted(f: Function, plan: str, caller: str) -> str:
-    """Count a claim, give Python its turn if that is due, and tell whether a handler raised."""
+def count_work(f: Function, amount: Word, caller: str) -> str:
+    """Count work, give Python its turn if that is due, and tell whether a handler raised."""
     thread, work, raised = (f.moved(caller, word, "i64") for word in (_THREAD, _WORK_DONE, _RAISED))
-    done = f.word_at(work, 0) + f.word_at(plan, 4)
+    done = f.word_at(work, 0) + amount
     f.do(f"store i64 {done}, ptr {work}")
     with f.when(done > WORK_PER_TURN):
         f.do(f"store i64 0, ptr {work}")
@@ -77,24 +92,24 @@ def _interrupted(f: Function, plan: str, caller: str) -> str:
 
 
 def _claim_tasks(f: Function, plan: str, data: str, caller: str | None = None) -> None:
-    tasks, grain = f.word_at(plan, 1), f.word_at(plan, 2)
+    (tasks, grain, _, work), _ = _header(f, plan)
     with f.repeat() as done:
         begin = _update(f, "add", _state(f, _NEXT_TASK), grain)
         f.jump_if(begin > tasks - 1, done)
-        with f.when(_run(f, plan, data, begin, (begin + grain).at_most(tasks)) > 0):
+        with f.when(_run_claim(f, plan, data, begin) > 0):
             _update(f, "xchg", _state(f, _FAULT), 1)
         if caller is not None:
-            with f.when(_interrupted(f, plan, caller)):
+            with f.when(count_work(f, work, caller)):
                 _update(f, "xchg", _state(f, _NEXT_TASK), tasks)
 
 
 def _worker() -> Function:
-    f = Function("void @work(ptr %slot)")
-    spins, seats = Variable(f, 0), _state(f, _SEATS)
+    f = Function("void @work(ptr %worker)")
+    spins, open_slots = Variable(f, 0), _state(f, _OPEN_SLOTS)
     with f.repeat():
-        free = _read(f, seats)
+        free = _read(f, open_slots)
         with f.when(free > 0):
-            swap = f.value(f"cmpxchg ptr {seats}, i64 {free}, i64 {free - 1} seq_cst seq_cst")
+            swap = f.value(f"cmpxchg ptr {open_slots}, i64 {free}, i64 {free - 1} seq_cst seq_cst")
             with f.when(f.value(f"extractvalue {{i64, i1}} {swap}, 1")):
                 _claim_tasks(f, f.pointer_at("@state", _PLAN), f.pointer_at("@state", _DATA))
                 _update(f, "add", _state(f, _FINISHED), 1)
@@ -102,14 +117,14 @@ def _worker() -> Function:
         _idle(f, spins)
         with f.when(spins.get() > _SPINS):
             spins.set(0)
-            _update(f, "xchg", "%slot", 1)
+            _update(f, "xchg", "%worker", 1)
             # Whoever clears the flag ends the sleep. A launch that clears it releases the lock.
             stay_awake = Variable(f, 0)
-            with f.when(_read(f, seats) > 0):
-                stay_awake.set(_update(f, "xchg", "%slot", 0))
+            with f.when(_read(f, open_slots) > 0):
+                stay_awake.set(_update(f, "xchg", "%worker", 0))
             with f.when(stay_awake.get().eq(0)):
                 f.call(
-                    "i32", "PyThread_acquire_lock", ("ptr", f.pointer_at("%slot", 1)), ("i32", 1)
+                    "i32", "PyThread_acquire_lock", ("ptr", f.pointer_at("%worker", 1)), ("i32", 1)
                 )
     f.do("ret void")
     return f
@@ -121,16 +136,16 @@ def _share(f: Function, plan: str, data: str, caller: str, wanted: Word) -> Word
         f.do(f"store ptr {pointer}, ptr {_state(f, word)}")
     for word in (_NEXT_TASK, _FINISHED, _FAULT):
         f.do(f"store i64 0, ptr {_state(f, word)}")
-    _update(f, "xchg", _state(f, _SEATS), wanted)
+    _update(f, "xchg", _state(f, _OPEN_SLOTS), wanted)
     with f.loop(0, wanted.at_most(_read(f, _state(f, WORKER_COUNT)))) as worker:
-        slot = _state(f, worker * 2 + FIRST_SLOT)
-        with f.when(_read(f, slot) > 0), f.when(_update(f, "xchg", slot, 0) > 0):
-            f.call("void", "PyThread_release_lock", ("ptr", f.pointer_at(slot, 1)))
+        words = _state(f, worker * 2 + FIRST_WORKER)
+        with f.when(_read(f, words) > 0), f.when(_update(f, "xchg", words, 0) > 0):
+            f.call("void", "PyThread_release_lock", ("ptr", f.pointer_at(words, 1)))
     _claim_tasks(f, plan, data, caller)
-    seated = wanted - _update(f, "xchg", _state(f, _SEATS), 0)
+    joined = wanted - _update(f, "xchg", _state(f, _OPEN_SLOTS), 0)
     spins = Variable(f, 0)
     with f.repeat() as done:
-        f.jump_if(_read(f, _state(f, _FINISHED)).eq(seated), done)
+        f.jump_if(_read(f, _state(f, _FINISHED)).eq(joined), done)
         _idle(f, spins)
     return _read(f, _state(f, _FAULT))
 
@@ -138,43 +153,17 @@ def _share(f: Function, plan: str, data: str, caller: str, wanted: Word) -> Word
 def _dispatcher() -> Function:
     """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
     f = Function("internal i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
-    wanted, fault, shared = f.word_at("%plan", 3), Variable(f, 0), Variable(f, 0)
+    (tasks, grain, wanted, work), _ = _header(f, "%plan")
+    fault, shared, stopped = Variable(f, 0), Variable(f, 0), f.label()
     with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
         fault.set(_share(f, "%plan", "%data", "%caller", wanted))
         _update(f, "xchg", _state(f, _OWNED), 0)
         shared.set(1)
-    tasks, grain, stopped = f.word_at("%plan", 1), f.word_at("%plan", 2), f.label()
     with f.when(shared.get().eq(0)), f.loop(0, tasks, grain) as begin:
-        fault.set(fault.get() | _run(f, "%plan", "%data", begin, (begin + grain).at_most(tasks)))
-        f.jump_if(_interrupted(f, "%plan", "%caller"), stopped)
+        fault.set(fault.get() | _run_claim(f, "%plan", "%data", begin))
+        f.jump_if(count_work(f, work, "%caller"), stopped)
     f.enter(stopped)
     f.do(f"ret i64 {fault.get() | f.word_at('%caller', _RAISED)}")
-    return f
-
-
-def _sequence() -> Function:
-    """A kernel whose tasks are other plans, all run by one call, in order, until one faults.
-
-    Its first word is the most operands that any has. The rest give, for each, the plan's address,
-    the number of operands, and for each operand which of `%data` it lies in and at what offset.
-    An operand in none, -1, has a fixed address.
-    """
-    f = Function("i64 @sequence(ptr %plan, ptr %data, i64 %begin, i64 %end)")
-    addresses = f.value(f"alloca i64, i64 {f.word_at('%plan', 0)}")
-    cursor, fault, caller = Variable(f, 1), Variable(f, 0), f.pointer_at("%data", -1)
-    with f.loop(0, Word(f, "%end")), f.when(fault.get().eq(0)):
-        step = f.moved("%plan", cursor.get(), "i64")
-        count = f.word_at(step, 1)
-        with f.loop(0, count) as number:
-            base = f.word_at(step, number * 2 + 2)
-            address = Variable(f, f.word_at(step, number * 2 + 3))
-            with f.when(base > -1):
-                address.set(address.get() + f.word_at("%data", base))
-            f.do(f"store i64 {address.get()}, ptr {f.moved(addresses, number, 'i64')}")
-        plan = f.pointer_at(step, 0)
-        fault.set(f.word(f"call i64 @dispatch(ptr {plan}, ptr {addresses}, ptr {caller})"))
-        cursor.set(cursor.get() + count * 2 + 2)
-    f.do(f"ret i64 {fault.get()}")
     return f
 
 
@@ -185,7 +174,7 @@ def _launcher(data_offset: int) -> Function:
         address = f.pointer_at(f.moved(f.pointer_at("%arrays", number), data_offset), 0)
         f.do(f"store ptr {address}, ptr {f.moved(addresses, number, 'ptr')}")
     plan, data = f.pointer_at(addresses, 0), f.moved(addresses, 1, "ptr")
-    releases, caller = f.word_at(plan, 3) > KEEP_GIL, f.stack("[3 x i64]")
+    releases, caller = _header(f, plan)[0].helpers > KEEP_GIL, f.stack("[3 x i64]")
     f.do(f"store [3 x i64] zeroinitializer, ptr {caller}")
     f.do(f"store ptr {caller}, ptr {addresses}")
     with f.when(releases):
@@ -199,10 +188,7 @@ def _launcher(data_offset: int) -> Function:
     return f
 
 
-def print_workers(data_offset: int) -> str:
-    """The module of `launch`, `sequence`, `work` and `state`.
-
-    An array's data pointer is at `data_offset` in its object.
-    """
+def worker_functions(data_offset: int) -> tuple[str, list[Function]]:
+    """The definition of `state`, and the functions `launch`, `dispatch` and `work`."""
     state = f"@state = global [{STATE_WORDS} x i64] zeroinitializer, align 64\n"
-    return state + module(_launcher(data_offset), _dispatcher(), _sequence(), _worker())
+    return state, [_launcher(data_offset), _dispatcher(), _worker()]

@@ -1,1 +1,0 @@
-"""Kernels from the generator. `table.generated_kernel` is the way in."""

@@ -1,0 +1,1 @@
+"""Calls as schedules of generated kernels, and schedules as functions of arrays."""

@@ -1,0 +1,66 @@
+"""`Builder`: a schedule that is being planned, and how its work is shared among threads."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from tenferro_kernels.llvm.workers import KEEP_GIL, WORK_PER_TURN, Header
+from tenferro_typed.backend import kernel_for
+from tenferro_typed.primitive import Call
+
+from ..native.compiler import Target
+from ..numpy_backend import NumpyBackend
+from .schedule import Batch, Guard, Launch, PythonCall, Step, View
+
+Plan: TypeAlias = Callable[..., View | Sequence[View]]
+"""Takes a builder and a view of each operand, adds a call's steps, and gives its results."""
+
+# Work is counted in bytes moved, or their equal in arithmetic: about 30 to a nanosecond.
+WORK_PER_THREAD = 150_000
+_WORK_PER_CLAIM = 100_000
+
+
+class Machine(NamedTuple):
+    """What a schedule is planned for."""
+
+    target: Target
+    threads: int
+
+
+class Builder:
+    """The steps planned so far."""
+
+    __slots__ = ("machine", "steps")
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.steps: list[Step] = []
+
+    def header(
+        self, tasks: int, work: float, together: int = 1, *, serial: bool = False
+    ) -> Header[int]:
+        """Each `together` consecutive tasks stay in one thread. If `serial`, all run in order."""
+        most = 1 if serial else self.machine.threads
+        threads = int(max(1, min(most, tasks // together, work // WORK_PER_THREAD)))
+        # Several claims a thread even out a slow one; few keep each thread's memory in sequence.
+        claims = int(max(threads, min(8 * threads, work // _WORK_PER_CLAIM)))
+        # Ctrl-C is noticed only between claims.
+        claims = max(claims if threads > 1 else 1, int(work // WORK_PER_TURN))
+        grain = -(-tasks // together // claims) * together
+        helpers = threads - 1 if work > WORK_PER_THREAD else KEEP_GIL
+        return Header(tasks, grain, helpers, int(min(work * grain // tasks, 2 * WORK_PER_TURN)))
+
+    def apply(self, call: Call, plan: Plan, operands: Sequence[View]) -> Sequence[View]:
+        """Add a call's steps. If one may fault, the NumPy path stands behind them."""
+        first = len(self.steps)
+        planned = plan(self, *operands)
+        results = [planned] if isinstance(planned, View) else planned
+        steps = self.steps[first:]
+        if any(type(x) is Batch or (type(x) is Launch and x.may_fault) for x in steps):
+            kernel = functools.partial(kernel_for, NumpyBackend(), call)
+            self.steps[first:] = [
+                Guard(steps, PythonCall(call.primitive.name, kernel, operands, results))
+            ]
+        return results

@@ -1,0 +1,159 @@
+"""From a call of `dot_general` to launches."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable, Sequence
+
+from tenferro_kernels.blocking import LEFT, RIGHT, extent_of, summed_as
+from tenferro_kernels.expr import reduced
+from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, merged
+from tenferro_kernels.llvm.products import print_product
+from tenferro_kernels.nests import Body, Store
+from tenferro_kernels.values import held_as, loaded, narrowed
+from tenferro_typed.dtypes import SIGNED, UNSIGNED, DType, real_dtype
+from tenferro_typed.primitive import Call
+from tenferro_typed.spec import TensorSpec
+
+from ..builder import Builder, Machine, Plan
+from ..copying import copied
+from ..rows import launch_rows, map_elements
+from ..schedule import Launch, View, new_view
+from .methods import Groups, Resources, by_stride, choose, scattered, work_of
+
+_SAME_BITS = dict(zip(UNSIGNED, SIGNED, strict=True))
+# A small result with long sums is computed in parts, which threads can share.
+_PART_WORK, _MAX_PARTS, _SMALL_RESULT_BYTES = 1 << 19, 16, 1 << 14
+
+_Grouping = Callable[[Call, Sequence[int], Sequence[int], int], Groups]
+
+
+@functools.cache
+def _scratch_key() -> int:
+    """The key of each thread's scratch memory, which is freed when the thread ends."""
+    libc, key = ctypes.CDLL(None), ctypes.c_ulong()
+    if libc.pthread_key_create(ctypes.byref(key), libc.free):
+        raise MemoryError
+    return key.value
+
+
+def dot_general_plan(call: Call, machine: Machine) -> Plan:
+    """A plan that reads both operands where they lie, whatever their strides."""
+    return product_plan(call, _groups, call.params["conj"])
+
+
+def product_plan(call: Call, grouping: _Grouping, flags: Sequence[bool]) -> Plan:
+    """The plan of a product whose axes `grouping` sorts, with operands conjugated by `flags`."""
+    spec = call.result
+    wide = TensorSpec(spec.shape, summed_as(spec.dtype))
+
+    def plan(b: Builder, lhs: View, rhs: View) -> View:
+        dtype = _SAME_BITS.get(spec.dtype, spec.dtype)
+        resources = Resources(dtype, b.machine.target.vector_bytes, b.machine.threads)
+        groups = grouping(call, lhs.strides, rhs.strides, wide.dtype.itemsize)
+        operands, conj = [lhs, rhs], flags
+        if groups.columns and not groups.rows:
+            groups, operands, conj = _swapped(groups), [rhs, lhs], conj[::-1]
+        for side in scattered(groups, resources):
+            groups, operands[side] = _rearranged(b, groups, side, operands[side])
+        product = _multiply(b, groups, resources, operands, conj, wide)
+        if wide == spec:
+            return product
+        body, result = _narrowing_body(spec.dtype), new_view(spec)
+        map_elements(b, body, [Axis(spec.size, body.itemsizes)], (product, result))
+        return result
+
+    return plan
+
+
+def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int) -> Groups:
+    lhs, rhs = call.operands
+    lhs_summed, rhs_summed, lhs_batch, rhs_batch = call.params["config"]
+    lhs_paired, rhs_paired = {*lhs_summed, *lhs_batch}, {*rhs_summed, *rhs_batch}
+    rows, columns, batch, step = [], [], [], itemsize
+    for i, extent in enumerate(lhs.shape):
+        if i not in lhs_paired:
+            rows.append(Axis(extent, (left[i], 0, step)))
+            step *= extent
+    for j, extent in enumerate(rhs.shape):
+        if j not in rhs_paired:
+            columns.append(Axis(extent, (0, right[j], step)))
+            step *= extent
+    for i, j in zip(lhs_batch, rhs_batch, strict=True):
+        batch.append(Axis(lhs.shape[i], (left[i], right[j], step)))
+        step *= lhs.shape[i]
+    pairs = zip(lhs_summed, rhs_summed, strict=True)
+    terms = [Axis(lhs.shape[i], (left[i], right[j], 0)) for i, j in pairs if lhs.shape[i] > 1]
+    larger = RIGHT if rhs.size > lhs.size else LEFT
+    return Groups(merged(rows), merged(columns), merged(batch), by_stride(terms, larger))
+
+
+def _swapped(groups: Groups) -> Groups:
+    """The transposed product, whose result is the same array when there is one row."""
+    rows, columns, batch, terms = (
+        [Axis(extent, (right, left, result)) for extent, (left, right, result) in axes]
+        for axes in groups
+    )
+    return Groups(columns, rows, batch, terms)
+
+
+def _rearranged(b: Builder, groups: Groups, operand: int, x: View) -> tuple[Groups, View]:
+    """An operand copied into the order in which it is read, and the groups that go with that."""
+    extents, source, step = [], [], x.spec.dtype.itemsize
+    rows, columns, batch, terms = moved = [list(axes) for axes in groups]
+    for axes in (rows, terms, columns, batch):
+        for place, (extent, strides) in enumerate(axes):
+            if strides[operand]:
+                extents.append(extent)
+                source.append(strides[operand])
+                axes[place] = Axis(extent, (*strides[:operand], step, *strides[operand + 1 :]))
+                step *= extent
+    walked = View(x.buffer, x.offset, TensorSpec(tuple(extents), x.spec.dtype), tuple(source))
+    return Groups(*map(merged, moved)), copied(b, walked)
+
+
+def _multiply(
+    b: Builder,
+    groups: Groups,
+    resources: Resources,
+    operands: Sequence[View],
+    conj: Sequence[bool],
+    result: TensorSpec,
+) -> View:
+    m, n, count, k = map(extent_of, groups)
+    work, size = count * work_of(resources.dtype, m, n, k), result.size * result.dtype.itemsize
+    parts = min(work // _PART_WORK, _MAX_PARTS, k // 64) if size <= _SMALL_RESULT_BYTES else 1
+    parts = 1 << max(parts, 1).bit_length() - 1
+    nest, layout = choose(groups, resources._replace(threads=-(-resources.threads // parts)))
+    if parts > layout.terms.number:
+        nest, layout = choose(groups, resources)
+    per_part = -(-layout.terms.number // parts)
+    parts = -(-layout.terms.number // per_part)
+    tasks = layout.rows.number * layout.columns.number * layout.batch.number * parts
+    code, words = (
+        (print_product, nest, resources.vector_bytes),
+        layout.words(_scratch_key(), conj, per_part, size),
+    )
+    product = new_view(result if parts == 1 else TensorSpec((result.size, parts), result.dtype))
+    b.steps.append(Launch(code, b.header(tasks, work), words, (*operands, product), may_fault=True))
+    if parts == 1:
+        return product
+    real, total = real_dtype(result.dtype), new_view(result)
+    beside = Axis(size // real.itemsize, (real.itemsize,) * 2)
+    across = RowLayout(Axis(parts, (size, 0)), (), beside, MAX_BLOCK)
+    launch_rows(b, _sum_body(real), across, (product, total))
+    return total
+
+
+@functools.cache
+def _sum_body(dtype: DType) -> Body:
+    total = reduced("add", loaded(0, dtype)[0])
+    return Body((dtype.itemsize,) * 2, row_stores=(Store(1, (total,)),))
+
+
+@functools.cache
+def _narrowing_body(dtype: DType) -> Body:
+    wide = summed_as(dtype)
+    value = narrowed(loaded(0, wide)[0], dtype).convert(held_as(dtype)[0])
+    return Body((wide.itemsize, dtype.itemsize), (Store(1, (value,)),))

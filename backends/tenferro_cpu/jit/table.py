@@ -1,0 +1,56 @@
+"""Which planner serves each primitive."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tenferro_kernels.lowering import FOLDS
+from tenferro_typed.primitive import Call, Primitive
+from tenferro_typed.primitives import indexing, ordering, products, reductions, shape
+
+from ..libraries import FOURIER, LINEAR_ALGEBRA
+from .builder import Machine, Plan
+from .copying import compact
+from .fourier import fourier_plan
+from .fused import fused_plan
+from .indexing import scatter_plan, wrap_plan
+from .ordering import argtopk_plan
+from .products import dot_general_plan, paired_product_plan
+from .reductions import fold_plan
+from .shape import concatenate_plan, pad_plan, reshape_plan
+from .views import VIEWS
+
+
+def _view_plan(call: Call, machine: Machine) -> Plan:
+    return lambda b, x: VIEWS[call.primitive](call, x)
+
+
+def _lapack_plan(call: Call, machine: Machine) -> Plan | None:
+    # Imported here because it loads SciPy.
+    from .lapack import lapack_plan
+
+    return lapack_plan(call, machine)
+
+
+_PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
+    **dict.fromkeys(VIEWS, _view_plan),
+    **dict.fromkeys(FOURIER, fourier_plan),
+    **dict.fromkeys(LINEAR_ALGEBRA, _lapack_plan),
+    **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_plan),
+    products.dot_general: dot_general_plan,
+    products.paired_product: paired_product_plan,
+    ordering.argtopk: argtopk_plan,
+    shape.contiguous: lambda call, machine: compact,
+    shape.reshape: reshape_plan,
+    shape.concatenate: concatenate_plan,
+    shape.pad: pad_plan,
+    indexing.scatter: scatter_plan,
+    indexing.wrap_indices: wrap_plan,
+}
+
+
+def plan_of(call: Call, machine: Machine) -> Plan | None:
+    """The plan for a call, or `None` to leave it to NumPy or to its decomposition."""
+    if any(0 in spec.shape for spec in (*call.operands, *call.results)):
+        return None
+    return _PLANNERS.get(call.primitive, fused_plan)(call, machine)
