@@ -24,6 +24,7 @@ SUITES = {
     "eager": "eager",
     "compile": "compiled",
     "compile-cost": "compile_cost",
+    "loops": "loops",
     "models": "models",
     "physics": "physics",
     "import": "startup",

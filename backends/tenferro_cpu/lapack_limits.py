@@ -35,7 +35,9 @@ def volume_of(call: Call) -> int:
 def blas_threads(call: Call, threads: int, workers: float = math.inf) -> int | None:
     """The limit for BLAS, if it needs one. A batch that keeps `workers` busy is theirs to share."""
     batch = call.operands[0].shape[2:]
-    if not batch and max(spec.size for spec in (*call.operands, *call.results)) < _UNTHREADED:
+    is_small = max(spec.size for spec in (*call.operands, *call.results)) < _UNTHREADED
+    # OpenBLAS's trtrs wakes its threads at any size.
+    if is_small and not batch and call.primitive is not linalg.triangular_solve:
         return None
     return 1 if volume_of(call) < _THREADED_VOLUME or math.prod(batch) >= 4 * workers else threads
 
