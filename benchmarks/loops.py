@@ -26,7 +26,9 @@ def logistic(rng, steps=20_000):
         return tn.scan(step, tn.full((), 0.1, tn.float64, s), None, s, length=steps)[0]
 
     def theirs(rate):
-        return jax.lax.scan(lambda x, _: (x + rate * x * (1 - x) * 1e-4, None), 0.1, length=steps)[0]
+        return jax.lax.scan(lambda x, _: (x + rate * x * (1 - x) * 1e-4, None), 0.1, length=steps)[
+            0
+        ]
 
     return np.array(1.5), ours, theirs
 
