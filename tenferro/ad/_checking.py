@@ -59,11 +59,11 @@ class _Checker:
             raise NumericalError(f"{_OP}: f or a derivative of it is NaN within {step:.3g} of x")
         # A result such as a masked logarithm is infinite, and stays so.
         finite = np.isfinite(ahead) | (ahead != behind)
-        slopes = np.where(finite, ahead - behind, 0) / (2 * step)
-        # What rounding alone does to a difference, which decides where a slope is nearly zero.
+        differences = np.where(finite, ahead - behind, 0) / (2 * step)
+        # What rounding alone does to a difference, which decides where a derivative is nearly zero.
         eps = max(np.finfo(real_dtype(t.dtype).numpy.char).eps for t in (*xs, *ys))
         largest = np.abs(np.where(finite, ahead, 0)).max(initial=1)
-        allowed = self._rtol * np.abs(slopes).max(initial=0) + 32 * eps * largest / step
+        allowed = self._rtol * np.abs(differences).max(initial=0) + 32 * eps * largest / step
 
         def forward(session: BackendSession, *at: Tensor) -> Sequence[Tensor]:
             return filled(flat_jvp(function, at, dxs, session)[1], ys, session)
@@ -76,10 +76,15 @@ class _Checker:
             derivative = forward if mode == "forward" else reverse
             found = self._flat(derivative(s, *xs))
             if mode == "forward":
-                error, bound = np.abs(np.where(finite, found - slopes, 0)).max(initial=0), allowed
+                error, bound = (
+                    np.abs(np.where(finite, found - differences, 0)).max(initial=0),
+                    allowed,
+                )
             else:
                 weights = self._flat(dys)
-                error = abs(np.vdot(found, self._flat(dxs)).real - np.vdot(weights, slopes).real)
+                error = abs(
+                    np.vdot(found, self._flat(dxs)).real - np.vdot(weights, differences).real
+                )
                 bound = allowed * np.linalg.norm(weights)
             if not error <= bound:
                 raise NumericalError(
@@ -105,7 +110,7 @@ def check_grads(
     """Raise `NumericalError` unless the derivatives of `f(x, session)` match central differences.
 
     Every nesting of `modes` up to `order` is tried along random directions. `rtol` is relative to
-    the largest slope. In double precision `step` is 1e-6 and `rtol` 1e-5 by default; single
+    the largest derivative. In double precision `step` is 1e-6 and `rtol` 1e-5 by default; single
     precision can show only gross errors.
     """
     check_session(_OP, session)

@@ -31,12 +31,12 @@ class Term(NamedTuple):
     apply: Callable[..., Tensor]
 
 
-def times(tangent: Tensor, slope: Tensor, s: BackendSession) -> Tensor:
+def absorbing_product(tangent: Tensor, derivative: Tensor, s: BackendSession) -> Tensor:
     """The product in which a zero stays zero, even beside inf or NaN."""
-    return s._binary(absorbing_mul, tangent, slope)
+    return s._binary(absorbing_mul, tangent, derivative)
 
 
-def fused(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) -> Term:
+def fused_term(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) -> Term:
     """A term of several steps, which becomes one composite where a backend would gain by that."""
     primitive = Primitive(
         name, lambda tangent, *values: tangent, decomposition=widened(apply), elementwise=True
@@ -53,12 +53,12 @@ def fused(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) -> Te
     return Term(reads, whole)
 
 
-def sloped(name: str, reads: tuple[int, ...], slope: Callable[..., Tensor]) -> Term:
-    """The term that multiplies a tangent by `slope(s, *values)`."""
-    return fused(
-        f"{name}_slope",
+def derivative_term(name: str, reads: tuple[int, ...], derivative: Callable[..., Tensor]) -> Term:
+    """The term that multiplies a tangent by `derivative(s, *values)`."""
+    return fused_term(
+        f"{name}_derivative",
         reads,
-        lambda s, tangent, *values: s._binary(absorbing_mul, tangent, slope(s, *values)),
+        lambda s, tangent, *values: s._binary(absorbing_mul, tangent, derivative(s, *values)),
     )
 
 
@@ -75,7 +75,7 @@ class Diagonal(Rule):
     """A JVP that is a sum of terms, one for each operand that has a derivative.
 
     For complex operands the function must be holomorphic and real on the real axis. The conjugate
-    of its slope is then its slope at the conjugates.
+    of its derivative is then its derivative at the conjugates.
     """
 
     broadcasts = True
@@ -159,14 +159,16 @@ def diagonal(primitive: Primitive, *terms: Term | None) -> None:
     RULES[primitive] = Diagonal(*terms)
 
 
-def of_operand(primitive: Primitive, slope: Callable[[BackendSession, Tensor], Tensor]) -> None:
-    """Register a function of one operand whose derivative is `slope(s, x)`."""
-    diagonal(primitive, sloped(primitive.name, (0,), slope))
+def of_operand(
+    primitive: Primitive, derivative: Callable[[BackendSession, Tensor], Tensor]
+) -> None:
+    """Register a function of one operand whose derivative is `derivative(s, x)`."""
+    diagonal(primitive, derivative_term(primitive.name, (0,), derivative))
 
 
-def of_result(primitive: Primitive, slope: Callable[[BackendSession, Tensor], Tensor]) -> None:
-    """Register a function of one operand whose derivative is `slope(s, y)` at its result y."""
-    diagonal(primitive, sloped(primitive.name, (RESULT,), slope))
+def of_result(primitive: Primitive, derivative: Callable[[BackendSession, Tensor], Tensor]) -> None:
+    """Register a function of one operand whose derivative is `derivative(s, y)` at its result y."""
+    diagonal(primitive, derivative_term(primitive.name, (RESULT,), derivative))
 
 
 SAME = Term((), lambda s, tangent: tangent)
@@ -174,5 +176,7 @@ NEGATED = Term((), lambda s, tangent: tangent.neg(s))
 
 
 def scaled_by(position: int) -> Term:
-    """The term whose slope is an operand, or the result, as it is."""
-    return Term((position,), lambda s, tangent, slope: s._binary(absorbing_mul, tangent, slope))
+    """The term that multiplies a tangent by an operand, or by the result."""
+    return Term(
+        (position,), lambda s, tangent, derivative: s._binary(absorbing_mul, tangent, derivative)
+    )

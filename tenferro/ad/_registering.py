@@ -14,7 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from ._rule import BY_PARAMS, FLAT, RESULT, RULES, Active, Rule, Tangents, positions
+from ._rule import BY_PARAMS, RESULT, RULES, ZERO_DERIVATIVE, Active, Rule, Tangents, positions
 from ._transposing import transposed
 
 JvpRule: TypeAlias = Callable[..., Any]
@@ -156,7 +156,7 @@ def _entry(op: str, primitive: Primitive, rule: object, slot: str) -> Registered
             f"{op}: expected a Primitive and a function, got {primitive!r} and {rule!r}"
         )
     earlier = RULES.get(primitive) or Registered(primitive)
-    built_in = primitive in FLAT or primitive in BY_PARAMS
+    built_in = primitive in ZERO_DERIVATIVE or primitive in BY_PARAMS
     if built_in or type(earlier) is not Registered or getattr(earlier, slot) is not None:
         raise InvalidArgumentError(
             f"{op}: {primitive} has such a rule already; to change the derivative of one use of "

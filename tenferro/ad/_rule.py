@@ -99,7 +99,7 @@ RULES: Final[dict[Primitive, Rule]] = {}
 BY_PARAMS: Final[dict[Primitive, Callable[[Mapping[str, Any]], Rule]]] = {}
 """The primitives whose parameters decide which rule they have."""
 
-FLAT: Final[set[Primitive]] = set()
+ZERO_DERIVATIVE: Final[set[Primitive]] = set()
 """The primitives whose derivative is zero wherever it exists."""
 
 

@@ -14,7 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import T, Trace
 
-from ._rule import BY_PARAMS, FLAT, INEXACT, RULES, Active, Rule
+from ._rule import BY_PARAMS, INEXACT, RULES, ZERO_DERIVATIVE, Active, Rule
 
 
 class _Finished(BackendSession):
@@ -124,7 +124,7 @@ class Differentiating(BackendSession):
             rule = BY_PARAMS[primitive](dict(params))
         if rule is not None and not self._can_use(rule, active):
             rule = None
-        if rule is None and primitive in FLAT:
+        if rule is None and primitive in ZERO_DERIVATIVE:
             return self._dropping(primitive, values, params, stretch)
         if stretch and (rule is None or not rule.broadcasts):
             operands = broadcast_together(primitive.name, operands, self)

@@ -33,7 +33,7 @@ from .._signatures import E, F
 from ..ad._rules.linalg.eigen import turned
 from ._calling import checked_shape, step
 from ._gauge import fixed_columns
-from ._truncation import following, moved_source, truncation, weight_slope, with_zeros
+from ._truncation import following, moved_source, truncation, weight_tangent, with_zeros
 
 
 class TruncatedEigh(NamedTuple, Generic[E, F]):
@@ -113,7 +113,7 @@ def _jvp(
     return (
         slopes,
         turned(values, vectors, projected, s).add(x, s),
-        weight_slope(a, da, values, slopes, s),
+        weight_tangent(a, da, values, slopes, s),
     )
 
 

@@ -23,7 +23,7 @@ from ..ad._rules.linalg.singular import within_span
 from ._calling import checked_shape, step
 from ._gauge import column_phases, passed_on
 from ._subspaces import Triplets, constant_svd, motion
-from ._truncation import truncation, weight_slope
+from ._truncation import truncation, weight_tangent
 
 
 class TruncatedSvd(NamedTuple, Generic[E, F]):
@@ -65,7 +65,7 @@ def _jvp(
     rest = Triplets(*whole).between(rank, whole[1].shape[0], s)
     x, projected, yh = motion(a, da, u, diagonal_matrix(values, a.dtype, s), vh, rest, s)
     du, ds, dvh = within_span(u, values, vh, projected, s)
-    return du.add(x, s), ds, dvh.add(yh, s), weight_slope(a, da, values, ds, s)
+    return du.add(x, s), ds, dvh.add(yh, s), weight_tangent(a, da, values, ds, s)
 
 
 _LEADING = step(_leading_triplets, _rule, _jvp)

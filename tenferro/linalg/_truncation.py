@@ -78,7 +78,7 @@ def truncation(
     return Truncation(max_rank, *cutoffs, as_flag(op, "keep_degenerate", keep_degenerate))
 
 
-def weight_slope(
+def weight_tangent(
     a: Tensor, da: Tensor, values: Tensor, slopes: Tensor, s: BackendSession
 ) -> Tensor:
     """The tangent of the discarded weight, which is ‖A‖² less the squares of the kept values."""

@@ -9,7 +9,7 @@ import pytest
 import tenferro as tn
 from tenferro import CpuBackend, TypedTensor, ad
 from tenferro._tracing import trees
-from tenferro.ad._rule import BY_PARAMS, FLAT, RULES
+from tenferro.ad._rule import BY_PARAMS, RULES, ZERO_DERIVATIVE
 from tenferro.conformance._catalog import SIZES
 from tenferro.conformance._drawing import Draw
 from tenferro.conformance._layouts import map_arrays
@@ -100,7 +100,9 @@ def test_every_primitive_has_a_rule():
     }
     listed = [getattr(tn.primitives, name) for name in tn.primitives.__all__]
     primitives = {primitive for primitive in listed if isinstance(primitive, tn.Primitive)}
-    holes = {primitive.name for primitive in primitives - {*RULES, *FLAT, *BY_PARAMS}} - exempt
+    holes = {
+        primitive.name for primitive in primitives - {*RULES, *ZERO_DERIVATIVE, *BY_PARAMS}
+    } - exempt
     assert not holes, "give each a rule in tenferro/ad/_rules/, or list it in `exempt` here"
 
 

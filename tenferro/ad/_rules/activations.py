@@ -9,18 +9,18 @@ from tenferro_typed.primitives.math import sech_squared
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import diagonal, fused, of_operand, sloped, times
+from .._diagonal import absorbing_product, derivative_term, diagonal, fused_term, of_operand
 from .._rule import RESULT
 from .elementwise import subtracted_from
 
 
-def _gated(x: Tensor, gate: Tensor, gate_slope: Tensor, s: BackendSession) -> Tensor:
-    """The slope of x times a gate."""
-    return gate.add(times(x, gate_slope, s), s)
+def _gated(x: Tensor, gate: Tensor, gate_derivative: Tensor, s: BackendSession) -> Tensor:
+    """The derivative of x times a gate."""
+    return gate.add(absorbing_product(x, gate_derivative, s), s)
 
 
 def _logistic(x: Tensor, s: BackendSession) -> tuple[Tensor, Tensor]:
-    """sigmoid(x) and its slope, from the lesser of sigmoid(±x), which never saturates."""
+    """sigmoid(x) and its derivative, from the lesser of sigmoid(±x), which never saturates."""
     is_positive = x.gt(0, s)
     lesser = is_positive.where_select(x.neg(s), x, s).sigmoid(s)
     greater = subtracted_from(1, lesser, s)
@@ -39,9 +39,9 @@ def _gelu(s: BackendSession, x: Tensor) -> Tensor:
 
 def _gelu_tanh(s: BackendSession, x: Tensor) -> Tensor:
     steepness, square = math.sqrt(8 / math.pi), x.square(s).mul(0.044715, s)
-    gate, slope = _logistic(square.add(1, s).mul(x, s).mul(steepness, s), s)
-    inner_slope = square.mul(3 * steepness, s).add(steepness, s)
-    return _gated(x, gate, times(slope, inner_slope, s), s)
+    gate, derivative = _logistic(square.add(1, s).mul(x, s).mul(steepness, s), s)
+    inner_derivative = square.mul(3 * steepness, s).add(steepness, s)
+    return _gated(x, gate, absorbing_product(derivative, inner_derivative, s), s)
 
 
 def _mish(s: BackendSession, x: Tensor) -> Tensor:
@@ -68,15 +68,19 @@ of_operand(p.hard_swish, _hard_swish)
 # Reads the result, which the next layer keeps anyway.
 diagonal(
     p.relu,
-    fused("relu_slope", (RESULT,), lambda s, tangent, y: y.le(0, s).where_select(0, tangent, s)),
+    fused_term(
+        "relu_derivative", (RESULT,), lambda s, tangent, y: y.le(0, s).where_select(0, tangent, s)
+    ),
 )
 diagonal(
     p.prelu,
-    sloped("prelu", (0, 1), lambda s, x, slope: _above_zero(x, 1, slope, s)),
-    sloped("leak", (0,), lambda s, x: _above_zero(x, 0, x, s)),
+    derivative_term("prelu", (0, 1), lambda s, x, leak: _above_zero(x, 1, leak, s)),
+    derivative_term("leak", (0,), lambda s, x: _above_zero(x, 0, x, s)),
 )
 diagonal(
     p.elu,
-    sloped("elu", (0, 1), lambda s, x, alpha: _above_zero(x, 1, x.exp(s).mul(alpha, s), s)),
-    sloped("alpha", (0,), lambda s, x: _above_zero(x, 0, x.expm1(s), s)),
+    derivative_term(
+        "elu", (0, 1), lambda s, x, alpha: _above_zero(x, 1, x.exp(s).mul(alpha, s), s)
+    ),
+    derivative_term("alpha", (0,), lambda s, x: _above_zero(x, 0, x.expm1(s), s)),
 )

@@ -17,16 +17,16 @@ from .._diagonal import (
     NEGATED,
     SAME,
     Term,
+    absorbing_product,
+    derivative_term,
     diagonal,
-    fused,
+    fused_term,
     of_operand,
     of_result,
     scaled_by,
-    sloped,
-    times,
 )
 from .._registering import register_jvp, register_transpose
-from .._rule import FLAT, RESULT, Active, Tangents
+from .._rule import RESULT, ZERO_DERIVATIVE, Active, Tangents
 
 
 def subtracted_from(number: float, x: Tensor, s: BackendSession) -> Tensor:
@@ -42,19 +42,21 @@ def over(x: Tensor, divisor: Tensor, s: BackendSession) -> Tensor:
 def component(tangent: Tensor, direction: Tensor, s: BackendSession) -> Tensor:
     """Re(conj(direction) tangent)."""
     if issubclass(tangent.dtype, Complex):
-        return s.apply(p.real, times(tangent, direction.conj(s), s))
-    return times(tangent, direction, s)
+        return s.apply(p.real, absorbing_product(tangent, direction.conj(s), s))
+    return absorbing_product(tangent, direction, s)
 
 
-def share(s: BackendSession, x: Tensor, rival: Tensor) -> Tensor:
-    """The slope of max(x, rival) by x: 1 above the rival, 0 below it, and a half at a tie."""
+def maximum_derivative(s: BackendSession, x: Tensor, rival: Tensor) -> Tensor:
+    """The derivative of max(x, rival) by x: 1 above the rival, 0 below it, and a half at a tie."""
     half = s._scalar("maximum", 0.5, x.dtype)
     return x.lt(rival, s).where_select(0, x.eq(rival, s).where_select(half, 1, s), s)
 
 
 def remainder_terms(name: str) -> tuple[Term, Term]:
     """The terms of r = x - q y, where q is a whole number."""
-    quotient = sloped(name, (0, 1, RESULT), lambda s, x, y, r: r.sub(x, s).div(y, s).round(s))
+    quotient = derivative_term(
+        name, (0, 1, RESULT), lambda s, x, y, r: r.sub(x, s).div(y, s).round(s)
+    )
     return SAME, quotient
 
 
@@ -63,7 +65,7 @@ def _one_less_square(x: Tensor, s: BackendSession) -> Tensor:
     return subtracted_from(1, x, s).mul(x.add(1, s), s)
 
 
-def _tan_slope(s: BackendSession, x: Tensor) -> Tensor:
+def _tan_derivative(s: BackendSession, x: Tensor) -> Tensor:
     if issubclass(x.dtype, Complex):
         return s.apply(sech_squared, x.mul(1j, s))
     return x.cos(s).square(s).reciprocal(s)
@@ -73,30 +75,30 @@ def _gaussian(x: Tensor, height: float, s: BackendSession) -> Tensor:
     return x.square(s).neg(s).exp(s).mul(height, s)
 
 
-def _base_slope(s: BackendSession, x: Tensor, exponent: Tensor) -> Tensor:
-    return times(exponent, x.pow(exponent.sub(1, s), s), s)
+def _base_derivative(s: BackendSession, x: Tensor, exponent: Tensor) -> Tensor:
+    return absorbing_product(exponent, x.pow(exponent.sub(1, s), s), s)
 
 
-def _exponent_slope(s: BackendSession, x: Tensor, power: Tensor) -> Tensor:
-    return times(power, nonzero(x, s).log(s), s)
+def _exponent_derivative(s: BackendSession, x: Tensor, power: Tensor) -> Tensor:
+    return absorbing_product(power, nonzero(x, s).log(s), s)
 
 
-def _angle_slope(s: BackendSession, own: Tensor, other: Tensor) -> Tensor:
+def _angle_derivative(s: BackendSession, own: Tensor, other: Tensor) -> Tensor:
     """other / (own² + other²), scaled so that the squares stay in range, and 0 at the origin."""
     scale = nonzero(own.abs(s).maximum(other.abs(s), s), s).stop_gradient(s)
     own, other = own.div(scale, s), other.div(scale, s)
     return other.div(nonzero(own.square(s).add(other.square(s), s), s), s).div(scale, s)
 
 
-def _asinh_slope(s: BackendSession, x: Tensor, y: Tensor) -> Tensor:
-    # 1 + x² overflows long before the slope underflows.
+def _asinh_derivative(s: BackendSession, x: Tensor, y: Tensor) -> Tensor:
+    # 1 + x² overflows long before the derivative underflows.
     if issubclass(x.dtype, Complex):
         return y.cosh(s).reciprocal(s)
     size = x.abs(s)
     return size.gt(1e10, s).where_select(size.reciprocal(s), x.square(s).add(1, s).rsqrt(s), s)
 
 
-FLAT.update((p.floor, p.round, p.eq, p.ne, p.lt, p.le, p.gt, p.ge))
+ZERO_DERIVATIVE.update((p.floor, p.round, p.eq, p.ne, p.lt, p.le, p.gt, p.ge))
 
 diagonal(p.add, SAME, SAME)
 diagonal(p.sub, SAME, NEGATED)
@@ -104,14 +106,16 @@ diagonal(p.neg, NEGATED)
 diagonal(p.mul, scaled_by(1), scaled_by(0))
 diagonal(
     p.div,
-    sloped("dividend", (1,), lambda s, y: y.reciprocal(s)),
-    sloped("divisor", (1, RESULT), lambda s, y, quotient: quotient.div(y, s).neg(s)),
+    derivative_term("dividend", (1,), lambda s, y: y.reciprocal(s)),
+    derivative_term("divisor", (1, RESULT), lambda s, y, quotient: quotient.div(y, s).neg(s)),
 )
 diagonal(p.rem, *remainder_terms("rem"))
 diagonal(
-    p.pow, sloped("base", (0, 1), _base_slope), sloped("exponent", (0, RESULT), _exponent_slope)
+    p.pow,
+    derivative_term("base", (0, 1), _base_derivative),
+    derivative_term("exponent", (0, RESULT), _exponent_derivative),
 )
-_BY_WINNER = sloped("maximum", (0, 1), share).apply
+_BY_WINNER = derivative_term("maximum", (0, 1), maximum_derivative).apply
 diagonal(p.maximum, Term((0, 1), _BY_WINNER), Term((1, 0), _BY_WINNER))
 diagonal(p.minimum, Term((1, 0), _BY_WINNER), Term((0, 1), _BY_WINNER))
 diagonal(
@@ -122,19 +126,19 @@ diagonal(
 )
 diagonal(
     p.atan2,
-    sloped("ordinate", (0, 1), _angle_slope),
-    sloped("abscissa", (1, 0), lambda s, x, y: _angle_slope(s, x, y).neg(s)),
+    derivative_term("ordinate", (0, 1), _angle_derivative),
+    derivative_term("abscissa", (1, 0), lambda s, x, y: _angle_derivative(s, x, y).neg(s)),
 )
 
 diagonal(p.exp, scaled_by(RESULT))
-diagonal(p.asinh, sloped("asinh", (0, RESULT), _asinh_slope))
+diagonal(p.asinh, derivative_term("asinh", (0, RESULT), _asinh_derivative))
 of_operand(p.expm1, lambda s, x: x.exp(s))
 of_operand(p.log, lambda s, x: x.reciprocal(s))
 of_operand(p.log1p, lambda s, x: x.add(1, s).reciprocal(s))
 of_result(p.sqrt, lambda s, y: s._scalar("sqrt", 0.5, y._spec[1]).div(y, s))
 of_operand(p.sin, lambda s, x: x.cos(s))
 of_operand(p.cos, lambda s, x: x.sin(s).neg(s))
-of_operand(p.tan, _tan_slope)
+of_operand(p.tan, _tan_derivative)
 of_operand(p.asin, lambda s, x: _one_less_square(x, s).rsqrt(s))
 of_operand(p.acos, lambda s, x: _one_less_square(x, s).rsqrt(s).neg(s))
 of_operand(p.atan, lambda s, x: x.mul(x, s).add(1, s).reciprocal(s))
@@ -147,7 +151,9 @@ of_operand(p.atanh, lambda s, x: _one_less_square(x, s).reciprocal(s))
 of_operand(p.erf, lambda s, x: _gaussian(x, 2 / math.sqrt(math.pi), s))
 of_operand(p.erfc, lambda s, x: _gaussian(x, -2 / math.sqrt(math.pi), s))
 
-_BY_SIGN = fused("abs_slope", (0,), lambda s, tangent, x: times(tangent, x.sign(s), s))
+_BY_SIGN = fused_term(
+    "abs_derivative", (0,), lambda s, tangent, x: absorbing_product(tangent, x.sign(s), s)
+)
 
 
 def _abs(s: BackendSession, operands: Sequence[Tensor], y: Any, tangents: Sequence[Tensor]) -> Any:
@@ -165,8 +171,8 @@ def _sign(
     if not issubclass(z.dtype, Complex):
         return None
     across = unit.mul(1j, s)
-    turn = times(component(dz, across, s), nonzero(z.abs(s), s).reciprocal(s), s)
-    return times(turn.cast(z.dtype, s), across, s)
+    turn = absorbing_product(component(dz, across, s), nonzero(z.abs(s), s).reciprocal(s), s)
+    return absorbing_product(turn.cast(z.dtype, s), across, s)
 
 
 def _cast(

@@ -19,7 +19,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import times
+from .._diagonal import absorbing_product
 from .._registering import Registered, register_transpose, total, zeros
 from .._rule import BY_PARAMS, Active, Tangents
 from .reductions import hits
@@ -143,7 +143,7 @@ def _extreme(
     kept = zeros(x.spec, s) if dx is None else stays.where_select(dx, 0, s)
     if dupdates is not None:
         kept = index_map.write(kept, wins.where_select(dupdates, 0, s), "add")
-    return times(kept, ties.reciprocal(s).cast(x.dtype, s), s)
+    return absorbing_product(kept, ties.reciprocal(s).cast(x.dtype, s), s)
 
 
 def _product(index_map: _IndexMap, x: Tensor, updates: Tensor, tangents: Tangents) -> Tensor | None:
@@ -154,7 +154,11 @@ def _product(index_map: _IndexMap, x: Tensor, updates: Tensor, tangents: Tangent
     more other zeros count as a constant, which is exact to second order.
     """
     s, (dx, dupdates) = index_map.s, tangents
-    terms = [None if dx is None else times(dx, index_map.write(x.ones_like(s), updates, "mul"), s)]
+    terms = [
+        None
+        if dx is None
+        else absorbing_product(dx, index_map.write(x.ones_like(s), updates, "mul"), s)
+    ]
     if dupdates is not None:
         is_zero, safe = updates.eq(0, s), nonzero(updates, s)
         count = index_map.read(index_map.collect(is_zero.cast(int64, s)))
@@ -165,7 +169,9 @@ def _product(index_map: _IndexMap, x: Tensor, updates: Tensor, tangents: Tangent
         at_zero = index_map.read(index_map.write(x, safe, "mul")).mul(other_zeros, s)
         elsewhere = index_map.read(index_map.write(x, updates, "mul")).div(safe, s)
         terms.append(
-            index_map.collect(times(dupdates, is_zero.where_select(at_zero, elsewhere, s), s))
+            index_map.collect(
+                absorbing_product(dupdates, is_zero.where_select(at_zero, elsewhere, s), s)
+            )
         )
     return total(terms, s)
 

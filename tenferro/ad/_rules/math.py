@@ -8,10 +8,10 @@ from tenferro_typed.primitives import math as p
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import SAME, Term, diagonal, of_operand, of_result, scaled_by, sloped
+from .._diagonal import SAME, Term, derivative_term, diagonal, of_operand, of_result, scaled_by
 from .._registering import register_transpose
-from .._rule import FLAT
-from .elementwise import remainder_terms, share
+from .._rule import ZERO_DERIVATIVE
+from .elementwise import maximum_derivative, remainder_terms
 
 
 def _weight(s: BackendSession, x: Tensor, rival: Tensor) -> Tensor:
@@ -21,11 +21,13 @@ def _weight(s: BackendSession, x: Tensor, rival: Tensor) -> Tensor:
 
 
 def _clamped(s: BackendSession, own: Tensor, other: Tensor, upper: Tensor) -> Tensor:
-    """The slope of min(max(own, other), upper) by own."""
-    return share(s, own, other).mul(share(s, upper, own.maximum(other, s)), s)
+    """The derivative of min(max(own, other), upper) by own."""
+    return maximum_derivative(s, own, other).mul(
+        maximum_derivative(s, upper, own.maximum(other, s)), s
+    )
 
 
-FLAT.update((p.ceil, p.trunc, p.floor_div, p.is_inf, p.is_finite))
+ZERO_DERIVATIVE.update((p.ceil, p.trunc, p.floor_div, p.is_inf, p.is_finite))
 
 diagonal(p.absorbing_mul, scaled_by(1), scaled_by(0))
 diagonal(p.fma, scaled_by(1), scaled_by(0), SAME)
@@ -34,15 +36,17 @@ of_result(p.rsqrt, lambda s, y: y.mul(-0.5, s).mul(y, s).mul(y, s))
 of_operand(p.log2, lambda s, x: x.reciprocal(s).mul(1 / math.log(2), s))
 of_operand(p.log10, lambda s, x: x.reciprocal(s).mul(1 / math.log(10), s))
 
-_BY_WEIGHT = sloped("logaddexp", (0, 1), _weight)
+_BY_WEIGHT = derivative_term("logaddexp", (0, 1), _weight)
 diagonal(p.logaddexp, _BY_WEIGHT, Term((1, 0), _BY_WEIGHT.apply))
 
-_BY_CLAMPED = sloped("clamp", (0, 1, 2), _clamped)
+_BY_CLAMPED = derivative_term("clamp", (0, 1, 2), _clamped)
 diagonal(
     p.clamp,
     _BY_CLAMPED,
     Term((1, 0, 2), _BY_CLAMPED.apply),
-    sloped("ceiling", (0, 1, 2), lambda s, x, low, high: share(s, x.maximum(low, s), high)),
+    derivative_term(
+        "ceiling", (0, 1, 2), lambda s, x, low, high: maximum_derivative(s, x.maximum(low, s), high)
+    ),
 )
 
 register_transpose(

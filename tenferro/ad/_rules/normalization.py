@@ -17,7 +17,7 @@ from tenferro_typed.primitives.reductions import scaled_moment
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import times
+from .._diagonal import absorbing_product
 from .._registering import register_jvp, register_transpose, total
 from .._rule import RESULT, RULES, Active, Rule, Tangents
 
@@ -33,11 +33,11 @@ def _linear(
     name: str, forward: Callable[..., Tensor], backward: Callable[..., Tensor] | None = None
 ) -> Primitive:
     """The composite `forward(s, tangent, *values)`, whose transpose is `backward` or itself."""
-    slope = _rowwise(f"{name}_slope", forward)
-    mirror = slope if backward is None else _rowwise(f"{name}_slope_transposed", backward)
-    for one, other in {slope: mirror, mirror: slope}.items():
+    derivative = _rowwise(f"{name}_derivative", forward)
+    mirror = derivative if backward is None else _rowwise(f"{name}_derivative_transposed", backward)
+    for one, other in {derivative: mirror, mirror: derivative}.items():
         register_transpose(one, functools.partial(_apply_other, other), linear_in=(0,))
-    return slope
+    return derivative
 
 
 def _apply_other(
@@ -61,7 +61,7 @@ def _row_mean(x: Tensor, axis: int, s: BackendSession) -> Tensor:
 
 def _softmax(s: BackendSession, t: Tensor, y: Tensor, *, axis: int) -> Tensor:
     """y (t - sum(y t)). A masked entry has y = 0, which absorbs whatever t is there."""
-    return times(t.sub(_row_sum(times(t, y, s), axis, s), s), y, s)
+    return absorbing_product(t.sub(_row_sum(absorbing_product(t, y, s), axis, s), s), y, s)
 
 
 def _unmasked(t: Tensor, masks: Sequence[Tensor], s: BackendSession) -> Tensor:
@@ -69,12 +69,12 @@ def _unmasked(t: Tensor, masks: Sequence[Tensor], s: BackendSession) -> Tensor:
 
 
 def _log_softmax(s: BackendSession, t: Tensor, y: Tensor, *masks: Tensor, axis: int) -> Tensor:
-    return _unmasked(t.sub(_row_sum(times(t, y.exp(s), s), axis, s), s), masks, s)
+    return _unmasked(t.sub(_row_sum(absorbing_product(t, y.exp(s), s), axis, s), s), masks, s)
 
 
 def _log_softmax_back(s: BackendSession, t: Tensor, y: Tensor, *masks: Tensor, axis: int) -> Tensor:
     t = _unmasked(t, masks, s)
-    return t.sub(times(_row_sum(t, axis, s), y.exp(s), s), s)
+    return t.sub(absorbing_product(_row_sum(t, axis, s), y.exp(s), s), s)
 
 
 def _normalized(
@@ -85,12 +85,14 @@ def _normalized(
     root = power.rsqrt(s)
     unit = x.mul(spread(root, x.shape, (axis,), s), s)
     scale = spread(root.mul(scale, s), x.shape, (axis,), s)
-    across = t.sub(times(_row_mean(times(t, unit, s), axis, s), unit, s), s)
-    return times(across.sub(_row_mean(t, axis, s), s) if centers else across, scale, s)
+    across = t.sub(absorbing_product(_row_mean(absorbing_product(t, unit, s), axis, s), unit, s), s)
+    return absorbing_product(across.sub(_row_mean(t, axis, s), s) if centers else across, scale, s)
 
 
 def _weighted(t: Tensor, weights: Sequence[Tensor], axis: int, s: BackendSession) -> Tensor:
-    return times(t, weights[0].broadcast_in_dim(t.shape, (axis,), s), s) if weights else t
+    return (
+        absorbing_product(t, weights[0].broadcast_in_dim(t.shape, (axis,), s), s) if weights else t
+    )
 
 
 def _norm(
@@ -116,8 +118,8 @@ class _Softmax(Rule):
     Its transpose is that composite's, so nothing need be recorded to find it.
     """
 
-    def __init__(self, slope: Primitive, *masks: int) -> None:
-        self._slope, self._masks = slope, masks
+    def __init__(self, derivative: Primitive, *masks: int) -> None:
+        self._derivative, self._masks = derivative, masks
 
     def reads(self, active: Active) -> Collection[int]:
         return (RESULT, *self._masks)
@@ -131,7 +133,7 @@ class _Softmax(Rule):
         params: Params,
     ) -> Tensor:
         masks = [operands[at] for at in self._masks]
-        return s.apply(self._slope, tangents[0], result, *masks, **dict(params))
+        return s.apply(self._derivative, tangents[0], result, *masks, **dict(params))
 
     def vjp(
         self,
@@ -143,7 +145,7 @@ class _Softmax(Rule):
         params: Params,
     ) -> Tangents:
         saved = (operands[0], result, *[operands[at] for at in self._masks])
-        return RULES[self._slope].vjp(s, cotangent, saved, None, (True,), params)
+        return RULES[self._derivative].vjp(s, cotangent, saved, None, (True,), params)
 
 
 def _norm_jvp(
@@ -163,7 +165,9 @@ def _norm_jvp(
         for tangent in affine_tangents
     ]
     if weighted and terms[0] is not None:
-        terms[0] = times(terms[0], s.apply(primitive, x, eps, axis=axis, weighted=False), s)
+        terms[0] = absorbing_product(
+            terms[0], s.apply(primitive, x, eps, axis=axis, weighted=False), s
+        )
     if dx is not None:
         centers = primitive is p.layer_norm
         terms.append(s.apply(_NORM, dx, x, eps, *affine[:weighted], axis=axis, centers=centers))

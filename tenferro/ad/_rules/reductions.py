@@ -17,7 +17,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, other_axes, replaced, without
 from tenferro_typed.tensor import Tensor
 
-from .._diagonal import times
+from .._diagonal import absorbing_product
 from .._registering import register_jvp, register_transpose, spread_over
 from .._rule import Active, Tangents
 from .elementwise import component, over
@@ -104,17 +104,17 @@ def product_of_others(
 
 @_reduction(p.reduce_prod, uses_result=True)
 def _product(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
-    """The slope by an element is the product of those before it and those after it."""
+    """The derivative by an element is the product of those before it and those after it."""
     rows, axis = _as_rows(x, axes, s)
     before = _shifted(rows, axis, 1, s).cumprod(axis, s)
     after = _shifted(rows.reverse(axis, s), axis, 1, s).cumprod(axis, s).reverse(axis, s)
     others = s.apply(product_of_others, rows, before, after, spread(y, rows.shape, (axis,), s))
-    return times(_as_rows(dx, axes, s)[0], others, s).reduce_sum(axis, s)
+    return absorbing_product(_as_rows(dx, axes, s)[0], others, s).reduce_sum(axis, s)
 
 
 @_reduction(p.reduce_sum_squares)
 def _sum_squares(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
-    return times(dx, x, s).reduce_sum(axes, s).mul(2, s)
+    return absorbing_product(dx, x, s).reduce_sum(axes, s).mul(2, s)
 
 
 def _deviations(x: Tensor, axes: Shape, s: BackendSession) -> Tensor:
@@ -145,7 +145,7 @@ def _standard_deviation(
 def _logsumexp(s: BackendSession, x: Tensor, y: Any, dx: Tensor, axes: Shape) -> Tensor:
     # exp(x - y) would lose the digits that rounding a large y dropped.
     rows, axis = _as_rows(x, axes, s)
-    return times(_as_rows(dx, axes, s)[0], rows.softmax(axis, s), s).reduce_sum(axis, s)
+    return absorbing_product(_as_rows(dx, axes, s)[0], rows.softmax(axis, s), s).reduce_sum(axis, s)
 
 
 @_reduction(p.norm, uses_result=True)
@@ -162,9 +162,9 @@ def _recurrence(factors: Tensor, terms: Tensor, axis: int, s: BackendSession) ->
     half, rest = length // 2, length % 2
     firsts = [part(x, axis, 0, 2 * half, s, 2) for x in (factors, terms)]
     seconds = [part(x, axis, 1, length, s, 2) for x in (factors, terms)]
-    paired = times(firsts[1], seconds[0], s).add(seconds[1], s)
+    paired = absorbing_product(firsts[1], seconds[0], s).add(seconds[1], s)
     odd = _recurrence(firsts[0].mul(seconds[0], s), paired, axis, s)
-    carried = times(
+    carried = absorbing_product(
         _padded(odd, axis, 0, (1, rest - 1, 0), s), part(factors, axis, 0, length, s, 2), s
     )
     even = carried.add(part(terms, axis, 0, length, s, 2), s)
@@ -179,7 +179,9 @@ def _cumprod(
     """From y[i] = x[i] y[i - 1]: dy[i] = x[i] dy[i - 1] + y[i - 1] dx[i]."""
     if y.size == 0:
         return None
-    return _recurrence(operands[0], times(tangents[0], _shifted(y, axis, 1, s), s), axis, s)
+    return _recurrence(
+        operands[0], absorbing_product(tangents[0], _shifted(y, axis, 1, s), s), axis, s
+    )
 
 
 def _sum(

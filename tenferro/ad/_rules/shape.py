@@ -16,7 +16,7 @@ from tenferro_typed.spec import Shape, other_axes, replaced
 from tenferro_typed.tensor import Tensor
 
 from .._registering import register_jvp, register_transpose, spec_of
-from .._rule import FLAT, Active, Tangents
+from .._rule import ZERO_DERIVATIVE, Active, Tangents
 from .._slabs import Slabs
 
 
@@ -128,7 +128,7 @@ def _bitcast(
     return tangents[0]
 
 
-FLAT.add(p.stop_gradient)
+ZERO_DERIVATIVE.add(p.stop_gradient)
 
 register_jvp(p.bitcast, _bitcast, uses_operands=False, uses_result=False)
 register_transpose(p.contiguous, lambda s, ct, operands, wanted: [ct])

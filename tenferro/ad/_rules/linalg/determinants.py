@@ -55,8 +55,8 @@ def _cofactors(a: Tensor, s: BackendSession) -> Tensor:
     u, values, vh = s.apply_many(linalg.svd, scaled(fixed, shrink, s), full=False)
     phase = s.apply_many(linalg.slogdet, times(u, vh, s))[0]
     but_one, but_two = _products_without(values, volume, s)
-    moved = scaled(displacement(a, 1, _TOO_DEEP, s), shrink, s)
-    e = times_adjoint(adjoint_times(u, moved, s), vh, s)
+    step = scaled(displacement(a, 1, _TOO_DEEP, s), shrink, s)
+    e = times_adjoint(adjoint_times(u, step, s), vh, s)
     diagonal = scaled(e.diagonal(s), but_two.cast(e.dtype, s), s).reduce_sum(1, s)
     diagonal = diagonal.add(but_one.cast(e.dtype, s), s)
     core = diagonal_matrix(diagonal, e.dtype, s).sub(scaled(transposed(e, s), but_two, s), s)

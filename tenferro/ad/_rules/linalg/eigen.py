@@ -52,10 +52,10 @@ def _eig(
     values, vectors = results
     image = times(as_dtype(tangents[0], vectors.dtype, s), vectors, s)
     projected = s.apply(linalg.solve, vectors, image)
-    moved = turned(values, vectors, projected, s)
+    dvectors = turned(values, vectors, projected, s)
     # A vector keeps its length and its phase if it has one only across itself.
-    along = conjugate(vectors, s).mul(moved, s).reduce_sum(0, s)
-    return projected.diagonal(s), moved.sub(vectors.mul(along, s), s)
+    along = conjugate(vectors, s).mul(dvectors, s).reduce_sum(0, s)
+    return projected.diagonal(s), dvectors.sub(vectors.mul(along, s), s)
 
 
 register_jvp(linalg.eigh, _eigh, uses_operands=False)

@@ -27,16 +27,16 @@ def _corner(s: BackendSession, a: Tensor, e: Tensor) -> Tensor:
     return scaled(span(span(whole, 0, 0, n, s), 1, n, 2 * n, s), size, s)
 
 
-_slope = Primitive("expm_slope", lambda a, e: e, decomposition=_corner)
+_derivative = Primitive("expm_derivative", lambda a, e: e, decomposition=_corner)
 
 
 def _transpose(s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active) -> Tangents:
-    return None, s.apply(_slope, adjoint(operands[0], s), ct)
+    return None, s.apply(_derivative, adjoint(operands[0], s), ct)
 
 
-register_transpose(_slope, _transpose, linear_in=(1,))
+register_transpose(_derivative, _transpose, linear_in=(1,))
 register_jvp(
     linalg.expm,
-    lambda s, operands, result, tangents: s.apply(_slope, operands[0], tangents[0]),
+    lambda s, operands, result, tangents: s.apply(_derivative, operands[0], tangents[0]),
     uses_result=False,
 )

@@ -24,16 +24,16 @@ from ...._gaps import inverse_gaps, real_diagonal, reciprocal_above, resolution
 from ..._registering import register_jvp
 
 
-def _steadied(slopes: Tensor, values: Tensor, least: Tensor, s: BackendSession) -> Tensor:
+def _steadied(derivatives: Tensor, values: Tensor, least: Tensor, s: BackendSession) -> Tensor:
     """Slope 0 for an exact zero that is one of several, as `abs` has at 0.
 
-    Its vectors are arbitrary, so its slope would be too, and `sqrt` would make that infinite.
+    Its vectors are arbitrary, so its derivative would be too, and `sqrt` would make that infinite.
     """
     count = values.shape[0]
     if count < 2:
-        return slopes
+        return derivatives
     repeated = span(values, 0, count - 2, count - 1, s).le(least, s)
-    return values.eq(0, s).logical_and(repeated, s).where_select(0, slopes, s)
+    return values.eq(0, s).logical_and(repeated, s).where_select(0, derivatives, s)
 
 
 def within_span(
@@ -50,8 +50,8 @@ def within_span(
     over_sum = reciprocal_above(values.add(by_row(values, s), s), least, s).mul(0.5, s)
     together = scaled(projected.add(mirrored, s), over_gap, s)
     apart = scaled(projected.sub(mirrored, s), over_sum, s)
-    slopes = _steadied(real_diagonal(projected, s), values, least, s)
-    return times(u, together.add(apart, s), s), slopes, times(apart.sub(together, s), vh, s)
+    derivatives = _steadied(real_diagonal(projected, s), values, least, s)
+    return times(u, together.add(apart, s), s), derivatives, times(apart.sub(together, s), vh, s)
 
 
 def completed(q: Tensor, dq: Tensor, s: BackendSession) -> Tensor:
