@@ -10,7 +10,7 @@ from compiling.test_random_programs import check_gradients, check_values
 from tenferro.conformance._catalog import Case
 from tenferro.conformance._drawing import Draw
 from tenferro.conformance._layouts import map_arrays
-from tenferro.conformance._records import RECORDS
+from tenferro.conformance._records import RECORDS, products
 from tenferro.conformance._runner import _check_call
 from tenferro_typed.dtypes import DTYPES
 
@@ -34,6 +34,10 @@ def _check_op(record, dtype, kind, backend):
     case = Case(record, dtype, "values", "large", layout)
     for sample in record.samples(Draw(case.dtype, shape, zlib.crc32(case.id.encode()))):
         if is_broadcast:
+            # The tolerance of a product counts on roundings that cancel. Those of a repeated term
+            # do not, so these terms add up with none.
+            if record in products.RECORDS and issubclass(dtype, tn.Inexact):
+                sample = map_arrays(lambda x: (np.round(x * 4) / 4).astype(x.dtype), sample)
             sample, chosen = _broadcast(sample, is_broadcast, shape is _SHORT)
             # Otherwise another kind has this call.
             if not any(chosen) or (all(chosen) and not (is_broadcast(0) and is_broadcast(1))):
