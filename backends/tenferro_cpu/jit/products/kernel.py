@@ -125,7 +125,8 @@ def _multiply(
     work, size = count * work_of(resources.dtype, m, n, k), result.size * result.dtype.itemsize
     parts = min(work // _PART_WORK, _MAX_PARTS, k // 64) if size <= _SMALL_RESULT_BYTES else 1
     parts = 1 << max(parts, 1).bit_length() - 1
-    nest, layout = choose(groups, resources._replace(threads=-(-resources.threads // parts)))
+    each = resources if parts == 1 else resources._replace(threads=-(-resources.threads // parts))
+    nest, layout = choose(groups, each)
     if parts > layout.terms.number:
         nest, layout = choose(groups, resources)
     per_part = -(-layout.terms.number // parts)

@@ -203,7 +203,10 @@ def _streams(groups: Groups, resources: Resources, rows: Blocks, terms: Blocks) 
 
 def _reach(axes: Sequence[Axis], operand: int) -> int:
     """The bytes between an operand's furthest elements along some axes."""
-    return sum([(axis.extent - 1) * abs(axis.strides[operand]) for axis in axes])
+    total = 0
+    for extent, strides in axes:
+        total += (extent - 1) * abs(strides[operand])
+    return total
 
 
 def _interleaved(groups: Groups, operand: int, row_limit: int) -> tuple[Groups, int]:

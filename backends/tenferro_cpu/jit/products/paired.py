@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 from tenferro_kernels.blocking import LEFT, RIGHT
 from tenferro_kernels.layout import Axis, merged
 from tenferro_typed.primitive import Call
+from tenferro_typed.primitives.products import PairLabels
 from tenferro_typed.spec import compact_strides
 
 from ..builder import Machine, Plan
@@ -28,22 +30,34 @@ def paired_product_plan(call: Call, machine: Machine) -> Plan | None:
     return lambda b, x, y: plan(b, y, x)
 
 
-def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int) -> Groups:
-    (lhs, rhs), labels = call.operands, call.params["labels"]
-    strides = left, right, compact_strides(call.result.shape, itemsize)
-    steps = [dict(zip(*pair, strict=True)) for pair in zip(labels, strides, strict=True)]
-    extents = dict(zip((*labels[LEFT], *labels[RIGHT]), (*lhs.shape, *rhs.shape), strict=True))
+@functools.lru_cache(maxsize=4096)
+def _grouped_axes(labels: PairLabels, units: tuple[bool, ...]) -> list[list[tuple[int, ...]]]:
+    """For each label of each group, its axis in the operands and the result, or -1 for none.
 
-    def axes(group: Sequence[int]) -> list[Axis]:
-        return [Axis(extents[x], tuple([step.get(x, 0) for step in steps])) for x in group]
-
-    result = [x for x in labels[-1] if extents[x] > 1]
-    rows = list(itertools.takewhile(lambda x: x not in steps[RIGHT], result))
-    columns = [x for x in result if x not in steps[LEFT]] if rows else []
+    `units` marks the result's axes of extent 1, which are left out.
+    """
+    left, right, whole = labels
+    result = [x for x, unit in zip(whole, units, strict=True) if not unit]
+    rows = list(itertools.takewhile(lambda x: x not in right, result))
+    columns = [x for x in result if x not in left] if rows else []
     # The left operand's later axes are a batch along which the right operand repeats.
     batch = [x for x in result[len(rows) :] if x not in columns]
-    terms = axes([x for x in labels[LEFT] if x not in steps[-1] and extents[x] > 1])
-    larger = RIGHT if rhs.size > lhs.size else LEFT
-    return Groups(
-        merged(axes(rows)), merged(axes(columns)), merged(axes(batch)), by_stride(terms, larger)
-    )
+    return [
+        [tuple([term.index(x) if x in term else -1 for term in labels]) for x in group]
+        for group in (rows, columns, batch, [x for x in left if x not in whole])
+    ]
+
+
+def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int) -> Groups:
+    (lhs, rhs), shape = call.operands, call.result.shape
+    grouped = _grouped_axes(call.params["labels"], tuple([n == 1 for n in shape]))
+    # Axis -1 has a stride of 0.
+    left, right, result = (*left, 0), (*right, 0), (*compact_strides(shape, itemsize), 0)
+    rows, columns, batch = [
+        merged([Axis(shape[k], (left[i], right[j], result[k])) for i, j, k in group])
+        for group in grouped[:-1]
+    ]
+    terms = [
+        Axis(lhs.shape[i], (left[i], right[j], 0)) for i, j, _ in grouped[-1] if lhs.shape[i] > 1
+    ]
+    return Groups(rows, columns, batch, by_stride(terms, RIGHT if rhs.size > lhs.size else LEFT))
