@@ -81,18 +81,16 @@ class Pinned:
 
     def __call__(self, /, *arguments: object, **options: object) -> Any:
         """The function's result, unless a tensor has been replaced since the first call."""
-        if self._guards is None:
-            guards = self._named_guards()
-            result = self._f(*arguments, **options)
-            # What the function replaces itself is its log, and not its input.
-            self._guards = [guard for guard in guards if not broken_guard([guard])]
-            return result
-        if broken := broken_guard(self._guards):
+        guards = self._named_guards() if self._guards is None else self._guards
+        if self._guards and (broken := broken_guard(guards)):
             raise SessionError(
                 f"{self._op}: the function must run again, but it reads a tensor through "
                 f"{broken.key!r}, which has been replaced since; pass that tensor as an argument"
             )
-        return self._f(*arguments, **options)
+        result = self._f(*arguments, **options)
+        # What the function replaces itself is its own state, and not its input.
+        self._guards = [guard for guard in guards if not broken_guard([guard])]
+        return result
 
     def _named_guards(self) -> list[Guard]:
         """A broken guard is an error here, so only those on what the code all but surely reads."""

@@ -242,6 +242,10 @@ class Program(Generic[_P, _R_co]):
 
         return module_text(self._name, self._body)
 
+    def __deepcopy__(self, memo: object) -> Program[_P, _R_co]:
+        # It never changes, and its guards refer to the function's surroundings.
+        return self
+
     def __repr__(self) -> str:
         return listing(self._name, self._body)
 

@@ -1,5 +1,6 @@
 """A function that reads a tensor from outside its arguments gives what it would give eagerly."""
 
+import copy
 import dataclasses
 import functools
 import gc
@@ -241,3 +242,8 @@ def test_the_collector_is_left_as_it_was_found(s):
         assert not gc.isenabled()
     finally:
         gc.enable()
+
+
+def test_a_program_that_read_a_global_can_be_copied(s, monkeypatch):
+    monkeypatch.setitem(globals(), "WEIGHT", scalar(3))
+    assert copy.deepcopy(tn.make_program(times_global, scalar(0)))(scalar(2), s).item() == 6
