@@ -1,4 +1,4 @@
-"""Write tenferro/primitives.py, which exports every primitive in `tenferro_typed.primitives`."""
+"""Write tenferro/primitives.py, which exports the primitives in `tenferro_typed.primitives`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _defined_in(family: ModuleType) -> list[str]:
     imports = [node for node in statements if isinstance(node, ast.ImportFrom)]
     imported = {alias.asname or alias.name for node in imports for alias in node.names}
     found = {name for name, value in vars(family).items() if isinstance(value, Primitive)}
-    return [name for name in found - imported if not name.startswith("_")]
+    return [name for name in found - imported - primitives.PRIVATE if not name.startswith("_")]
 
 
 def main() -> None:

@@ -72,10 +72,12 @@ def test_a_failing_or_missing_kernel_is_a_typed_error():
 def test_every_built_in_primitive_is_public():
     from tenferro_typed import primitives as package
 
-    modules = [module for name, module in vars(package).items() if not name.startswith("_")]
+    modules = [module for module in vars(package).values() if isinstance(module, type(package))]
     found = {p for module in modules for p in vars(module).values() if isinstance(p, tn.Primitive)}
     listed = {getattr(primitives, name) for name in primitives.__all__}
-    assert found == listed, "run python tools/generate.py"
+    private = {p for p in found if p.name in package.PRIVATE}
+    assert all(p.decomposition for p in private), "a backend cannot know that it needs a kernel"
+    assert found - private == listed, "run python tools/generate.py"
 
 
 def test_reused_scalars_keep_their_sign_and_dtype(s):
