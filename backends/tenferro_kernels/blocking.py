@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple
 
 from tenferro_typed.dtypes import HALVES, DType, float32, int32
 
-from .layout import Axis
+from .layout import Axis, Field
 
 LEFT, RIGHT, RESULT = range(3)
 """The places of the operands among an axis's strides."""
@@ -37,6 +37,16 @@ def summed_as(dtype: DType) -> DType:
     return dtype if dtype.itemsize >= 4 else float32 if dtype in HALVES else int32
 
 
+class BlocksHeader(NamedTuple, Generic[Field]):
+    """The words that open a group in the plan. Its inner and outer axes follow."""
+
+    length: Field
+    span: Field
+    number: Field
+    inner_axes: Field
+    outer_axes: Field
+
+
 class Blocks(NamedTuple):
     """A group of axes cut into blocks."""
 
@@ -50,7 +60,7 @@ class Blocks(NamedTuple):
 
     def words(self) -> list[int]:
         """The part of the plan that describes the group."""
-        words = [self.length, self.span, self.number, len(self.inner), len(self.outer)]
+        words = [*BlocksHeader(self.length, self.span, self.number, len(self.inner), len(self.outer))]
         for extent, strides in (*self.inner, *self.outer):
             words += (extent, *strides)
         return words
@@ -94,6 +104,17 @@ class Options(NamedTuple):
     """Store the result, which must be aligned, past the cache."""
 
 
+class ProductHeader(NamedTuple, Generic[Field]):
+    """The first words of a product's plan. The options follow, and then the four groups."""
+
+    scratch_key: Field
+    left_conj: Field
+    right_conj: Field
+    blocks_per_part: Field
+    part_stride: Field
+    """Each part has a result of its own."""
+
+
 class ProductLayout(NamedTuple):
     """A task is a block each of rows, columns and batch, summed over one part of the terms."""
 
@@ -103,11 +124,9 @@ class ProductLayout(NamedTuple):
     terms: Blocks
     options: Options = Options()
 
-    def words(
-        self, scratch_key: int, conj: Sequence[bool], blocks_per_part: int, part_stride: int
-    ) -> list[int]:
-        """The plan that a product's kernel reads. Each part has a result of its own."""
-        words = [scratch_key, *conj, blocks_per_part, part_stride, *self.options]
+    def words(self, header: ProductHeader[int]) -> list[int]:
+        """The plan that a product's kernel reads."""
+        words = [*header, *self.options]
         for group in (self.rows, self.columns, self.batch, self.terms):
             words += group.words()
         return words

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from .nests import Access
+
+Field = TypeVar("Field")
+"""A word of a plan's header: an `int` to the planner that writes it, a value to the printer."""
 
 MAX_BLOCK = 1024
 """The most rows that a task takes side by side."""
@@ -61,6 +64,22 @@ def lane_cost(axis: Axis, itemsizes: Sequence[int]) -> float:
     return (1 + 3 * gathers) * max(1, 2 * _SHORT / axis.extent)
 
 
+class RowsHeader(NamedTuple, Generic[Field]):
+    """The first words of a row kernel's plan.
+
+    Then come each operand's stride along the row, and along the lanes; the body's arguments; and
+    the extent and strides of each axis that numbers the tasks.
+    """
+
+    row_length: Field
+    segment_length: Field
+    width: Field
+    """The extent of the axis that lanes lie along."""
+    block: Field
+    axes: Field
+    streaming: Field
+
+
 class RowLayout(NamedTuple):
     """A domain as a row axis and the axes that number the rows."""
 
@@ -93,14 +112,7 @@ class RowLayout(NamedTuple):
     def words(self, arguments: Sequence[int], streaming: bool) -> list[int]:
         """The plan that a row kernel reads. If `streaming`, it stores past the cache."""
         axes, lanes = self.task_axes(), self.beside or self.row
-        sizes = (self.row.extent, self.segment or self.row.extent, lanes.extent, self.block)
+        length = self.row.extent
+        header = RowsHeader(length, self.segment or length, lanes.extent, self.block, len(axes), int(streaming))
         listed = (word for axis in axes for word in (axis.extent, *axis.strides))
-        return [
-            *sizes,
-            len(axes),
-            streaming,
-            *self.row.strides,
-            *lanes.strides,
-            *arguments,
-            *listed,
-        ]
+        return [*header, *self.row.strides, *lanes.strides, *arguments, *listed]

@@ -8,15 +8,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .layout import Axis
+from .layout import Axis, Field
 
 MAX_TILE_BYTES = 1 << 16
 _SOURCE, _TARGET = 0, 1
+
+
+class TilesHeader(NamedTuple, Generic[Field]):
+    """The first words of a tile kernel's plan. The axes follow, and then the tables of offsets."""
+
+    source_run: Field
+    source_runs: Field
+    target_run: Field
+    target_runs: Field
+    axes: Field
 
 
 class Tiling(NamedTuple):
@@ -41,7 +51,8 @@ class Tiling(NamedTuple):
     def words(self) -> NDArray[np.int64]:
         """The plan that a tile kernel reads."""
         tables = (self.source_offsets, self.target_offsets, self.buffer_offsets, self.run_offsets)
-        sizes = [self.source_run, len(tables[0]), len(tables[3]), len(tables[1]), len(self.steps)]
+        runs = len(self.source_offsets), len(self.run_offsets), len(self.target_offsets)
+        sizes = [*TilesHeader(self.source_run, *runs, len(self.steps))]
         for axis, step in self.steps:
             sizes += [-(-axis.extent // step), step, axis.extent - step, *axis.strides]
         return np.concatenate([sizes, *tables])

@@ -31,7 +31,7 @@ TESTS = Path(__file__).parents[1]
         ("MutatedInput", "neg-float32", "an input changed"),
         ("WrappedIndices", "take-float32", "expected IndexOutOfBoundsError, actual no error"),
         ("RowMajorResult", "exp-float32", "expected a compact column-major result"),
-        ("PromotedResult", "sqrt-float32", "kernel must give float32[5, 3], got float64[5, 3]"),
+        ("PromotedResult", "sqrt-float32", "kernel must give float32[4, 3, 5], got float64"),
         ("IgnoredStrides", "floor-float32", "values are wrong"),
         ("LostSignOfZero", "sin-float32", "expected -0.0, actual 0.0"),
         ("NanAtComplexPole", "log-complex64", "actual (nan+0j)"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from tenferro_kernels.llvm.target import Target
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
@@ -10,7 +12,6 @@ from tenferro_kernels.llvm.workers import KEEP_GIL, WORK_PER_TURN, Header
 from tenferro_typed.backend import kernel_for
 from tenferro_typed.primitive import Call
 
-from ..native.compiler import Target
 from ..numpy_backend import NumpyBackend
 from .schedule import Batch, Guard, Launch, PythonCall, Step, View
 

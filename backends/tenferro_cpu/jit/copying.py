@@ -48,7 +48,8 @@ def copy(b: Builder, source: View, target: View, *, whole: int = 0) -> View:
     aligned = math.gcd(len(tiling.run_offsets) * itemsize, *starts, *tiling.target_offsets.tolist())
     nest = Tiles(itemsize, not whole and size >= STREAMED_BYTES and aligned % ALIGNMENT == 0)
     header = b.header(tiling.tasks, 20 * target.spec.size)
-    b.steps.append(Launch((print_tiles, nest), header, tiling.words(), (source, target)))
+    code = print_tiles, nest, b.machine.target
+    b.steps.append(Launch(code, header, tiling.words(), (source, target)))
     return target
 
 

@@ -64,7 +64,8 @@ def _transform(machine: Machine, call: Call, ends: Ends, lines: Lines) -> _Trans
     dtype, lanes, n = real_dtype(call.result.dtype), _lanes(machine, call), lines.points
     inverse = call.params.get("inverse", call.primitive is fft.irfft)
     table, tasks = _table(n, inverse, call.params["norm"], dtype), -(-lines.total // lanes)
-    code, words = (print_fourier, dtype.itemsize, ends, lanes), [*lines, *(radices_of(n) or ()), 0]
+    code = print_fourier, dtype.itemsize, ends, lanes, machine.target.system
+    words = [*lines, *(radices_of(n) or ()), 0]
 
     def transform(b: Builder, x: View, y: View, *twists: View) -> View:
         header = b.header(tasks, tasks * n * (200 + 40 * math.log2(n)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tenferro_kernels.llvm.selection import LANES, MAX_SELECTED, print_selection
+from tenferro_kernels.llvm.selection import LANES, MAX_SELECTED, SelectionHeader, print_selection
 from tenferro_typed.dtypes import bool_
 from tenferro_typed.primitive import Call
 
@@ -24,7 +24,7 @@ def argtopk_plan(call: Call, machine: Machine) -> Plan | None:
     def plan(b: Builder, operand: View) -> View:
         views = compact(b, operand), new_view(call.result)
         code = print_selection, x.dtype, call.params["descending"]
-        b.steps.append(Launch(code, b.header(x.size // length, 16 * x.size), [length, k], views))
+        b.steps.append(Launch(code, b.header(x.size // length, 16 * x.size), SelectionHeader(length, k), views))
         return views[1]
 
     return plan

@@ -66,7 +66,7 @@ def launch_rows(
     stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
     streaming, work = max(stored, whole) >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
-    code = print_rows, nest, b.machine.target.vector_bytes
+    code = print_rows, nest, b.machine.target
     header, words = b.header(layout.tasks, work, together), layout.words(arguments, streaming)
     may_fault = body.fault is not None or body.row_fault is not None
     b.steps.append(Launch(code, header, words, views, may_fault, overwritable))

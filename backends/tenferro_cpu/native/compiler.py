@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from tenferro_kernels.llvm.target import Target, x86_target
+
 import contextlib
 import ctypes
 import functools
@@ -56,14 +58,6 @@ def exclusively() -> Iterator[None]:
         yield
 
 
-class Target(NamedTuple):
-    """The CPU that code is made for."""
-
-    cpu: str
-    features: str
-    vector_bytes: int
-
-
 @functools.cache
 @exclusively()
 def target() -> Target | None:
@@ -77,12 +71,10 @@ def target() -> Target | None:
         return None
     chosen = os.environ.get("TENFERRO_CPU_TARGET") or "native"
     if chosen == "haswell":
-        return Target(chosen, "", 32)
+        return x86_target(chosen, "", avx512=False)
     if chosen != "native":
         raise InvalidArgumentError(f"TENFERRO_CPU_TARGET must be native or haswell, got {chosen!r}")
-    return Target(
-        llvm.get_host_cpu_name(), features.flatten(), 64 if features.get("avx512bw") else 32
-    )
+    return x86_target(llvm.get_host_cpu_name(), features.flatten(), avx512=bool(features.get("avx512bw")))
 
 
 def _target_machine(cpu: Target | None) -> llvm.TargetMachine:

@@ -12,7 +12,7 @@ from tenferro_kernels.llvm import workers
 from tenferro_kernels.llvm.runner import print_runner
 from tenferro_typed.values import Array
 
-from .compiler import exclusively, load
+from .compiler import exclusively, load, target
 
 _METH_FASTCALL = 0x80
 _THREAD_FAILED = c_ulong(-1).value
@@ -41,7 +41,9 @@ class Workers:
 
     def __init__(self) -> None:
         # NumPy's C API puts the data pointer straight after the object's header.
-        text = print_runner(data_offset=object.__basicsize__)
+        cpu = target()
+        assert cpu is not None
+        text = print_runner(cpu, data_offset=object.__basicsize__)
         symbols = load(text, "launch", "run", "batch", "work", "state")
         launch, self.run, self.batch, self._work, state = symbols
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)

@@ -61,9 +61,6 @@ class Word:
 
 Integer: TypeAlias = Word | int
 
-Field = TypeVar("Field", int, Word)
-"""A word of a plan's header: an `int` to the planner that writes it, a `Word` to the printer."""
-
 
 class Variable:
     """An `i64` that can change."""

@@ -12,6 +12,8 @@ array holds that root in two factors: a vector for each k, then a number for eac
 
 from __future__ import annotations
 
+from .target import System
+
 import math
 import struct
 from collections.abc import Sequence
@@ -95,7 +97,7 @@ class _Vectors:
     def scaled(self, z: _Pair, factor: float) -> _Pair:
         return self.both("fmul", z, (self.constant(factor),) * 2)
 
-    def times(self, z: _Pair, w: _Pair) -> _Pair:
+    def product(self, z: _Pair, w: _Pair) -> _Pair:
         straight, crossed = self.both("fmul", z, w), self.both("fmul", z, (w[1], w[0]))
         return self.op("fsub", *straight), self.op("fadd", *crossed)
 
@@ -152,7 +154,7 @@ def _gathered(v: _Vectors, width: int, lines: Sequence[str], index: Word) -> _Pa
     return real, imaginary
 
 
-def print_fourier(itemsize: int, ends: Ends, lanes: int) -> str:
+def print_fourier(itemsize: int, ends: Ends, lanes: int, system: System) -> str:
     """The module for floats of `itemsize` bytes. Real data is transformed as complex."""
     f, begin, end = kernel()
     v = _Vectors(f, itemsize, lanes)
@@ -160,7 +162,7 @@ def print_fourier(itemsize: int, ends: Ends, lanes: int) -> str:
     source, target, table = (f.pointer_at("%data", at) for at in range(3))
     in_width, out_width = 1 + (ends != "from_real"), 1 + (ends != "to_real")
     half = n * (2 * lanes * itemsize)
-    scratch = f.call("ptr", "aligned_alloc", ("i64", 64), ("i64", half * 2))
+    scratch = system.allocate(f, half * 2)
     failed, finish = f.value(f"icmp eq ptr {scratch}, null"), f.label()
     f.jump_if(failed, finish)
     sign, *scales = (v.spread(table, at) for at in range(_FACTORS))
@@ -195,15 +197,15 @@ def print_fourier(itemsize: int, ends: Ends, lanes: int) -> str:
             if ends == "twisted":
                 twists = f.pointer_at("%data", 3)
                 at = ((task % (before // v.lanes) + v.lanes) * n + k) * 2
-                root = v.times(v.get(twists, k), (v.spread(twists, at), v.spread(twists, at + 1)))
-                z = v.times(z, root)
+                root = v.product(v.get(twists, k), (v.spread(twists, at), v.spread(twists, at + 1)))
+                z = v.product(z, root)
             z = v.both("fmul", z, (scales[0], scales[1]))
             for lane, start in enumerate(starts):
                 element = v.shuffled(v.lanes, *z, (lane, lane + v.lanes)[:out_width])
                 v.store(
                     out_width, start, (k if ends == "twisted" else k * before) * out_width, element
                 )
-    f.call("void", "free", ("ptr", scratch))
+    system.release(f, scratch)
     f.enter(finish)
     f.do(f"ret i64 {f.word(f'zext i1 {failed} to i64')}")
     return module(f)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from .target import Target
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tenferro_typed.dtypes import DType, bool_, int64, uint8
 
 from ..expr import Expr, Fold, constant, named, select
-from ..layout import MAX_BLOCK
+from ..layout import MAX_BLOCK, RowsHeader
 from ..nests import (
     Access,
     Pass,
@@ -31,41 +33,31 @@ _LONG_FORMULA = range(40, 160)
 _ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 4, 48, 4096
 
 
-def lane_count(nest: Rows, vector_bytes: int) -> int:
+def lane_count(nest: Rows, target: Target) -> int:
     """Several registers' worth of the widest value, so that chains of dependent work overlap."""
     nodes = nest.body.nodes()
     widest = max(4, *(node.dtype.itemsize for node in nodes))
-    # Four chains pay in one long formula, and only AVX-512 has the registers for them.
+    # Four chains pay in one long formula, if there are registers for them.
     long_formula = len(nodes) in _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
-    registers = 4 if long_formula and vector_bytes == 64 else 2
-    return 1 if nest.serial else registers * vector_bytes // widest
+    registers = 4 if long_formula and target.registers >= 32 else 2
+    return 1 if nest.serial else registers * target.vector_bytes // widest
 
 
-def print_rows(nest: Rows, vector_bytes: int) -> str:
+def print_rows(nest: Rows, target: Target) -> str:
     """The module for a nest. A task is one segment of a row, or of a block of rows if `across`."""
     f, begin, end = kernel()
     body, count = nest.body, len(nest.access)
     arguments = max((x.value + 1 for x in body.nodes() if x.op == "argument"), default=0)
-    header = [f.word_at("%plan", index) for index in range(6 + 2 * count + arguments)]
-    row_length, segment_length, width, block, axis_count, streaming = header[:6]
+    header, rest = f.fields("%plan", RowsHeader)
+    row_length, segment_length, width, block, axis_count, streaming = header
+    words = (f.word_at(rest, index) for index in range(2 * count + arguments))
+    along_row, along_lanes = ([next(words) for _ in range(count)] for _ in range(2))
     known = {Access.SAME: [0] * count, Access.NEXT: body.itemsizes}
-    lane_strides = [
-        known.get(access, header[6 + count :])[operand]
-        for operand, access in enumerate(nest.access)
-    ]
-    row_strides = header[6 : 6 + count] if nest.across else lane_strides
-    lanes = lane_count(nest, vector_bytes)
-    setting = Setting(
-        f,
-        nest,
-        lanes,
-        lane_strides,
-        header[6 + 2 * count :],
-        row_length,
-        streaming,
-        vector_bytes == 64,
-    )
-    axes = f.moved("%plan", len(header), "i64")
+    lane_strides = [known.get(access, along_lanes)[n] for n, access in enumerate(nest.access)]
+    row_strides = along_row if nest.across else lane_strides
+    lanes = lane_count(nest, target)
+    setting = Setting(f, nest, lanes, lane_strides, [*words], row_length, streaming, target.cheap_masks)
+    axes = f.moved(rest, 2 * count + arguments, "i64")
     first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
     bases = [f.pointer_at("%data", operand) for operand in range(count)]
     fault, task = Variable(f, 0), Variable(f, begin)
@@ -87,7 +79,7 @@ def print_rows(nest: Rows, vector_bytes: int) -> str:
             _Row(setting, addresses, row_strides, start, length, rows, fault).print()
         task.set(now + run)
     with f.when(streaming > 0):
-        f.call("void", "llvm.x86.sse.sfence")
+        f.do(target.fence)
     f.do(f"ret i64 {fault.get()}")
     return module(f)
 

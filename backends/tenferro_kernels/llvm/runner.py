@@ -10,12 +10,15 @@ each operand, and the extra words that its opcode takes.
 
 from __future__ import annotations
 
+from ..layout import Field
+from .target import Target
+
 import enum
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic, NamedTuple
 
-from .builder import LINE, Field, Function, Variable, Word, module
+from .builder import LINE, Function, Variable, Word, module
 from .workers import count_work, worker_functions
 
 POSITION, ZERO, FIRST_ARRAY = range(3)
@@ -137,12 +140,12 @@ def _run() -> Function:
     return f
 
 
-def _batch() -> Function:
+def _batch(target: Target) -> Function:
     """The kernel that runs foreign calls once a task, with the task in the first counter."""
     f = Function("i64 @batch(ptr %plan, ptr %data, i64 %begin, i64 %end)")
     header, fault, done = f.fields("%plan", RunnerHeader)[0], Variable(f, 1), f.label()
     frame = f.value(f"alloca i64, i64 {header.registers}")
-    arena = f.call("ptr", "aligned_alloc", ("i64", LINE), ("i64", header.arena_bytes))
+    arena = target.system.allocate(f, header.arena_bytes)
     f.jump_if(f.value(f"icmp eq ptr {arena}, null"), done)
     _load_arrays(f, frame, header.arrays - 1)
     counter = header.arrays + FIRST_ARRAY
@@ -154,15 +157,15 @@ def _batch() -> Function:
         f.jump_if(f.word(f"call i64 @execute(ptr %plan, ptr {frame}, ptr null)") > 0, done)
     fault.set(0)
     f.enter(done)
-    f.call("void", "free", ("ptr", arena))
+    target.system.release(f, arena)
     f.do(f"ret i64 {fault.get()}")
     return f
 
 
-def print_runner(data_offset: int) -> str:
+def print_runner(target: Target, data_offset: int) -> str:
     """The module of `run` and `batch`, and of the workers' `launch`, `work` and `state`.
 
     An array's data pointer is at `data_offset` in its object.
     """
-    state, functions = worker_functions(data_offset)
-    return state + module(*functions, _execute(), _run(), _batch())
+    state, functions = worker_functions(target, data_offset)
+    return state + module(*functions, _execute(), _run(), _batch(target))

@@ -6,6 +6,9 @@ comparison passes over nearly all. The plan is the row's length and k, and a tas
 
 from __future__ import annotations
 
+from typing import Generic, NamedTuple
+from ..layout import Field
+
 from tenferro_typed.dtypes import UNSIGNED, DType, Floating, int64
 
 from ..expr import Expr, named
@@ -18,6 +21,13 @@ MAX_SELECTED = 32
 
 LANES = 16
 """The shortest row."""
+
+
+class SelectionHeader(NamedTuple, Generic[Field]):
+    """The whole plan."""
+
+    length: Field
+    k: Field
 
 
 def _rank(x: Expr, dtype: DType, descending: bool) -> Expr:
@@ -34,7 +44,7 @@ def _rank(x: Expr, dtype: DType, descending: bool) -> Expr:
 def print_selection(dtype: DType, descending: bool) -> str:
     """The module for an integer or float dtype."""
     f, begin, end = kernel()
-    length, k = f.word_at("%plan", 0), f.word_at("%plan", 1)
+    (length, k), _ = f.fields("%plan", SelectionHeader)
     best, held = f.stack(f"[{MAX_SELECTED} x i64]"), held_as(dtype)[0]
 
     def ranks(vectors: Vectors, row: str, index: Word) -> Expr:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from .target import Target
+
 from tenferro_typed.dtypes import int64
 
 from ..expr import named
 from ..nests import Tiles
-from ..tiling import MAX_TILE_BYTES
+from ..tiling import MAX_TILE_BYTES, TilesHeader
 from ..values import unsigned_of
 from .builder import LINE, NONTEMPORAL, Function, Variable, Word, kernel, module
 from .vectors import Vectors, mangled
@@ -14,13 +16,11 @@ from .vectors import Vectors, mangled
 _WORDS_PER_AXIS = 5
 
 
-def print_tiles(nest: Tiles) -> str:
+def print_tiles(nest: Tiles, cpu: Target) -> str:
     """The module for a nest. A task is one tile."""
     f, begin, end = kernel()
-    source_run, source_runs, target_run, target_runs, axis_count = (
-        f.word_at("%plan", index) for index in range(5)
-    )
-    axes = f.moved("%plan", 5, "i64")
+    header, axes = f.fields("%plan", TilesHeader)
+    source_run, source_runs, target_run, target_runs, axis_count = header
     source_offsets = f.moved(axes, axis_count * _WORDS_PER_AXIS, "i64")
     target_offsets = f.moved(source_offsets, source_runs, "i64")
     buffer_offsets = f.moved(target_offsets, target_runs, "i64")
@@ -44,7 +44,7 @@ def print_tiles(nest: Tiles) -> str:
             start = f.moved(target, f.word_at(target_offsets, run))
             _write_run(f, nest, first, run_offsets, start, target_run)
     if nest.streaming:
-        f.call("void", "llvm.x86.sse.sfence")
+        f.do(cpu.fence)
     f.do("ret i64 0")
     return module(f)
 

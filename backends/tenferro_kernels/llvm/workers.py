@@ -10,9 +10,12 @@ fault. A long launch lets signal handlers run between claims, and stops if one r
 
 from __future__ import annotations
 
+from ..layout import Field
+from .target import Target
+
 from typing import Generic, NamedTuple
 
-from .builder import Field, Function, Integer, Variable, Word
+from .builder import Function, Integer, Variable, Word
 
 
 class Header(NamedTuple, Generic[Field]):
@@ -60,11 +63,11 @@ def _update(f: Function, operation: str, address: str, value: Integer) -> Word:
     return f.word(f"atomicrmw {operation} ptr {address}, i64 {value} seq_cst")
 
 
-def _idle(f: Function, spins: Variable) -> None:
+def _idle(f: Function, target: Target, spins: Variable) -> None:
     spins.set(spins.get() + 1)
-    f.call("void", "llvm.x86.sse2.pause")
+    f.do(target.pause)
     with f.when((spins.get() % _SPINS_PER_YIELD).eq(0)):
-        f.call("i32", "sched_yield")
+        f.call("i32", target.system.yield_thread)
 
 
 def _header(f: Function, plan: str) -> tuple[Header[Word], str]:
@@ -103,7 +106,7 @@ def _claim_tasks(f: Function, plan: str, data: str, caller: str | None = None) -
                 _update(f, "xchg", _state(f, _NEXT_TASK), tasks)
 
 
-def _worker() -> Function:
+def _worker(target: Target) -> Function:
     f = Function("void @work(ptr %worker)")
     spins, open_slots = Variable(f, 0), _state(f, _OPEN_SLOTS)
     with f.repeat():
@@ -114,7 +117,7 @@ def _worker() -> Function:
                 _claim_tasks(f, f.pointer_at("@state", _PLAN), f.pointer_at("@state", _DATA))
                 _update(f, "add", _state(f, _FINISHED), 1)
                 spins.set(0)
-        _idle(f, spins)
+        _idle(f, target, spins)
         with f.when(spins.get() > _SPINS):
             spins.set(0)
             _update(f, "xchg", "%worker", 1)
@@ -130,7 +133,7 @@ def _worker() -> Function:
     return f
 
 
-def _share(f: Function, plan: str, data: str, caller: str, wanted: Word) -> Word:
+def _share(f: Function, target: Target, plan: str, data: str, caller: str, wanted: Word) -> Word:
     """Run a plan with the workers' help, and give the fault."""
     for word, pointer in ((_PLAN, plan), (_DATA, data)):
         f.do(f"store ptr {pointer}, ptr {_state(f, word)}")
@@ -146,17 +149,17 @@ def _share(f: Function, plan: str, data: str, caller: str, wanted: Word) -> Word
     spins = Variable(f, 0)
     with f.repeat() as done:
         f.jump_if(_read(f, _state(f, _FINISHED)).eq(joined), done)
-        _idle(f, spins)
+        _idle(f, target, spins)
     return _read(f, _state(f, _FAULT))
 
 
-def _dispatcher() -> Function:
+def _dispatcher(target: Target) -> Function:
     """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
     f = Function("internal i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
     (tasks, grain, wanted, work), _ = _header(f, "%plan")
     fault, shared, stopped = Variable(f, 0), Variable(f, 0), f.label()
     with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
-        fault.set(_share(f, "%plan", "%data", "%caller", wanted))
+        fault.set(_share(f, target, "%plan", "%data", "%caller", wanted))
         _update(f, "xchg", _state(f, _OWNED), 0)
         shared.set(1)
     with f.when(shared.get().eq(0)), f.loop(0, tasks, grain) as begin:
@@ -188,7 +191,7 @@ def _launcher(data_offset: int) -> Function:
     return f
 
 
-def worker_functions(data_offset: int) -> tuple[str, list[Function]]:
+def worker_functions(target: Target, data_offset: int) -> tuple[str, list[Function]]:
     """The definition of `state`, and the functions `launch`, `dispatch` and `work`."""
     state = f"@state = global [{STATE_WORDS} x i64] zeroinitializer, align 64\n"
-    return state, [_launcher(data_offset), _dispatcher(), _worker()]
+    return state, [_launcher(data_offset), _dispatcher(target), _worker(target)]

@@ -6,7 +6,7 @@ import ctypes
 import functools
 from collections.abc import Callable, Sequence
 
-from tenferro_kernels.blocking import LEFT, RIGHT, extent_of, summed_as
+from tenferro_kernels.blocking import LEFT, RIGHT, ProductHeader, extent_of, summed_as
 from tenferro_kernels.expr import reduced
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, merged
 from tenferro_kernels.llvm.products import print_product
@@ -50,7 +50,7 @@ def product_plan(call: Call, grouping: _Grouping, flags: Sequence[bool]) -> Plan
 
     def plan(b: Builder, lhs: View, rhs: View) -> View:
         dtype = _SAME_BITS.get(spec.dtype, spec.dtype)
-        resources = Resources(dtype, b.machine.target.vector_bytes, b.machine.threads)
+        resources = Resources(dtype, *b.machine)
         groups = grouping(call, lhs.strides, rhs.strides, wide.dtype.itemsize)
         operands, conj = [lhs, rhs], flags
         if groups.columns and not groups.rows:
@@ -132,10 +132,8 @@ def _multiply(
     per_part = -(-layout.terms.number // parts)
     parts = -(-layout.terms.number // per_part)
     tasks = layout.rows.number * layout.columns.number * layout.batch.number * parts
-    code, words = (
-        (print_product, nest, resources.vector_bytes),
-        layout.words(_scratch_key(), conj, per_part, size),
-    )
+    code = print_product, nest, resources.target
+    words = layout.words(ProductHeader(_scratch_key(), conj[LEFT], conj[RIGHT], per_part, size))
     product = new_view(result if parts == 1 else TensorSpec((result.size, parts), result.dtype))
     b.steps.append(Launch(code, b.header(tasks, work), words, (*operands, product), may_fault=True))
     if parts == 1:

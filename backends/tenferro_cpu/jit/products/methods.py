@@ -6,6 +6,8 @@ alone. Only the other blocks depend on the threads, so results have the same bit
 
 from __future__ import annotations
 
+from tenferro_kernels.llvm.target import Target
+
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -64,7 +66,7 @@ class Resources(NamedTuple):
     """What a layout is chosen for."""
 
     dtype: DType
-    vector_bytes: int
+    target: Target
     threads: int
 
 
@@ -153,7 +155,7 @@ def _dots(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Produ
     terms = blocks_of(groups.terms[:1], _LONG_BLOCK, 64)
     outer = [*terms.outer, *groups.terms[1:]] if terms.outer else []
     if not outer and len(groups.terms) > 1:
-        outer = [groups.terms[0].times(1, 0), *groups.terms[1:]]
+        outer = [groups.terms[0].stepped(1, 0), *groups.terms[1:]]
     terms = terms._replace(number=extent_of(outer), outer=outer)
     groups = groups._replace(rows=by_stride(groups.rows, LEFT))
     limits = max(4 * _BLOCK_BYTES // (terms.length * resources.dtype.itemsize), 16), 64
@@ -229,8 +231,8 @@ def _interleaved(groups: Groups, operand: int, row_limit: int) -> tuple[Groups, 
 def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> ProductLayout:
     dtype, rows = resources.dtype, groups.rows
     itemsize = summed_as(dtype).itemsize
-    side = resources.vector_bytes // itemsize
-    tile_rows, tile_columns = tile_shape(dtype, resources.vector_bytes)
+    side = resources.target.vector_bytes // itemsize
+    tile_rows, tile_columns = tile_shape(dtype, resources.target)
     widens = itemsize != dtype.itemsize
     in_runs = rows[0].strides[LEFT] == dtype.itemsize
     # Rows that are one run can be read where they lie, and so can long runs taken one at a time.
@@ -279,7 +281,7 @@ def _right_packing(
     itemsize = summed_as(dtype).itemsize
     spread = (
         terms.length > 2 * _STREAMS
-        and extent_of(columns) > tile_shape(dtype, resources.vector_bytes)[1]
+        and extent_of(columns) > tile_shape(dtype, resources.target)[1]
         and min([abs(axis.strides[RIGHT]) for axis in terms.inner]) >= ALIGNMENT
         and _reach(terms.inner, RIGHT) > _NEAR_BYTES
     )
@@ -287,5 +289,5 @@ def _right_packing(
         return 0, 0
     across = bool(columns) and columns[0].strides[RIGHT] == dtype.itemsize
     fitting = PACKED_RIGHT_BYTES // 4 // (depth * itemsize * _COLUMN_UNIT)
-    run = max(resources.vector_bytes // itemsize, _STREAMS) if across else depth
+    run = max(resources.target.vector_bytes // itemsize, _STREAMS) if across else depth
     return run, min(max(fitting, 1), 8) * _COLUMN_UNIT

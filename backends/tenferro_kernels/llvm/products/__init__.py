@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..target import Target
+
 from ...blocking import Product
 from .dots import print_dots
 from .elements import print_elements
@@ -10,6 +12,6 @@ from .panels import print_panels
 _PRINTERS = {"panels": print_panels, "dots": print_dots, "elements": print_elements}
 
 
-def print_product(nest: Product, vector_bytes: int) -> str:
+def print_product(nest: Product, target: Target) -> str:
     """The module for a nest. Its kernel reports a fault when it can get no scratch memory."""
-    return _PRINTERS[nest.method](nest.dtype, vector_bytes)
+    return _PRINTERS[nest.method](nest.dtype, target)

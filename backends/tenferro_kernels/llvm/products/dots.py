@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..target import Target
+
 from tenferro_typed.dtypes import DType
 
 from ...blocking import LEFT, RESULT, RIGHT
@@ -13,11 +15,11 @@ _ROWS = 4
 _AHEAD_BYTES = 256
 
 
-def print_dots(dtype: DType, vector_bytes: int) -> str:
+def print_dots(dtype: DType, target: Target) -> str:
     """The module of the `dots` method."""
-    frame = Frame()
+    frame = Frame(target)
     f = frame.f
-    numbers, one = Numbers.filling(f, dtype, vector_bytes), Numbers(f, dtype, 1)
+    numbers, one = Numbers.filling(f, dtype, target.vector_bytes), Numbers(f, dtype, 1)
     signs = numbers.signs(frame.left_conj, frame.right_conj)
     left_rows, result_rows = (frame.table(frame.rows, n) for n in (LEFT, RESULT))
     right_columns, result_columns = (frame.table(frame.columns, n) for n in (RIGHT, RESULT))
@@ -54,7 +56,7 @@ def print_dots(dtype: DType, vector_bytes: int) -> str:
                     write(one, [(values[i], address, None)], block.adding)
 
     def tiles(wanted: list[Word]) -> None:
-        widest = vector_bytes // 16 // numbers.parts
+        widest = target.registers // 8 // numbers.parts
         wide = block.columns - block.columns % widest
         with f.loop(0, wide, widest) as column:
             tile(wanted, column, widest)

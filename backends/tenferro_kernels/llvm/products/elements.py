@@ -6,6 +6,8 @@ is contiguous in the result.
 
 from __future__ import annotations
 
+from ..target import Target
+
 from tenferro_typed.dtypes import DType
 
 from ...blocking import LEFT, RESULT, RIGHT
@@ -17,11 +19,11 @@ from .numbers import Cell, Numbers, Sum, write
 _SCATTERED, _CONSECUTIVE, _REPEATED = range(3)
 
 
-def print_elements(dtype: DType, vector_bytes: int) -> str:
+def print_elements(dtype: DType, target: Target) -> str:
     """The module of the `elements` method."""
-    frame = Frame()
+    frame = Frame(target)
     f, operands = frame.f, (LEFT, RIGHT)
-    numbers = Numbers.filling(f, dtype, vector_bytes)
+    numbers = Numbers.filling(f, dtype, target.vector_bytes)
     side, signs = numbers.count, numbers.signs(frame.left_conj, frame.right_conj)
     rows, terms = ([frame.table(g, n) for n in operands] for g in (frame.rows, frame.terms))
     columns = [frame.table(frame.columns, n) for n in (*operands, RESULT)]

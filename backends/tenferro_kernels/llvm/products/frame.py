@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from ..target import System, Target
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...blocking import MAX_LENGTH, PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES, RESULT, Options
+from ...blocking import MAX_LENGTH, PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES, RESULT, BlocksHeader, Options, ProductHeader
 from ..builder import Function, Integer, Variable, Word, kernel
 
 _OPERANDS = range(3)
 _AXIS_WORDS = 4
+_PAGE_BYTES = 4096
 # The slack lets a vector of offsets be loaded from a table's last entry.
 _TABLE_BYTES = 8 * (MAX_LENGTH + 40)
 _SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
@@ -21,10 +24,8 @@ class Group:
 
     def __init__(self, f: Function, address: str) -> None:
         self._f = f
-        self.length, self._span, self.number, self._inner_count, self._outer_count = (
-            f.word_at(address, word) for word in range(5)
-        )
-        self._inner = f.moved(address, 5, "i64")
+        header, self._inner = f.fields(address, BlocksHeader)
+        self.length, self._span, self.number, self._inner_count, self._outer_count = header
         self._outer = f.moved(self._inner, self._inner_count * _AXIS_WORDS, "i64")
         self.end = f.moved(self._outer, self._outer_count * _AXIS_WORDS, "i64")
 
@@ -77,18 +78,18 @@ class Block(NamedTuple):
 class Frame:
     """A kernel being printed. Ask for its tables first, then print its `blocks`."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
         f, self._begin, self._end = kernel()
-        self.f = f
-        header = [f.word_at("%plan", word) for word in range(5 + len(Options._fields))]
-        key, self.left_conj, self.right_conj, self._per_part, self._part_stride = header[:5]
-        self.options = dict(zip(Options._fields, header[5:], strict=True))
+        self.f, self._target = f, target
+        header, options = f.fields("%plan", ProductHeader)
+        key, self.left_conj, self.right_conj, self._per_part, self._part_stride = header
+        self.options = {name: f.word_at(options, n) for n, name in enumerate(Options._fields)}
         self.streaming = self.options["streaming"] > 0
-        self.rows = Group(f, f.moved("%plan", len(header), "i64"))
+        self.rows = Group(f, f.moved(options, len(self.options), "i64"))
         self.columns = Group(f, self.rows.end)
         self._batch = Group(f, self.columns.end)
         self.terms = Group(f, self._batch.end)
-        self._scratch, self._used = _scratch(f, key), 0
+        self._scratch, self._used = _scratch(f, target.system, key), 0
         self.packed_left = self._reserve(PACKED_LEFT_BYTES)
         self.packed_right = self._reserve(PACKED_RIGHT_BYTES)
 
@@ -135,7 +136,7 @@ class Frame:
                     )
                     yield Block(left, right, result, lengths[0], lengths[1], terms, number > first)
         with f.when(self.streaming):
-            f.call("void", "llvm.x86.sse.sfence")
+            f.do(self._target.fence)
         f.do("ret i64 0")
 
 
@@ -144,15 +145,14 @@ def entry(f: Function, base: str, table: str, index: Integer) -> str:
     return f.moved(base, f.word_at(table, index))
 
 
-def _scratch(f: Function, key: Word) -> str:
+def _scratch(f: Function, system: System, key: Word) -> str:
     """This thread's memory, which it gets on first use and the key's destructor frees."""
     slot = f.stack("ptr")
-    f.do(f"store ptr {f.call('ptr', 'pthread_getspecific', ('i64', key))}, ptr {slot}")
+    f.do(f"store ptr {f.call('ptr', system.get_thread_local, ('i64', key))}, ptr {slot}")
     with f.when(f.value(f"icmp eq ptr {f.pointer_at(slot, 0)}, null")):
-        size = ("i64", _SCRATCH_BYTES)
-        failure = f.call("i32", "posix_memalign", ("ptr", slot), ("i64", 4096), size)
-        with f.when(f.value(f"icmp ne i32 {failure}, 0")):
+        memory = system.allocate(f, -(-_SCRATCH_BYTES // _PAGE_BYTES) * _PAGE_BYTES, _PAGE_BYTES)
+        with f.when(f.value(f"icmp eq ptr {memory}, null")):
             f.do(f"ret i64 1\n{f.label()}:")
-        memory = ("ptr", f.pointer_at(slot, 0))
-        f.call("i32", "pthread_setspecific", ("i64", key), memory)
+        f.do(f"store ptr {memory}, ptr {slot}")
+        f.call("i32", system.set_thread_local, ("i64", key), ("ptr", memory))
     return f.pointer_at(slot, 0)

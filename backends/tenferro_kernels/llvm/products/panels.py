@@ -6,6 +6,8 @@ read through tables, so the same loop serves one that lies in place and one that
 
 from __future__ import annotations
 
+from ..target import Target
+
 from tenferro_typed.dtypes import Complex, DType
 
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
@@ -35,17 +37,17 @@ _MULTIPLY = {
 _PREFETCH_TERMS = 24
 
 
-def tile_shape(dtype: DType, vector_bytes: int) -> tuple[int, int]:
+def tile_shape(dtype: DType, target: Target) -> tuple[int, int]:
     """The rows and columns of a full tile, whose sums take three quarters of the registers."""
-    rows = vector_bytes // 16 * vector_bytes // summed_as(dtype).itemsize
+    rows = target.registers // 8 * target.vector_bytes // summed_as(dtype).itemsize
     return rows, 3 if issubclass(dtype, Complex) else 6
 
 
-def print_panels(dtype: DType, vector_bytes: int) -> str:
+def print_panels(dtype: DType, target: Target) -> str:
     """The module of the `panels` method."""
-    frame = Frame()
+    frame = Frame(target)
     f, options, itemsize = frame.f, frame.options, summed_as(dtype).itemsize
-    side, tile_rows = vector_bytes // itemsize, tile_shape(dtype, vector_bytes)[0]
+    side, tile_rows = target.vector_bytes // itemsize, tile_shape(dtype, target)[0]
     pack_left, pack_right = options["left_run"] > 0, options["right_run"] > 0
     depth = (frame.terms.length + (side - 1)) // side * side
     term_bytes = ((frame.rows.length + (side - 1)) // side * side).at_most(tile_rows) * itemsize
@@ -61,7 +63,7 @@ def print_panels(dtype: DType, vector_bytes: int) -> str:
     left_terms, right_terms = (frame.table(frame.terms, n) for n in (LEFT, RIGHT))
     right_columns, result_columns = (frame.table(frame.columns, n) for n in (RIGHT, RESULT))
     packed_left_terms = frame.table_of(frame.terms.length, lambda p: p * term_bytes, pack_left)
-    packed_right_terms = frame.table_of(frame.terms.length, lambda p: p * vector_bytes, pack_right)
+    packed_right_terms = frame.table_of(frame.terms.length, lambda p: p * target.vector_bytes, pack_right)
     packed_columns = frame.table_of(
         options["packed_columns"],
         lambda j: (j // side * side * depth + j % side) * itemsize,
@@ -99,7 +101,7 @@ def print_panels(dtype: DType, vector_bytes: int) -> str:
                     target=frame.packed_right,
                     panel_rows=side,
                     depth=depth,
-                    term_bytes=vector_bytes,
+                    term_bytes=target.vector_bytes,
                 )
             call(
                 "multiply",
@@ -120,16 +122,16 @@ def print_panels(dtype: DType, vector_bytes: int) -> str:
                 left_conj=frame.left_conj,
                 right_conj=frame.right_conj,
             )
-    multiply = _print_multiply(summed_as(dtype), vector_bytes)
-    return module(f, print_packing(dtype, vector_bytes), multiply)
+    multiply = _print_multiply(summed_as(dtype), target)
+    return module(f, print_packing(dtype, target.vector_bytes), multiply)
 
 
-def _print_multiply(dtype: DType, vector_bytes: int) -> Function:
+def _print_multiply(dtype: DType, target: Target) -> Function:
     listed = ", ".join(f"{kind} %{name}" for name, kind in _MULTIPLY.items())
     f = Function(f"internal void @multiply({listed}) noinline")
-    numbers = Numbers.filling(f, dtype, vector_bytes)
+    numbers = Numbers.filling(f, dtype, target.vector_bytes)
     rows, columns = Word(f, "%rows"), Word(f, "%columns")
-    tile_rows, tile_columns = tile_shape(dtype, vector_bytes)
+    tile_rows, tile_columns = tile_shape(dtype, target)
     column = Variable(f, 0)
     for width in dict.fromkeys((tile_columns, tile_columns * 2 // 3, 2, 1)):
         with f.loop(column.get(), columns - (width - 1), width) as first:
