@@ -26,7 +26,7 @@ from tenferro_typed.values import Array
 
 from .lapack import on_threads
 from .lapack_limits import UNBLOCKED, blas_threads, fits_lapack, qr_workspace
-from .room import BLAS_BYTES, check_room
+from .memory_check import BLAS_BYTES, check_memory
 from .scipy_expm import expm
 
 
@@ -123,7 +123,7 @@ def linalg_kernel(call: Call, threads: int) -> Kernel | None:
                 f"32-bit integers{fix}"
             )
         options["fits"] = False
-    check_room("LAPACK", BLAS_BYTES)
+    check_memory("LAPACK", BLAS_BYTES)
     kernel: Kernel = functools.partial(_each_matrix, call, options)
     if call.primitive is linalg.expm:
         kernel = functools.partial(expm, call)

@@ -16,7 +16,7 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from .finite_check import finite_peaks
-from .staging import Stage
+from .recipe_session import RecipeSession
 from .triangular import solve_unchecked
 
 _DEGREE = 13
@@ -25,7 +25,7 @@ _COEFFICIENTS = [math.comb(_DEGREE, j) / math.perm(2 * _DEGREE, j) for j in rang
 _REACH = 4.25
 
 
-def _squarings(s: Stage, a: Tensor) -> Array:
+def _squarings(s: RecipeSession, a: Tensor) -> Array:
     """For each matrix, how many halvings bring it within reach.
 
     The size that counts is the larger of ‖|a|ᵏ‖^(1/k) at k = 8 and 10. For a matrix near a triangle
@@ -41,7 +41,7 @@ def _squarings(s: Stage, a: Tensor) -> Array:
     return np.asarray(np.ceil(np.log2(np.clip(size, _REACH, np.finfo(size.dtype).max) / _REACH)))
 
 
-def expm(s: Stage, a: Tensor) -> Tensor:
+def expm(s: RecipeSession, a: Tensor) -> Tensor:
     """Each matrix of a batch is squared as often as it needs itself."""
     finite_peaks(s, a)
     squarings = _squarings(s, a)

@@ -18,7 +18,7 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
-from .staging import Stage
+from .recipe_session import RecipeSession
 
 
 def _larger_part(s: BackendSession, x: Tensor) -> Tensor:
@@ -34,14 +34,14 @@ _LARGER_PART = Primitive(
 )
 
 
-def finite_peaks(s: Stage, a: Tensor, reason: str = NOT_FINITE) -> Array:
+def finite_peaks(s: RecipeSession, a: Tensor, reason: str = NOT_FINITE) -> Array:
     """Wait, refuse inf and NaN, and give the size of each matrix's largest entry."""
     peaks = s.read(s.apply(_LARGER_PART, a).reduce_max((0, 1), s))
     s.refuse(~np.isfinite(peaks), reason)
     return peaks
 
 
-def balanced(s: Stage, a: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+def balanced(s: RecipeSession, a: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """Finite matrices whose squares stay in range, and a function that undoes the scaling.
 
     LAPACK's drivers scale for themselves, but cuSOLVER does not promise to.
@@ -56,7 +56,7 @@ def balanced(s: Stage, a: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
 
 
 def redone_on_host(
-    s: Stage,
+    s: RecipeSession,
     a: Tensor,
     results: list[Tensor],
     info: Array,

@@ -18,7 +18,7 @@ from tenferro_typed.tensor import Tensor
 
 from .blas import MAX_EXTENT
 from .device import Queue
-from .staging import Stage, address
+from .recipe_session import RecipeSession, address
 
 # cufftType, by the dtypes of the operand and the result
 KINDS: dict[tuple[DType, DType], int] = {
@@ -51,7 +51,7 @@ def _plan(queue: Queue, *key: int) -> cuda.cufft.Plan1d:
     return plan
 
 
-def _along_first(s: Stage, x: Tensor, dtype: DType, length: int, direction: int) -> Tensor:
+def _along_first(s: RecipeSession, x: Tensor, dtype: DType, length: int, direction: int) -> Tensor:
     """The unscaled transform of `length` points, to `dtype`."""
     to_real, from_real = dtype is real_dtype(dtype), x.dtype is real_dtype(dtype)
     if length == 1:
@@ -80,7 +80,12 @@ def _along_first(s: Stage, x: Tensor, dtype: DType, length: int, direction: int)
 
 
 def transform(
-    s: Stage, x: Tensor, axes: Shape, norm: str, inverse: bool = False, length: int | None = None
+    s: RecipeSession,
+    x: Tensor,
+    axes: Shape,
+    norm: str,
+    inverse: bool = False,
+    length: int | None = None,
 ) -> Tensor:
     """`fft`, `rfft` or `irfft`. Only the last of `axes` has a real side."""
     final, joined = s.call.result.dtype, complex_dtype(x.dtype)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tenferro_kernels.cuda.bodies import true_positions_body
 from tenferro_kernels.cuda.scattering import print_combining, routing_body
 from tenferro_kernels.cuda.source import THREADS, axes_words
-from tenferro_kernels.jobs import Job, Walk, indexed_walk
+from tenferro_kernels.jobs import IterationSpace, Job, indexed_walk
 from tenferro_kernels.layout import Axis, axes_of, merged
 from tenferro_kernels.movement import scatter_body, wrap_body
 from tenferro_kernels.planning import per_layout, result_strides
@@ -119,7 +119,10 @@ def true_positions_kernel(queue: Queue, call: Call) -> Kernel | None:
 def wrap_kernel(queue: Queue, call: Call) -> Kernel:
     """Indices made non-negative. It waits, to raise for one that is out of range."""
     (spec,), op, extent = call.operands, call.params["op"], call.params["extent"]
-    job = Job(wrap_body(spec.dtype), lambda steps: Walk(axes_of(spec.shape, steps), None, [extent]))
+    job = Job(
+        wrap_body(spec.dtype),
+        lambda steps: IterationSpace(axes_of(spec.shape, steps), None, [extent]),
+    )
     wrap = job_kernel(queue, call, job)
 
     def run(indices: DeviceArray) -> object:

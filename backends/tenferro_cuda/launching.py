@@ -11,7 +11,7 @@ from tenferro_kernels.cuda.grids import Grid, map_grid, row_grid
 from tenferro_kernels.cuda.rows import ONE_LAUNCH, print_rows
 from tenferro_kernels.cuda.source import Printed
 from tenferro_kernels.layout import Axis
-from tenferro_kernels.nests import Body
+from tenferro_kernels.nests import KernelBody
 from tenferro_typed.values import Array
 
 from .compiler import loaded
@@ -52,7 +52,7 @@ def _is_raised(queue: Queue, flag: DeviceArray) -> bool:
     return bool(host[0])
 
 
-def _on_grid(queue: Queue, body: Body, grid: Grid, arguments: Sequence[int]) -> Launch:
+def _on_grid(queue: Queue, body: KernelBody, grid: Grid, arguments: Sequence[int]) -> Launch:
     kernel = print_rows(body)
     arguments = [*arguments, *[0] * kernel.arguments][: kernel.arguments]
     is_cut = kernel.levels > 0 and grid.segments > 1
@@ -80,14 +80,14 @@ def _on_grid(queue: Queue, body: Body, grid: Grid, arguments: Sequence[int]) -> 
 
 
 def map_elements(
-    queue: Queue, body: Body, axes: Sequence[Axis], arguments: Sequence[int] = ()
+    queue: Queue, body: KernelBody, axes: Sequence[Axis], arguments: Sequence[int] = ()
 ) -> Launch:
     """Run a body on every element, in any order."""
     return _on_grid(queue, body, map_grid(axes, len(body.itemsizes)), arguments)
 
 
 def each_row(
-    queue: Queue, body: Body, row: Axis, others: Sequence[Axis], arguments: Sequence[int] = ()
+    queue: Queue, body: KernelBody, row: Axis, others: Sequence[Axis], arguments: Sequence[int] = ()
 ) -> Launch:
     """Run a body on every row."""
     return _on_grid(queue, body, row_grid(row, others), arguments)

@@ -10,7 +10,7 @@ from tenferro_typed.tensor import Tensor
 
 from . import exponential, fourier, spectra, triangular
 from .device import Queue
-from .staging import Recipe, Stage, staged
+from .recipe_session import Recipe, RecipeSession, staged
 
 RECIPES: dict[Primitive, Recipe] = {
     **dict.fromkeys((linalg.svd, linalg.svdvals), spectra.svd),
@@ -27,7 +27,7 @@ RECIPES: dict[Primitive, Recipe] = {
 }
 
 
-def _of_nothing(s: Stage, *operands: Tensor, **params: object) -> list[Tensor]:
+def _of_nothing(s: RecipeSession, *operands: Tensor, **params: object) -> list[Tensor]:
     """The factors of empty matrices. One that has elements all the same is an identity."""
     blanks = [s.blank(*spec) for spec in s.call.results]
     return [identity_like(x, s) if x.size else x for x in blanks]

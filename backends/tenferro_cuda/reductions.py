@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tenferro_kernels.cuda.bodies import complex_product_body
-from tenferro_kernels.jobs import Job, Strides, Walk
+from tenferro_kernels.jobs import IterationSpace, Job, Strides
 from tenferro_kernels.layout import Axis, axes_of, merged
 from tenferro_kernels.lowering import stage_body
 from tenferro_kernels.planning import per_layout, result_strides
@@ -78,8 +78,8 @@ def cumprod_kernel(queue: Queue, call: Call) -> Kernel | None:
     if not issubclass(dtype, Complex):
         return fused_kernel(queue, call)
 
-    def walk(strides: Strides) -> Walk:
+    def walk(strides: Strides) -> IterationSpace:
         axes = axes_of(shape, strides)
-        return Walk(axes, axes.pop(axis))
+        return IterationSpace(axes, axes.pop(axis))
 
     return job_kernel(queue, call, Job(complex_product_body(dtype, scan=True), walk))

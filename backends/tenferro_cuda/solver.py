@@ -33,7 +33,7 @@ from tenferro_typed.values import Array
 from . import blas
 from .device import Queue
 from .launching import Table
-from .staging import Stage, address
+from .recipe_session import RecipeSession, address
 
 _PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
 # cublasFillMode_t and cublasSideMode_t
@@ -55,9 +55,9 @@ def _typed(library: object, name: str, dtype: DType) -> Callable[..., Any]:
 
 
 class _Batch:
-    """Calls on the matrices of one stack, on the stage's stream."""
+    """Calls on the matrices of one stack, on the session's stream."""
 
-    def __init__(self, s: Stage, a: Tensor) -> None:
+    def __init__(self, s: RecipeSession, a: Tensor) -> None:
         stacks = [x for x in (*s.call.operands, *s.call.results) if x.ndim == a.ndim]
         if any(math.prod(x.shape[:2]) > blas.MAX_EXTENT for x in stacks):
             raise UnsupportedError(f"{s.call.primitive}: {a.shape} is too large for cuSOLVER")
@@ -123,7 +123,7 @@ class _Batch:
         return info
 
 
-def gesvd(s: Stage, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
+def gesvd(s: RecipeSession, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
     """u, values and vh by QR iteration, for m >= n. `job` is LAPACK's: "N" gives values alone."""
     (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     values, u, vh = s.blank((n, *rest), real_dtype(a.dtype)), None, None
@@ -137,7 +137,7 @@ def gesvd(s: Stage, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
     return [x for x in (u, values, vh) if x is not None], batch.info()
 
 
-def syevd(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
+def syevd(s: RecipeSession, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
     """Values, and perhaps vectors, of the lower triangle, by divide and conquer."""
     n, batch, a = a.shape[0], _Batch(s, a), s.copy(a)
     values = s.blank(a.shape[1:], real_dtype(a.dtype))
@@ -149,7 +149,7 @@ def syevd(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]
     return [values, a][: 1 + with_vectors], batch.info()
 
 
-def geev(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
+def geev(s: RecipeSession, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
     """Complex values, and perhaps right vectors, which a real matrix has packed as in LAPACK."""
     n, batch, a = a.shape[0], _Batch(s, a), s.copy(a)
     values, vectors = s.blank(a.shape[1:], complex_dtype(a.dtype)), s.blank(a.shape, a.dtype)
@@ -162,7 +162,7 @@ def geev(s: Stage, a: Tensor, with_vectors: bool) -> tuple[list[Tensor], Array]:
     return [values, vectors][: 1 + with_vectors], batch.info()
 
 
-def geqrf(s: Stage, a: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def geqrf(s: RecipeSession, a: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """The first `width` columns of q, and a matrix whose upper triangle is r."""
     (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     k, expand = min(m, n), "ungqr" if issubclass(a.dtype, Complex) else "orgqr"
@@ -178,7 +178,7 @@ def geqrf(s: Stage, a: Tensor, width: int) -> tuple[Tensor, Tensor]:
     return q, a
 
 
-def getrf(s: Stage, a: Tensor) -> tuple[Tensor, Tensor, Array]:
+def getrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Tensor, Array]:
     """l and u in one matrix, and the row, counted from 1, that each row was swapped with."""
     (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     swaps = s.blank((min(m, n), *rest), int32)
@@ -192,7 +192,7 @@ def getrf(s: Stage, a: Tensor) -> tuple[Tensor, Tensor, Array]:
     return a, swaps, batch.info()
 
 
-def potrf(s: Stage, a: Tensor) -> tuple[Tensor, Array]:
+def potrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Array]:
     """A matrix whose lower triangle is the Cholesky factor of a's."""
     (n, _, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     if batch.at_once:
@@ -205,7 +205,9 @@ def potrf(s: Stage, a: Tensor) -> tuple[Tensor, Array]:
     return a, batch.info()
 
 
-def trsm(s: Stage, a: Tensor, b: Tensor, lower: bool, adjoint: bool, unit_diagonal: bool) -> Tensor:
+def trsm(
+    s: RecipeSession, a: Tensor, b: Tensor, lower: bool, adjoint: bool, unit_diagonal: bool
+) -> Tensor:
     """The solution for a triangle of a, whose diagonal this does not check."""
     (n, columns, *rest), batch, a, x = b.shape, _Batch(s, a), a.contiguous(s), s.copy(b)
     dtype: DType = a.dtype

@@ -14,10 +14,10 @@ from tenferro_typed.values import Array
 
 from . import solver
 from .finite_check import balanced, redone_on_host
-from .staging import Stage
+from .recipe_session import RecipeSession
 
 
-def svd(s: Stage, a: Tensor, full: bool = False) -> list[Tensor]:
+def svd(s: RecipeSession, a: Tensor, full: bool = False) -> list[Tensor]:
     """`svd` or `svdvals`."""
     with_vectors, is_wide = len(s.call.results) > 1, a.shape[0] < a.shape[1]
 
@@ -35,7 +35,7 @@ def svd(s: Stage, a: Tensor, full: bool = False) -> list[Tensor]:
     return [u, restored(values), vh]
 
 
-def eigh(s: Stage, a: Tensor) -> list[Tensor]:
+def eigh(s: RecipeSession, a: Tensor) -> list[Tensor]:
     """`eigh` or `eigvalsh`."""
     count = len(s.call.results)
 
@@ -51,7 +51,7 @@ def eigh(s: Stage, a: Tensor) -> list[Tensor]:
     return [restored(values), *vectors]
 
 
-def eig(s: Stage, a: Tensor) -> list[Tensor]:
+def eig(s: RecipeSession, a: Tensor) -> list[Tensor]:
     """`eig` or `eigvals`."""
     a, restored = balanced(s, a)
     results, info = solver.geev(s, a, len(s.call.results) > 1)
@@ -63,7 +63,7 @@ def eig(s: Stage, a: Tensor) -> list[Tensor]:
     return [restored(values), *vectors]
 
 
-def _unpacked(s: Stage, values: Tensor, packed: Tensor) -> Tensor:
+def _unpacked(s: RecipeSession, values: Tensor, packed: Tensor) -> Tensor:
     """A conjugate pair x ± iy is held as the columns x and y, and has the positive value first."""
     imaginary = values.imag(s)
     first, second = imaginary.gt(0, s), imaginary.lt(0, s)

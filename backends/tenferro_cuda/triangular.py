@@ -14,10 +14,10 @@ from tenferro_typed.tensor import Tensor
 from . import solver
 from .finite_check import balanced, finite_peaks
 from .launching import launcher
-from .staging import Stage, address
+from .recipe_session import RecipeSession, address
 
 
-def qr(s: Stage, a: Tensor, full: bool) -> tuple[Tensor, Tensor]:
+def qr(s: RecipeSession, a: Tensor, full: bool) -> tuple[Tensor, Tensor]:
     """Householder reflections."""
     a, restored = balanced(s, a)
     width = a.shape[0] if full else min(a.shape[:2])
@@ -25,7 +25,7 @@ def qr(s: Stage, a: Tensor, full: bool) -> tuple[Tensor, Tensor]:
     return q, restored(span(packed, 0, 0, width, s).triu(s))
 
 
-def cholesky(s: Stage, a: Tensor) -> Tensor:
+def cholesky(s: RecipeSession, a: Tensor) -> Tensor:
     """The factor of the Hermitian part, which is halved first so that it cannot overflow."""
     finite_peaks(s, a)
     half = a.mul(0.5, s)
@@ -34,7 +34,7 @@ def cholesky(s: Stage, a: Tensor) -> Tensor:
     return packed.tril(s)
 
 
-def _source_rows(s: Stage, swaps: Tensor, m: int) -> Tensor:
+def _source_rows(s: RecipeSession, swaps: Tensor, m: int) -> Tensor:
     """`[m, *batch]`: the row of a that each row of l u equals."""
     rows = s.blank((m, *swaps.shape[1:]), int64)
     words = [rows.size, swaps.shape[0], *divisor_words(m)]
@@ -42,11 +42,11 @@ def _source_rows(s: Stage, swaps: Tensor, m: int) -> Tensor:
     return rows
 
 
-def _counting(s: Stage, shape: tuple[int, ...]) -> Tensor:
+def _counting(s: RecipeSession, shape: tuple[int, ...]) -> Tensor:
     return s.apply(iota, length=shape[0]).broadcast_in_dim(shape, (0,), s)
 
 
-def lu(s: Stage, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def lu(s: RecipeSession, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A zero pivot is no fault here."""
     finite_peaks(s, a)
     packed, swaps, _ = solver.getrf(s, a)
@@ -57,7 +57,7 @@ def lu(s: Stage, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return p, lower, span(packed, 0, 0, k, s).triu(s)
 
 
-def pivots(s: Stage, a: Tensor) -> Tensor:
+def pivots(s: RecipeSession, a: Tensor) -> Tensor:
     """The diagonal of u, negated wherever a row was swapped."""
     finite_peaks(s, a)
     packed, swaps, _ = solver.getrf(s, a)
@@ -66,7 +66,7 @@ def pivots(s: Stage, a: Tensor) -> Tensor:
     return stayed.where_select(diagonal, diagonal.neg(s), s)
 
 
-def solve_unchecked(s: Stage, a: Tensor, b: Tensor) -> Tensor:
+def solve_unchecked(s: RecipeSession, a: Tensor, b: Tensor) -> Tensor:
     """`solve`, for operands that are known to be finite."""
     packed, swaps, info = solver.getrf(s, a)
     s.refuse(info, SINGULAR)
@@ -76,18 +76,18 @@ def solve_unchecked(s: Stage, a: Tensor, b: Tensor) -> Tensor:
     return solver.trsm(s, packed, b, lower=False, adjoint=False, unit_diagonal=False)
 
 
-def _check_system(s: Stage, a: Tensor, b: Tensor) -> None:
+def _check_system(s: RecipeSession, a: Tensor, b: Tensor) -> None:
     finite_peaks(s, a)
     finite_peaks(s, b, RIGHT_SIDE_NOT_FINITE)
 
 
-def solve(s: Stage, a: Tensor, b: Tensor) -> Tensor:
+def solve(s: RecipeSession, a: Tensor, b: Tensor) -> Tensor:
     """Partial pivoting, and two triangles."""
     _check_system(s, a, b)
     return solve_unchecked(s, a, b)
 
 
-def triangular_solve(s: Stage, a: Tensor, b: Tensor, **form: bool) -> Tensor:
+def triangular_solve(s: RecipeSession, a: Tensor, b: Tensor, **form: bool) -> Tensor:
     """cuBLAS would divide by a zero pivot and say nothing."""
     _check_system(s, a, b)
     if not form["unit_diagonal"]:

@@ -60,7 +60,9 @@ class Blocks(NamedTuple):
 
     def words(self) -> list[int]:
         """The part of the plan that describes the group."""
-        words = [*BlocksHeader(self.length, self.span, self.number, len(self.inner), len(self.outer))]
+        words = [
+            *BlocksHeader(self.length, self.span, self.number, len(self.inner), len(self.outer))
+        ]
         for extent, strides in (*self.inner, *self.outer):
             words += (extent, *strides)
         return words
@@ -77,7 +79,7 @@ def blocks_of(axes: Sequence[Axis], limit: int, unit: int = 1) -> Blocks:
             pieces = -(-axis.extent // (most - most % step))
             piece = -(-axis.extent // pieces // step) * step
             inner = [*axes[:place], Axis(piece, axis.strides)]
-            outer = [axis.times(-(-axis.extent // piece), piece), *axes[place + 1 :]]
+            outer = [axis.stepped(-(-axis.extent // piece), piece), *axes[place + 1 :]]
             return Blocks(whole * piece, whole * axis.extent, extent_of(outer), inner, outer)
         whole *= axis.extent
     return Blocks(whole, whole, 1, axes, ())

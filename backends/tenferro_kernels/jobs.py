@@ -12,7 +12,7 @@ from tenferro_typed.spec import Shape, TensorSpec
 from .layout import Axis, axes_of, merged
 from .lowering import ROW, body_of
 from .movement import gather_body
-from .nests import Body
+from .nests import KernelBody
 
 Strides: TypeAlias = Sequence[Sequence[int]]
 """The byte strides of each operand, then of each result."""
@@ -20,7 +20,7 @@ Strides: TypeAlias = Sequence[Sequence[int]]
 _COUNTING = (shape.iota, random.random_uniform, random.random_normal, random.random_integers)
 
 
-class Walk(NamedTuple):
+class IterationSpace(NamedTuple):
     """The axes of a domain, unmerged, with the kernel's arguments."""
 
     axes: list[Axis]
@@ -32,8 +32,8 @@ class Walk(NamedTuple):
 class Job(NamedTuple):
     """One kernel that fills a call's results."""
 
-    body: Body
-    walk: Callable[[Strides], Walk]
+    body: KernelBody
+    walk: Callable[[Strides], IterationSpace]
     needs_compact: bool = False
     """Whether the operand must be compact, so that several of its axes make one row."""
 
@@ -65,9 +65,9 @@ def _elementwise(call: Call) -> Job | None:
     operands = tuple(TensorSpec(row, spec.dtype) for spec in call.operands)
     body = body_of(call.primitive, operands, tuple(params.items()))
 
-    def walk(strides: Strides) -> Walk:
+    def walk(strides: Strides) -> IterationSpace:
         pairs = zip(specs, strides, strict=True)
-        return Walk(axes_of(domain, [strides_over(domain, *pair) for pair in pairs]))
+        return IterationSpace(axes_of(domain, [strides_over(domain, *pair) for pair in pairs]))
 
     return None if body is None else Job(body, walk)
 
@@ -92,15 +92,17 @@ def _rowwise(call: Call, redoable: bool) -> Job | None:
             return strides
         return [strides[0] if strides and axis == first else 0 for axis in range(x.ndim)]
 
-    def walk(strides: Strides) -> Walk:
+    def walk(strides: Strides) -> IterationSpace:
         domain = axes_of(x.shape, [over_domain(*pair) for pair in enumerate(strides)])
         (row,) = merged(domain[first:stop]) or [domain[first]]
-        return Walk(domain[:first] + domain[stop:], row)
+        return IterationSpace(domain[:first] + domain[stop:], row)
 
     return Job(body, walk, len(axes) > 1)
 
 
-def indexed_walk(call: Call, domain: Shape, indexed: Sequence[int], others: Strides) -> Walk:
+def indexed_walk(
+    call: Call, domain: Shape, indexed: Sequence[int], others: Strides
+) -> IterationSpace:
     """The walk of a gather or a scatter, with its operands in the order that its body has.
 
     `indexed` is the strides of what the indices point into. `others` is those of the indices and
@@ -116,7 +118,7 @@ def indexed_walk(call: Call, domain: Shape, indexed: Sequence[int], others: Stri
     pairs = zip((*call.operands[1:], call.result), others, strict=False)
     rest = [strides_over(domain, *pair) for pair in pairs]
     ordered = (walked, *rest) if call.primitive is indexing.gather else (*rest, walked)
-    return Walk(axes_of(domain, ordered), None, arguments)
+    return IterationSpace(axes_of(domain, ordered), None, arguments)
 
 
 def _gather(call: Call) -> Job:

@@ -24,7 +24,7 @@ class Axis(NamedTuple):
     extent: int
     strides: tuple[int, ...]
 
-    def times(self, extent: int, step: int) -> Axis:
+    def stepped(self, extent: int, step: int) -> Axis:
         """An axis of `extent` steps, each `step` of this one's."""
         return Axis(extent, tuple([stride * step for stride in self.strides]))
 
@@ -96,12 +96,12 @@ class RowLayout(NamedTuple):
 
     def task_axes(self) -> list[Axis]:
         """The axes that number the tasks. The last one numbers the segments."""
-        axes = list(self.outer) or [self.row.times(1, 0)]
+        axes = list(self.outer) or [self.row.stepped(1, 0)]
         if self.beside is not None:
-            blocks = self.beside.times(-(-self.beside.extent // self.block), self.block)
+            blocks = self.beside.stepped(-(-self.beside.extent // self.block), self.block)
             axes = [blocks, *self.outer]
         count = -(-self.row.extent // self.segment) if self.segment else 1
-        segments = self.row.times(count, self.segment)
+        segments = self.row.stepped(count, self.segment)
         return [*axes, Axis(count, self.segment_strides or segments.strides)]
 
     @property
@@ -113,6 +113,8 @@ class RowLayout(NamedTuple):
         """The plan that a row kernel reads. If `streaming`, it stores past the cache."""
         axes, lanes = self.task_axes(), self.beside or self.row
         length = self.row.extent
-        header = RowsHeader(length, self.segment or length, lanes.extent, self.block, len(axes), int(streaming))
+        header = RowsHeader(
+            length, self.segment or length, lanes.extent, self.block, len(axes), int(streaming)
+        )
         listed = (word for axis in axes for word in (axis.extent, *axis.strides))
         return [*header, *self.row.strides, *lanes.strides, *arguments, *listed]

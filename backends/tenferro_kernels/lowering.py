@@ -26,7 +26,7 @@ from tenferro_typed.tensor_base import HOST, T, Trace
 
 from . import elementwise, ranges
 from .expr import Expr, Fold, argument, constant, position, reduced, running
-from .nests import Body, Store
+from .nests import KernelBody, Store
 from .values import (
     NotLoweredError,
     Value,
@@ -168,7 +168,7 @@ def body_of(
     operands: tuple[TensorSpec, ...],
     params: tuple[tuple[str, Hashable], ...],
     redoable: bool = True,
-) -> Body | None:
+) -> KernelBody | None:
     """The body for operands that are each a `ROW` or of rank 0, or `None` if no nest serves.
 
     Parameters must speak of such operands: axis 0, and a length of `ROW[0]`.
@@ -176,7 +176,7 @@ def body_of(
     return _lowered(primitive, operands, dict(params), redoable)
 
 
-def scalar_body(call: Call) -> Body | None:
+def scalar_body(call: Call) -> KernelBody | None:
     """The body for a call on tensors of rank 0, if it is only arithmetic on them."""
     body = _lowered(call.primitive, call.operands, call.params, False)
     if body is None or any(x.op in ("position", "reduced", "running") for x in body.nodes()):
@@ -189,7 +189,7 @@ def _lowered(
     operands: tuple[TensorSpec, ...],
     params: Mapping[str, object],
     redoable: bool,
-) -> Body | None:
+) -> KernelBody | None:
     session = _Lowering(redoable)
     tensors = [
         wrap_storage(loaded(number, spec.dtype, fixed=not spec.shape), spec, session.trace)
@@ -200,7 +200,7 @@ def _lowered(
     except NotLoweredError:
         return None
     stores = [(Store(number, x._data), x.shape) for number, x in enumerate(results, len(operands))]
-    return Body(
+    return KernelBody(
         itemsizes(*(x.dtype for x in (*tensors, *results))),
         tuple(store for store, stored in stores if stored),
         tuple(store for store, stored in stores if not stored),
@@ -217,7 +217,7 @@ def itemsizes(*dtypes: DType) -> tuple[int, ...]:
 @functools.cache
 def stage_body(
     primitive: Primitive, dtype: DType, *, first: bool, last: bool, redoable: bool = True
-) -> Body:
+) -> KernelBody:
     """One stage of a fold, a mean or a sum of squares that is taken a piece at a time.
 
     Between stages halves are held in float32. A redoable mean adds, and its last stage divides by
@@ -236,4 +236,6 @@ def stage_body(
         parts = [part / argument(0).convert(part.dtype) for part in parts]
         folding.row_faults += map(ranges.overflowed, parts)
     store = Store(1, tuple(narrowed(part, target) for part in parts))
-    return Body(itemsizes(source, target), (), (store,), row_fault=_any_of(folding.row_faults))
+    return KernelBody(
+        itemsizes(source, target), (), (store,), row_fault=_any_of(folding.row_faults)
+    )

@@ -11,7 +11,7 @@ from tenferro_typed.primitives import elementwise as primitives
 from .elementwise import lowered
 from .expr import Expr, Source, argument, constant, load, select
 from .lowering import itemsizes
-from .nests import Body, Store
+from .nests import KernelBody, Store
 from .values import loaded, raw_bits
 
 COMBINERS = {
@@ -23,9 +23,9 @@ COMBINERS = {
 
 
 @functools.cache
-def copy_body(itemsize: int) -> Body:
+def copy_body(itemsize: int) -> KernelBody:
     """Operands: source, target."""
-    return Body((itemsize, itemsize), (Store(1, raw_bits(0, itemsize)),))
+    return KernelBody((itemsize, itemsize), (Store(1, raw_bits(0, itemsize)),))
 
 
 def _index(operand: int, dtype: DType) -> Expr:
@@ -48,14 +48,14 @@ def displacement(indices: tuple[DType, ...]) -> tuple[Expr | None, list[Expr]]:
 
 
 @functools.lru_cache(maxsize=256)
-def gather_body(itemsize: int, indices: tuple[DType, ...]) -> Body:
+def gather_body(itemsize: int, indices: tuple[DType, ...]) -> KernelBody:
     """Operands: source, indices, target."""
     store = Store(len(indices) + 1, raw_bits(0, itemsize, displacement(indices)[0]))
-    return Body((itemsize, *itemsizes(*indices), itemsize), (store,))
+    return KernelBody((itemsize, *itemsizes(*indices), itemsize), (store,))
 
 
 @functools.lru_cache(maxsize=256)
-def scatter_body(dtype: DType, indices: tuple[DType, ...], combine: str) -> Body:
+def scatter_body(dtype: DType, indices: tuple[DType, ...], combine: str) -> KernelBody:
     """Operands: updates, indices, target. A dropped update writes back what was there."""
     target, (offset, fits) = len(indices) + 1, displacement(indices)
     if combine == "set":
@@ -66,20 +66,20 @@ def scatter_body(dtype: DType, indices: tuple[DType, ...], combine: str) -> Body
     if fits:
         inside = functools.reduce(operator.and_, fits)
         new = tuple(select(inside, *pair) for pair in zip(new, old, strict=True))
-    return Body(itemsizes(dtype, *indices, dtype), (Store(target, new, offset),))
+    return KernelBody(itemsizes(dtype, *indices, dtype), (Store(target, new, offset),))
 
 
 @functools.cache
-def bounds_body() -> Body:
+def bounds_body() -> KernelBody:
     """Faults unless each int64 index is from 0 up to argument 0."""
-    return Body((8,), fault=load(Source(0), uint64) >= argument(0).bitcast(uint64))
+    return KernelBody((8,), fault=load(Source(0), uint64) >= argument(0).bitcast(uint64))
 
 
 @functools.cache
-def wrap_body(dtype: DType) -> Body:
+def wrap_body(dtype: DType) -> KernelBody:
     """Operands: indices, target. Argument 0 is the extent, which negative indices count from."""
     index, extent = _index(0, dtype), argument(0)
     wrapped = index + select(index < 0, extent, constant(0, int64))
-    return Body(
+    return KernelBody(
         itemsizes(dtype, int64), (Store(1, (wrapped,)),), fault=(wrapped < 0) | (wrapped >= extent)
     )

@@ -1,7 +1,7 @@
 """Loop nests: what a kernel does, with no extent in it and no target in mind.
 
-A `Body` says what happens at each element of a row. Printers run it as `passes` over the row: one
-for each level of reduction, then one that stores. An elementwise op is a body with no reduction.
+A `KernelBody` says what happens at each element of a row. Printers run it as `passes` over the row:
+one for each level of reduction, then one that stores. An elementwise op has no reduction.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Store(NamedTuple):
         return self.parts if self.offset is None else (*self.parts, self.offset)
 
 
-class Body(NamedTuple):
+class KernelBody(NamedTuple):
     """The work of a kernel. Operands are numbered with the outputs last."""
 
     itemsizes: tuple[int, ...]
@@ -61,7 +61,7 @@ class Access(enum.Enum):
 class Rows(NamedTuple):
     """A body applied to every row of a domain."""
 
-    body: Body
+    body: KernelBody
     access: tuple[Access, ...]
     across: bool = False
     """Whether neighbouring lanes hold neighbouring rows, rather than neighbours within a row."""
@@ -95,7 +95,7 @@ def _evaluated(stores: Iterable[Store]) -> list[Expr]:
     return [x for store in stores for x in store.expressions()]
 
 
-def passes(body: Body, *, reuse_output: bool = True) -> list[Pass]:
+def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
     """The trips along a row that a body needs, in order. `row_stores` come after them."""
     nodes = body.nodes()
     level: dict[Expr, int] = {}

@@ -18,12 +18,12 @@ from tenferro_typed.tensor_base import HOST
 _FOLDER = NumpyBackend().session()
 
 
-def simplified(program: Program) -> Program:
-    """Without dead code, repeats and identities, and with scalar constants folded.
+def simplified(program: Program, folds: bool) -> Program:
+    """Without dead code, repeats and identities, and if `folds`, with scalar constants folded.
 
     Transposes and conjugates of a product's operands become part of the product.
     """
-    rewriter = _Rewriter()
+    rewriter = _Rewriter(folds)
     names = {var: rewriter.constant(x) for var, x in program.constants.items()}
     for call, inputs, outputs in program.pruned().equations:
         results = rewriter.add(call, tuple([names.get(var, var) for var in inputs]))
@@ -37,7 +37,8 @@ def _is_host_scalar(x: Tensor | None) -> bool:
 
 
 class _Rewriter:
-    def __init__(self) -> None:
+    def __init__(self, folds: bool) -> None:
+        self._folds = folds
         self.constants: dict[Var, Tensor] = {}
         self.equations: list[Equation] = []
         self._known: dict[Hashable, Sequence[Var]] = {}
@@ -72,7 +73,8 @@ class _Rewriter:
         primitive, params = call.primitive, call.params
         if _is_identity(call):
             return inputs
-        if primitive.elementwise and all(_is_host_scalar(self.constants.get(v)) for v in inputs):
+        folds = self._folds and primitive.elementwise
+        if folds and all(_is_host_scalar(self.constants.get(var)) for var in inputs):
             return self._folded(call, inputs)
         if primitive is dot_general:
             return self._product(call, inputs)

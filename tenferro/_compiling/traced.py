@@ -7,6 +7,7 @@ from typing import Any
 
 from tenferro_typed.backend import KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
+from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.primitive import Call, Params
 from tenferro_typed.program import Equation, Program, Routine, decompose, inlined
@@ -27,22 +28,25 @@ from .simplifying import simplified
 _MAX_KEPT = 8
 
 
-def optimised(program: Program) -> Program:
+def optimised(program: Program, folds: bool = True) -> Program:
     """The program as a backend should run it. No transform may be applied to the result."""
 
     def opened(call: Call) -> Program | None:
         # Simplified apart, so that what `checkpoint` recomputes is not taken for a repeat.
         opens = call.primitive is custom_call or isinstance(call.primitive, Routine)
-        return simplified(decompose(call)) if opens else None
+        return simplified(decompose(call), folds) if opens else None
 
-    flat = inlined(simplified(program), opened).pruned()
-    return fused(flat._replace(equations=tuple(map(_with_bodies_optimised, flat.equations))))
+    flat = inlined(simplified(program, folds), opened).pruned()
+    equations = tuple([_with_bodies_optimised(equation, folds) for equation in flat.equations])
+    return fused(flat._replace(equations=equations))
 
 
-def _with_bodies_optimised(equation: Equation) -> Equation:
+def _with_bodies_optimised(equation: Equation, folds: bool) -> Equation:
     def improved(value: object) -> object:
         return (
-            Routine(value.name, optimised(value.program)) if isinstance(value, Routine) else value
+            Routine(value.name, optimised(value.program, folds))
+            if isinstance(value, Routine)
+            else value
         )
 
     params = {name: improved(value) for name, value in equation.call.params.items()}
@@ -70,8 +74,11 @@ class Traced(CustomCall):
         # Python 3.11's cached_property holds one lock for all instances, even through a fork.
         if self._fused is None:
             with collector_paused():
-                self._fused = Routine(self.name, optimised(self.plain.program))
+                self._fused = self._optimised(folds=True)
         return self._fused
+
+    def _optimised(self, *, folds: bool) -> Routine:
+        return Routine(self.name, optimised(self.plain.program, folds))
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
         """The results: fused on a backend's own session, and op by op on any other."""
@@ -84,7 +91,10 @@ class Traced(CustomCall):
         prepared = self._prepared.get(id(s._backend))
         if prepared is None:
             with collector_paused():
-                prepared = self._prepared.put(id(s._backend), s._prepared(self.fused))
+                # Constants are folded with our own kernels, so not where a subclass has others.
+                extended = isinstance(s._backend, BuiltinBackend) and s._backend._is_extended()
+                routine = self._optimised(folds=False) if extended else self.fused
+                prepared = self._prepared.put(id(s._backend), s._prepared(routine))
         return prepared
 
     def reads(self, active: Active) -> Collection[int]:

@@ -35,11 +35,19 @@ def long_ops(s):
     wide, square = one.broadcast_to((12_000, 10_000), s), tn.eye(1500, tn.float64, s)
     huge = tn.ones((1 << 19,), tn.float64, s).broadcast_to((1 << 19, 1 << 19), s)
     powers = tn.compile(_powers)
+    forever = tn.compile(
+        lambda x, s: tn.while_loop(lambda x, s: x.eq(x, s), tn.TypedTensor.neg, x, s)
+    )
+    recurrence = tn.compile(
+        lambda x, s: tn.scan(lambda x, _, s: (x.cos(s), None), x, None, s, length=10**11)
+    )
     return {
         "product": lambda: wide.matmul(wide.transpose((1, 0), s), s),
         "sum": lambda: huge.reduce_sum(None, s),
         "compiled": lambda: powers(square, s),
         "loop": lambda: tn.while_loop(lambda x, s: x.eq(x, s), lambda x, s: x.neg(s), one, s),
+        "compiled loop": lambda: forever(one, s),
+        "compiled scan": lambda: recurrence(one, s),
     }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tenferro_kernels.llvm.runner import FIRST_ARRAY, ZERO, Instruction, Opcode, RunnerHeader
-from tenferro_kernels.llvm.workers import KEEP_GIL, Header
+from tenferro_kernels.llvm.workers import KEEP_GIL, LaunchHeader
 from tenferro_typed.values import Array
 
 from ..native.compiler import kernel_address
@@ -17,14 +17,14 @@ from ..native.workers import shared_workers
 from .builder import WORK_PER_THREAD
 from .lifetimes import Lifetimes
 from .schedule import (
-    Batch,
+    Attempt,
     Branch,
     Buffer,
     Cursor,
     ForeignCall,
-    Guard,
     Launch,
     Loop,
+    ParallelLoop,
     PythonCall,
     Schedule,
     Step,
@@ -85,10 +85,10 @@ class Assembler:
         """The whole plan that runs steps in the calling thread."""
         self._add(steps)
         self.helpers = max(self.helpers, 0 if self._work > WORK_PER_THREAD else KEEP_GIL)
-        header = Header(tasks=1, grain=1, helpers=min(self.helpers, 0), work=0)
+        header = LaunchHeader(tasks=1, grain=1, helpers=min(self.helpers, 0), work=0)
         return [shared_workers().run, *header, *self._finished(0)]
 
-    def launch_plan(self, step: Launch | Batch) -> list[int]:
+    def launch_plan(self, step: Launch | ParallelLoop) -> list[int]:
         """The whole plan of one launch."""
         self.helpers = max(self.helpers, step.header.helpers)
         self._work += step.header.work
@@ -144,7 +144,7 @@ class Assembler:
         faults = []
         for step in steps:
             match step:
-                case Launch() | Batch():
+                case Launch() | ParallelLoop():
                     views, plan = list(map(self.place, step.views)), self.launch_plan(step)
                     faults.append(self._emit(Opcode.LAUNCH, views, extra=plan))
                 case ForeignCall():
@@ -153,7 +153,7 @@ class Assembler:
                         faults.append(self._emit(Opcode.CHECK, [self.place(step.status)]))
                 case PythonCall():
                     self._stop_for(step, [self._emit(Opcode.STOP)])
-                case Guard():
+                case Attempt():
                     self._stop_for(step.fallback, self._add(step.steps))
                 case Branch():
                     to_false = self._emit(Opcode.JUMP_UNLESS, [self.place(step.predicate)])

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from tenferro_kernels.llvm.target import Target
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tenferro_kernels.llvm.workers import KEEP_GIL, WORK_PER_TURN, Header
-from tenferro_typed.backend import kernel_for
+from tenferro_kernels.llvm.target import Target
+from tenferro_kernels.llvm.workers import KEEP_GIL, WORK_PER_TURN, LaunchHeader
+from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.primitive import Call
 
 from ..numpy_backend import NumpyBackend
-from .schedule import Batch, Guard, Launch, PythonCall, Step, View
+from ..pool import making_way
+from .schedule import Attempt, Launch, ParallelLoop, PythonCall, Step, View
 
 Plan: TypeAlias = Callable[..., View | Sequence[View]]
 """Takes a builder and a view of each operand, adds a call's steps, and gives its results."""
@@ -30,6 +30,11 @@ class Machine(NamedTuple):
     threads: int
 
 
+def _careful_kernel(call: Call) -> Kernel:
+    # One cause of a fault is that a kernel found no scratch memory.
+    return functools.partial(making_way, kernel_for(NumpyBackend(), call))
+
+
 class Builder:
     """The steps planned so far."""
 
@@ -41,7 +46,7 @@ class Builder:
 
     def header(
         self, tasks: int, work: float, together: int = 1, *, serial: bool = False
-    ) -> Header[int]:
+    ) -> LaunchHeader[int]:
         """Each `together` consecutive tasks stay in one thread. If `serial`, all run in order."""
         most = 1 if serial else self.machine.threads
         threads = int(max(1, min(most, tasks // together, work // WORK_PER_THREAD)))
@@ -51,7 +56,9 @@ class Builder:
         claims = max(claims if threads > 1 else 1, int(work // WORK_PER_TURN))
         grain = -(-tasks // together // claims) * together
         helpers = threads - 1 if work > WORK_PER_THREAD else KEEP_GIL
-        return Header(tasks, grain, helpers, int(min(work * grain // tasks, 2 * WORK_PER_TURN)))
+        return LaunchHeader(
+            tasks, grain, helpers, int(min(work * grain // tasks, 2 * WORK_PER_TURN))
+        )
 
     def apply(self, call: Call, plan: Plan, operands: Sequence[View]) -> Sequence[View]:
         """Add a call's steps. If one may fault, the NumPy path stands behind them."""
@@ -59,9 +66,9 @@ class Builder:
         planned = plan(self, *operands)
         results = [planned] if isinstance(planned, View) else planned
         steps = self.steps[first:]
-        if any(type(x) is Batch or (type(x) is Launch and x.may_fault) for x in steps):
-            kernel = functools.partial(kernel_for, NumpyBackend(), call)
+        if any(type(x) is ParallelLoop or (type(x) is Launch and x.may_fault) for x in steps):
+            kernel = functools.partial(_careful_kernel, call)
             self.steps[first:] = [
-                Guard(steps, PythonCall(call.primitive.name, kernel, operands, results))
+                Attempt(steps, PythonCall(call.primitive.name, kernel, operands, results))
             ]
         return results

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tenferro_kernels.jobs import Job, Walk, indexed_walk
+from tenferro_kernels.jobs import IterationSpace, Job, indexed_walk
 from tenferro_kernels.layout import Axis, RowLayout, axes_of, merged
 from tenferro_kernels.movement import scatter_body, wrap_body
 from tenferro_kernels.planning import result_strides
@@ -51,6 +51,6 @@ def wrap_plan(call: Call, machine: Machine) -> Plan:
     (indices,), extent = call.operands, [call.params["extent"]]
     job = Job(
         wrap_body(indices.dtype),
-        lambda strides: Walk(axes_of(indices.shape, strides), None, extent),
+        lambda strides: IterationSpace(axes_of(indices.shape, strides), None, extent),
     )
     return job_plan(call, job)

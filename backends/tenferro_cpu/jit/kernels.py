@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tenferro_typed.backend import Kernel
+from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import shape
-from tenferro_typed.program import Routine
+from tenferro_typed.program import Program, Routine
 from tenferro_typed.values import Array
 
 from .builder import Machine
@@ -19,19 +19,16 @@ def jit_kernel(
     backend: BuiltinBackend, machine: Machine, allocator: Allocator, call: Call
 ) -> Kernel | None:
     """A kernel that runs a schedule, or `None` to leave the call to NumPy."""
-    primitive, extents = call.primitive, call.results[0].shape if call.results else ()
+    primitive = call.primitive
     if isinstance(primitive, Routine):
-        program = primitive.program
-        return linked_kernel(
-            call, lambda b, *xs: plan_program(backend, b, program, xs), machine, allocator
-        )
+        return _program_kernel(backend, machine, allocator, call, primitive.program)
     if (plan := plan_of(call, machine)) is None:
         return None
     kernel = linked_kernel(call, plan, machine, allocator)
 
     def reshape(x: Array) -> object:
         try:
-            return x.reshape(extents, order="F", copy=False)
+            return x.reshape(call.result.shape, order="F", copy=False)
         except ValueError:
             return kernel(x)
 
@@ -39,3 +36,17 @@ def jit_kernel(
     if primitive is shape.contiguous:
         return lambda x: x if x.flags.f_contiguous else kernel(x)
     return reshape if primitive is shape.reshape else kernel
+
+
+def _program_kernel(
+    backend: BuiltinBackend, machine: Machine, allocator: Allocator, call: Call, program: Program
+) -> Kernel:
+    if len(program.equations) == 1:
+        only, *variables = program.equations[0]
+        # One op has nothing to gain from a schedule, and a small one is quicker through NumPy.
+        if not only.primitive.multiple_results and variables == [program.inputs, program.outputs]:
+            kernel = kernel_for(backend, only)
+            return lambda *operands: (kernel(*operands),)
+    return linked_kernel(
+        call, lambda b, *operands: plan_program(backend, b, program, operands), machine, allocator
+    )

@@ -8,13 +8,13 @@ from tenferro_kernels.arena import Lifetime, place
 
 from ..pool import ALIGNMENT
 from .schedule import (
-    Batch,
+    Attempt,
     Branch,
     Buffer,
     ForeignCall,
-    Guard,
     Launch,
     Loop,
+    ParallelLoop,
     PythonCall,
     Schedule,
     Step,
@@ -54,13 +54,13 @@ class Lifetimes:
                 case Launch():
                     self._touch(step.views)
                     self._launches[self._now] = step
-                case Batch():
+                case ParallelLoop():
                     self._touch(step.views)
                 case ForeignCall():
                     self._touch((*step.arguments, step.status))
                 case PythonCall():
                     self._touch((*step.operands, *step.results))
-                case Guard():
+                case Attempt():
                     self._visit((*step.steps, step.fallback))
                 case Branch():
                     self._touch([step.predicate])

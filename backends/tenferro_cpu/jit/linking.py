@@ -21,7 +21,7 @@ from .assembling import Assembler, Stop, address_of
 from .builder import Builder, Machine, Plan
 from .copying import copied
 from .lifetimes import Lifetimes, root_of
-from .schedule import Batch, Buffer, Guard, Launch, Schedule, View
+from .schedule import Attempt, Buffer, Launch, ParallelLoop, Schedule, View
 
 Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
 
@@ -47,11 +47,11 @@ def link(
     """A function from the operands' arrays to the results', or to the only one unless `several`."""
     steps, results = schedule
     fallback = None
-    if len(steps) == 1 and isinstance(steps[0], Guard):
+    if len(steps) == 1 and isinstance(steps[0], Attempt):
         steps, fallback = steps[0]
     only, views = steps[0] if len(steps) == 1 else None, [*operands, *results]
     if (
-        not isinstance(only, Launch | Batch)
+        not isinstance(only, Launch | ParallelLoop)
         or [*only.views] != views
         or (fallback and [*fallback.operands, *fallback.results] != views)
     ):
@@ -77,13 +77,13 @@ def link(
     return run_many if several else run_one
 
 
-class _Plan(np.ndarray[Any, np.dtype[np.int64]]):
+class _Words(np.ndarray[Any, np.dtype[np.int64]]):
     constants: list[object]
 
 
 def _launcher(words: list[int], assembler: Assembler) -> Callable[..., object]:
     """A function that runs a plan on arrays, and tells whether it stopped before its end."""
-    plan = np.array(words, np.int64).view(_Plan)
+    plan = np.array(words, np.int64).view(_Words)
     plan.constants = assembler.constants
     launch = shared_workers().launcher(plan, assembler.helpers)
     if assembler.blas_threads is None:

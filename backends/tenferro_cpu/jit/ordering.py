@@ -24,7 +24,9 @@ def argtopk_plan(call: Call, machine: Machine) -> Plan | None:
     def plan(b: Builder, operand: View) -> View:
         views = compact(b, operand), new_view(call.result)
         code = print_selection, x.dtype, call.params["descending"]
-        b.steps.append(Launch(code, b.header(x.size // length, 16 * x.size), SelectionHeader(length, k), views))
+        b.steps.append(
+            Launch(code, b.header(x.size // length, 16 * x.size), SelectionHeader(length, k), views)
+        )
         return views[1]
 
     return plan

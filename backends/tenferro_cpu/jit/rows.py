@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, access_along, lane_cost, merged
 from tenferro_kernels.llvm.rows import print_rows
-from tenferro_kernels.nests import Access, Body, Rows
+from tenferro_kernels.nests import Access, KernelBody, Rows
 
 from .builder import Builder
 from .schedule import Launch, View
@@ -36,7 +36,7 @@ class _Facts(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _facts(body: Body) -> _Facts:
+def _facts(body: KernelBody) -> _Facts:
     nodes = body.nodes()
     arithmetic = sum(x.dtype.itemsize for x in nodes if x.op not in ("constant", "load"))
     return _Facts(
@@ -48,7 +48,7 @@ def _facts(body: Body) -> _Facts:
 
 def launch_rows(
     b: Builder,
-    body: Body,
+    body: KernelBody,
     layout: RowLayout,
     views: Sequence[View],
     arguments: Sequence[int] = (),
@@ -82,7 +82,7 @@ def best_lanes(axes: Sequence[Axis], itemsizes: Sequence[int]) -> tuple[Axis, tu
 
 def map_elements(
     b: Builder,
-    body: Body,
+    body: KernelBody,
     axes: Sequence[Axis],
     views: Sequence[View],
     arguments: Sequence[int] = (),
@@ -101,7 +101,7 @@ def map_elements(
     launch_rows(b, body, layout, views, arguments, whole=whole, overwritable=alike)
 
 
-def row_layout(threads: int, body: Body, row: Axis, others: Sequence[Axis]) -> RowLayout:
+def row_layout(threads: int, body: KernelBody, row: Axis, others: Sequence[Axis]) -> RowLayout:
     """Lanes along each row or across the rows, whichever reads memory better."""
     others = merged(others)
     beside, outer = best_lanes(others, body.itemsizes)
@@ -115,7 +115,7 @@ def row_layout(threads: int, body: Body, row: Axis, others: Sequence[Axis]) -> R
 
 def each_row(
     b: Builder,
-    body: Body,
+    body: KernelBody,
     row: Axis,
     others: Sequence[Axis],
     views: Sequence[View],

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from tenferro_kernels.llvm.workers import Header
+from tenferro_kernels.llvm.workers import LaunchHeader
 from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Kernel
 from tenferro_typed.spec import TensorSpec
@@ -68,7 +68,7 @@ class Launch(NamedTuple):
     """A generated kernel, which reads `words` and the addresses of `views`."""
 
     code: Code
-    header: Header[int]
+    header: LaunchHeader[int]
     words: Sequence[int] | Array
     views: Sequence[View]
     may_fault: bool = False
@@ -93,7 +93,7 @@ class PythonCall(NamedTuple):
     results: Sequence[View]
 
 
-class Guard(NamedTuple):
+class Attempt(NamedTuple):
     """The steps of one op. They know only that something was wrong, so a fault ends them, and
     `fallback` either raises the op's error or computes the results with more care.
     """
@@ -102,10 +102,10 @@ class Guard(NamedTuple):
     fallback: PythonCall
 
 
-class Batch(NamedTuple):
+class ParallelLoop(NamedTuple):
     """Calls of LAPACK for each task of `header`. A thread has the body's own buffers to itself."""
 
-    header: Header[int]
+    header: LaunchHeader[int]
     cursors: Sequence[Cursor]
     body: Sequence[ForeignCall]
     views: Sequence[View]
@@ -130,7 +130,7 @@ class Branch(NamedTuple):
     on_false: Sequence[Step]
 
 
-Step: TypeAlias = Launch | ForeignCall | PythonCall | Guard | Batch | Loop | Branch
+Step: TypeAlias = Launch | ForeignCall | PythonCall | Attempt | ParallelLoop | Loop | Branch
 
 
 class Schedule(NamedTuple):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from tenferro_kernels.llvm.target import Target, x86_target
-
 import contextlib
 import ctypes
 import functools
@@ -13,14 +11,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
 from tenferro_kernels.cache import cached
+from tenferro_kernels.llvm.target import Target, x86_target
 from tenferro_typed.errors import InvalidArgumentError
 
-from ..room import check_room
+from ..memory_check import check_memory
 
 # Held across a fork too, so that a child never inherits LLVM halfway through something.
 _LOCK = threading.RLock()
@@ -74,7 +72,9 @@ def target() -> Target | None:
         return x86_target(chosen, "", avx512=False)
     if chosen != "native":
         raise InvalidArgumentError(f"TENFERRO_CPU_TARGET must be native or haswell, got {chosen!r}")
-    return x86_target(llvm.get_host_cpu_name(), features.flatten(), avx512=bool(features.get("avx512bw")))
+    return x86_target(
+        llvm.get_host_cpu_name(), features.flatten(), avx512=bool(features.get("avx512bw"))
+    )
 
 
 def _target_machine(cpu: Target | None) -> llvm.TargetMachine:
@@ -130,7 +130,7 @@ def load(text: str, *symbols: str) -> list[int]:
         return _loaded[digest]
     with exclusively():
         if digest not in _loaded:
-            check_room("LLVM", _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text))
+            check_memory("LLVM", _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text))
             key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target()}\n{text}"
             builder = llvm.JITLibraryBuilder().add_current_process()
             builder.add_object_img(cached(key, lambda: object_code(text)))

@@ -19,7 +19,7 @@ from tenferro_typed.primitives import products as p
 from tenferro_typed.spec import Shape
 from tenferro_typed.values import Array
 
-from ..room import BLAS_BYTES, check_room
+from ..memory_check import BLAS_BYTES, check_memory
 from .planning import Table, widening
 
 # Up to this many multiplications, the cost of the call outweighs that of the product.
@@ -69,7 +69,7 @@ def _dot_general(call: Call) -> Kernel:
     right = _as_matrices(rhs.shape, rhs_summed, rhs_free, config.rhs_batch_dims)
     small = call.result.size * math.prod(lhs.shape[axis] for axis in lhs_summed) <= _SMALL
     if not small:
-        check_room("BLAS", BLAS_BYTES)
+        check_memory("BLAS", BLAS_BYTES)
     matrices = lhs.ndim == rhs.ndim == len(shape) == 2 and len(pairs) == 1
 
     def with_dot(x: Array, y: Array) -> Array:

@@ -9,27 +9,27 @@ from tenferro_typed.dtypes import Complex, DType, bool_, complex64, float64, int
 from ..expr import argument, position, reduced, running, select
 from ..functions.complex_arithmetic import product
 from ..lowering import itemsizes
-from ..nests import Body, Store
+from ..nests import KernelBody, Store
 from ..values import loaded, narrowed, widened
 from .folds import complex_products
 
-TWO_WORDS = Body((16,), (Store(0, (argument(0), argument(1))),))
+TWO_WORDS = KernelBody((16,), (Store(0, (argument(0), argument(1))),))
 """Writes its two arguments, which puts a scalar on the device with no copy to wait for."""
 
 
 @functools.cache
-def true_positions_body() -> Body:
+def true_positions_body() -> KernelBody:
     """Operands: a mask, and a fixed place for the list of its true positions.
 
     Argument 0 is the list's length. False positions are written to a spare slot after it.
     """
     (is_true,), spare = loaded(0, bool_), argument(0)
     slot = select(is_true, (running("add", is_true.convert(int64)) - 1).at_most(spare), spare)
-    return Body(itemsizes(bool_, int64), (Store(1, (position(),), slot * int64.itemsize),))
+    return KernelBody(itemsizes(bool_, int64), (Store(1, (position(),), slot * int64.itemsize),))
 
 
 @functools.cache
-def complex_product_body(dtype: DType, *, scan: bool) -> Body:
+def complex_product_body(dtype: DType, *, scan: bool) -> KernelBody:
     """Operands: factors, products."""
     factors = loaded(0, dtype)
     if scan and dtype is complex64:
@@ -37,11 +37,11 @@ def complex_product_body(dtype: DType, *, scan: bool) -> Body:
     products = complex_products(factors, running=scan)
     stores = (Store(1, tuple(part.convert(real_dtype(dtype)) for part in products)),)
     sizes = itemsizes(dtype, dtype)
-    return Body(sizes, stores) if scan else Body(sizes, row_stores=stores)
+    return KernelBody(sizes, stores) if scan else KernelBody(sizes, row_stores=stores)
 
 
 @functools.cache
-def dot_body(dtype: DType, conj: tuple[bool, bool]) -> Body:
+def dot_body(dtype: DType, conj: tuple[bool, bool]) -> KernelBody:
     """Operands: two rows, and the sum of their products."""
     x, y = (tuple(widened(part, dtype) for part in loaded(n, dtype)) for n in (0, 1))
     if issubclass(dtype, Complex):
@@ -49,4 +49,4 @@ def dot_body(dtype: DType, conj: tuple[bool, bool]) -> Body:
     else:
         terms = (x[0] * y[0],)
     store = Store(2, tuple(narrowed(reduced("add", term), dtype) for term in terms))
-    return Body(itemsizes(dtype, dtype, dtype), row_stores=(store,))
+    return KernelBody(itemsizes(dtype, dtype, dtype), row_stores=(store,))

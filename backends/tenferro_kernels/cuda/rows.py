@@ -18,7 +18,7 @@ from typing import NamedTuple
 from tenferro_typed.dtypes import int64
 
 from ..expr import Expr, named, position, walk
-from ..nests import Body, Store, passes
+from ..nests import KernelBody, Store, passes
 from ..values import Value
 from .folds import Accumulator
 from .scalars import Scalars, c_type, stored_type
@@ -215,14 +215,14 @@ class _Printer(Scalars):
                 yield
 
 
-def is_printable(body: Body) -> bool:
+def is_printable(body: KernelBody) -> bool:
     """Whether no running fold feeds another fold."""
     terms = [arg for x in body.nodes() if x.op in ("reduced", "running") for arg in x.args]
     return all(x.op != "running" for x in walk(terms))
 
 
 @functools.lru_cache(maxsize=4096)
-def print_rows(body: Body) -> RowKernel:
+def print_rows(body: KernelBody) -> RowKernel:
     """The kernel of a body, for rows of any length and layout."""
     nodes, operands = body.nodes(), len(body.itemsizes)
     printer = _Printer(1 if len(nodes) > _LONG_BODY else 8 if max(body.itemsizes) <= 2 else 4)

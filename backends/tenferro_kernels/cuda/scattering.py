@@ -14,7 +14,7 @@ from ..elementwise import lowered
 from ..expr import named, select
 from ..lowering import itemsizes
 from ..movement import COMBINERS, displacement
-from ..nests import Body, Store
+from ..nests import KernelBody, Store
 from ..values import Value, held_as, narrowed, widened
 from .rows import offset_of
 from .scalars import Scalars, stored_type
@@ -36,7 +36,7 @@ _UPDATE = "updates + at[0] + load<i64>(sources + 8 * load<i64>(order + 8 * j))"
 
 
 @functools.lru_cache(maxsize=256)
-def routing_body(dtype: DType, indices: tuple[DType, ...]) -> Body:
+def routing_body(dtype: DType, indices: tuple[DType, ...]) -> KernelBody:
     """Operands: updates, indices, target, then each update's offset in the target and in its own.
 
     A dropped update has the offset -1 in the target.
@@ -46,7 +46,7 @@ def routing_body(dtype: DType, indices: tuple[DType, ...]) -> Body:
     if moved is not None:
         key = select(functools.reduce(operator.and_, fits), key + moved, -1)
     stores = Store(target + 1, (key,)), Store(target + 2, (offset_of(0),))
-    return Body(itemsizes(dtype, *indices, dtype, int64, int64), stores)
+    return KernelBody(itemsizes(dtype, *indices, dtype, int64, int64), stores)
 
 
 @functools.cache

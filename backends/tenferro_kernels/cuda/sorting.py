@@ -11,7 +11,7 @@ import functools
 from tenferro_typed.dtypes import DType, Floating, int64, uint64
 
 from ..lowering import itemsizes
-from ..nests import Body, Store
+from ..nests import KernelBody, Store
 from ..values import loaded, order_key, widened
 from .source import THREADS, printed
 
@@ -79,10 +79,10 @@ MERGE_RUNS = printed(
 
 
 @functools.cache
-def key_body(dtype: DType, descending: bool) -> Body:
+def key_body(dtype: DType, descending: bool) -> KernelBody:
     """Operands: values, keys. The keys ascend in the order wanted, and both zeros share one."""
     x = widened(loaded(0, dtype)[0], dtype)
     if issubclass(dtype, Floating):
         x = order_key(x + 0, nan_first=False)
     key = (x ^ 2**63 if dtype is uint64 else x).convert(int64)
-    return Body(itemsizes(dtype, int64), (Store(1, (~key if descending else key,)),))
+    return KernelBody(itemsizes(dtype, int64), (Store(1, (~key if descending else key,)),))

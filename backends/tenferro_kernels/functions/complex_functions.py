@@ -43,7 +43,7 @@ def _turn(angle: Expr) -> Value:
     return trigonometric.cos(angle), trigonometric.sin(angle)
 
 
-def _times(size: Expr, factor: Expr) -> Expr:
+def _scaled_part(size: Expr, factor: Expr) -> Expr:
     """A product in which an exact zero outweighs an overflow."""
     return select(factor.eq(0), factor * size.like(1).copysign(size), size * factor)
 
@@ -51,13 +51,13 @@ def _times(size: Expr, factor: Expr) -> Expr:
 def _grown(x: Expr, z: Value) -> Value:
     """exp(x) z, where exp(x) alone may overflow."""
     root = exponential.exp(x * 0.5)
-    return tuple(_times(root, _times(root, part)) for part in z)
+    return tuple(_scaled_part(root, _scaled_part(root, part)) for part in z)
 
 
 def _exp(z: Value) -> Value:
     x, turn = z[0], _turn(z[1])
     size = exponential.exp(x)
-    usual = tuple(select(x.eq(-math.inf), 0, _times(size, part)) for part in turn)
+    usual = tuple(select(x.eq(-math.inf), 0, _scaled_part(size, part)) for part in turn)
     return _seldom(x > format_of(x).exp_limit, _grown(x, turn), usual)
 
 
@@ -101,7 +101,7 @@ def _hyperbolic(z: Value, *, odd: bool) -> Value:
     """sinh(z) if `odd`, and otherwise cosh(z)."""
     x, (cos, sin) = z[0], _turn(z[1])
     sinh, cosh, side = exponential.sinh(x), exponential.cosh(x), x.like(0.5).copysign(x)
-    usual = (sinh * cos, _times(cosh, sin)) if odd else (cosh * cos, _times(sinh, sin))
+    usual = (sinh * cos, _scaled_part(cosh, sin)) if odd else (cosh * cos, _scaled_part(sinh, sin))
     halves = (side * cos, sin * 0.5) if odd else (cos * 0.5, side * sin)
     return _seldom(abs(x) > format_of(x).exp_limit, _grown(abs(x), halves), usual)
 

@@ -12,14 +12,13 @@ array holds that root in two factors: a vector for each k, then a number for eac
 
 from __future__ import annotations
 
-from .target import System
-
 import math
 import struct
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from .builder import Function, Integer, Variable, Word, kernel, module
+from .target import System
 
 RADICES = (8, 4, 2, 3, 5, 7)
 Ends: TypeAlias = Literal["complex", "from_real", "to_real", "twisted"]
@@ -106,7 +105,7 @@ class _Vectors:
         if k == 0 or 4 * k == n:
             return (z[1], self.neg(z[0])) if k else z
         angle = -2 * math.pi * k / n
-        return self.times(z, (self.constant(math.cos(angle)), self.constant(math.sin(angle))))
+        return self.product(z, (self.constant(math.cos(angle)), self.constant(math.sin(angle))))
 
     def transformed(self, x: Sequence[_Pair]) -> list[_Pair]:
         """The transform of a few points: by halves, or by pairing j with n - j if n is odd."""
@@ -138,7 +137,7 @@ def _pass(v: _Vectors, radix: int, done: Word, left: Word, buffers: _Pair, table
         twiddles = [(v.spread(table, at), v.spread(table, at + 1)) for at in roots]
         with v.f.loop(0, left) as k:
             first, *rest = (v.get(buffers[0], k + left * (j * radix + q)) for q in range(radix))
-            for p, z in enumerate(v.transformed([first, *map(v.times, rest, twiddles)])):
+            for p, z in enumerate(v.transformed([first, *map(v.product, rest, twiddles)])):
                 v.put(buffers[1], k + left * (j + done * p), z)
 
 

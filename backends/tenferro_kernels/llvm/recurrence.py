@@ -6,12 +6,12 @@ plan has a word for each operand and result: how far it moves from one step to t
 
 from __future__ import annotations
 
-from ..nests import Access, Body, Rows
+from ..nests import Access, KernelBody, Rows
 from .builder import Variable, kernel, module
 from .groups import Group, Setting
 
 
-def print_recurrence(body: Body, carries: int) -> str:
+def print_recurrence(body: KernelBody, carries: int) -> str:
     """The module for a body."""
     f, begin, end = kernel()
     count = len(body.itemsizes)

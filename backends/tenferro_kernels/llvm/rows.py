@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from .target import Target
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -24,6 +22,7 @@ from ..nests import (
 )
 from .builder import LINE, Function, Integer, Variable, Word, kernel, module
 from .groups import Group, Setting
+from .target import Target
 from .vectors import element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
@@ -56,7 +55,9 @@ def print_rows(nest: Rows, target: Target) -> str:
     lane_strides = [known.get(access, along_lanes)[n] for n, access in enumerate(nest.access)]
     row_strides = along_row if nest.across else lane_strides
     lanes = lane_count(nest, target)
-    setting = Setting(f, nest, lanes, lane_strides, [*words], row_length, streaming, target.cheap_masks)
+    setting = Setting(
+        f, nest, lanes, lane_strides, [*words], row_length, streaming, target.cheap_masks
+    )
     axes = f.moved(rest, 2 * count + arguments, "i64")
     first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
     bases = [f.pointer_at("%data", operand) for operand in range(count)]

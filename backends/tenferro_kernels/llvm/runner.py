@@ -10,15 +10,14 @@ each operand, and the extra words that its opcode takes.
 
 from __future__ import annotations
 
-from ..layout import Field
-from .target import Target
-
 import enum
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic, NamedTuple
 
-from .builder import LINE, Function, Variable, Word, module
+from ..layout import Field
+from .builder import Function, Variable, Word, module
+from .target import Target
 from .workers import count_work, worker_functions
 
 POSITION, ZERO, FIRST_ARRAY = range(3)

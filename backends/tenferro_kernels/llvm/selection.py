@@ -7,11 +7,11 @@ comparison passes over nearly all. The plan is the row's length and k, and a tas
 from __future__ import annotations
 
 from typing import Generic, NamedTuple
-from ..layout import Field
 
 from tenferro_typed.dtypes import UNSIGNED, DType, Floating, int64
 
 from ..expr import Expr, named
+from ..layout import Field
 from ..values import held_as, order_key, signed_like, widened
 from .builder import Function, Integer, Variable, Word, kernel, module
 from .vectors import Vectors

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from .target import Target
-
 from tenferro_typed.dtypes import int64
 
 from ..expr import named
@@ -11,6 +9,7 @@ from ..nests import Tiles
 from ..tiling import MAX_TILE_BYTES, TilesHeader
 from ..values import unsigned_of
 from .builder import LINE, NONTEMPORAL, Function, Variable, Word, kernel, module
+from .target import Target
 from .vectors import Vectors, mangled
 
 _WORDS_PER_AXIS = 5

@@ -4,21 +4,20 @@ A launch offers slots to workers and starts on the tasks itself, so it never wai
 that has not begun. One launch at a time has the workers; any other runs alone.
 
 `launch(plan, *arrays)` is a `METH_FASTCALL` function of NumPy arrays. The plan is int64 words: the
-kernel's address, a `Header`, then the kernel's own plan. It gives whether the kernel reported a
-fault. A long launch lets signal handlers run between claims, and stops if one raises.
+kernel's address, a `LaunchHeader`, then the kernel's own plan. It gives whether the kernel reported
+a fault. A long launch lets signal handlers run between claims, and stops if one raises.
 """
 
 from __future__ import annotations
 
-from ..layout import Field
-from .target import Target
-
 from typing import Generic, NamedTuple
 
+from ..layout import Field
 from .builder import Function, Integer, Variable, Word
+from .target import Target
 
 
-class Header(NamedTuple, Generic[Field]):
+class LaunchHeader(NamedTuple, Generic[Field]):
     """How a launch's tasks are shared out."""
 
     tasks: Field
@@ -70,8 +69,8 @@ def _idle(f: Function, target: Target, spins: Variable) -> None:
         f.call("i32", target.system.yield_thread)
 
 
-def _header(f: Function, plan: str) -> tuple[Header[Word], str]:
-    return f.fields(f.moved(plan, 1, "i64"), Header)
+def _header(f: Function, plan: str) -> tuple[LaunchHeader[Word], str]:
+    return f.fields(f.moved(plan, 1, "i64"), LaunchHeader)
 
 
 def _run_claim(f: Function, plan: str, data: str, begin: Word) -> Word:

@@ -88,12 +88,14 @@ class MovementOps(TensorBase[T]):
     def tile(self, counts: int | Sequence[int], session: BackendSession) -> Self:
         """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
         check_session("tile", session)
-        times = as_ints("tile", "counts", counts)
-        if min(times, default=0) < 0:
-            raise InvalidArgumentError(f"tile: counts {times} must not be negative")
-        rank = max(self.ndim, len(times))
-        shape, times = (((1,) * rank + extents)[len(extents) :] for extents in (self.shape, times))
-        pairs = list(zip(shape, times, strict=True))
+        repeats = as_ints("tile", "counts", counts)
+        if min(repeats, default=0) < 0:
+            raise InvalidArgumentError(f"tile: counts {repeats} must not be negative")
+        rank = max(self.ndim, len(repeats))
+        shape, repeats = (
+            ((1,) * rank + extents)[len(extents) :] for extents in (self.shape, repeats)
+        )
+        pairs = list(zip(shape, repeats, strict=True))
         result = tuple(extent * count for extent, count in pairs)
         return like(self, _tiled("tile", erased(self), pairs, result, session))
 
@@ -117,14 +119,14 @@ class MovementOps(TensorBase[T]):
         axis = 0 if axis is None else as_axis(op, axis, x.ndim)
         if isinstance(counts, TensorBase):
             return like(self, _repeated_by_tensor(x, counts, axis, session))
-        times = as_ints(op, "counts", counts)
-        _check_counts(x, (len(times),), min(times, default=0), axis)
-        if len(times) != 1:
-            checked_spec(op, replaced(x.shape, axis, sum(times)), x.dtype)
-            each = index_tensor(op, x, times, session)
-            return like(self, _repeated(x, each, sum(times), axis, session))
-        pairs = [(math.prod(x.shape[:axis]), times[0]), (math.prod(x.shape[axis:]), 1)]
-        result = replaced(x.shape, axis, x.shape[axis] * times[0])
+        repeats = as_ints(op, "counts", counts)
+        _check_counts(x, (len(repeats),), min(repeats, default=0), axis)
+        if len(repeats) != 1:
+            checked_spec(op, replaced(x.shape, axis, sum(repeats)), x.dtype)
+            each = index_tensor(op, x, repeats, session)
+            return like(self, _repeated(x, each, sum(repeats), axis, session))
+        pairs = [(math.prod(x.shape[:axis]), repeats[0]), (math.prod(x.shape[axis:]), 1)]
+        result = replaced(x.shape, axis, x.shape[axis] * repeats[0])
         return like(self, _tiled(op, x, pairs, result, session))
 
     @named

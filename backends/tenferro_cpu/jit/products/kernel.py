@@ -10,7 +10,7 @@ from tenferro_kernels.blocking import LEFT, RIGHT, ProductHeader, extent_of, sum
 from tenferro_kernels.expr import reduced
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, merged
 from tenferro_kernels.llvm.products import print_product
-from tenferro_kernels.nests import Body, Store
+from tenferro_kernels.nests import KernelBody, Store
 from tenferro_kernels.values import held_as, loaded, narrowed
 from tenferro_typed.dtypes import SIGNED, UNSIGNED, DType, real_dtype
 from tenferro_typed.primitive import Call
@@ -146,13 +146,13 @@ def _multiply(
 
 
 @functools.cache
-def _sum_body(dtype: DType) -> Body:
+def _sum_body(dtype: DType) -> KernelBody:
     total = reduced("add", loaded(0, dtype)[0])
-    return Body((dtype.itemsize,) * 2, row_stores=(Store(1, (total,)),))
+    return KernelBody((dtype.itemsize,) * 2, row_stores=(Store(1, (total,)),))
 
 
 @functools.cache
-def _narrowing_body(dtype: DType) -> Body:
+def _narrowing_body(dtype: DType) -> KernelBody:
     wide = summed_as(dtype)
     value = narrowed(loaded(0, wide)[0], dtype).convert(held_as(dtype)[0])
-    return Body((wide.itemsize, dtype.itemsize), (Store(1, (value,)),))
+    return KernelBody((wide.itemsize, dtype.itemsize), (Store(1, (value,)),))

@@ -6,8 +6,6 @@ alone. Only the other blocks depend on the threads, so results have the same bit
 
 from __future__ import annotations
 
-from tenferro_kernels.llvm.target import Target
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,6 +25,7 @@ from tenferro_kernels.blocking import (
 )
 from tenferro_kernels.layout import Axis, merged
 from tenferro_kernels.llvm.products.panels import tile_shape
+from tenferro_kernels.llvm.target import Target
 from tenferro_typed.dtypes import DType
 
 from ...pool import ALIGNMENT

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ..target import Target
-
 from ...blocking import Product
+from ..target import Target
 from .dots import print_dots
 from .elements import print_elements
 from .panels import print_panels

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ..target import Target
-
 from tenferro_typed.dtypes import DType
 
 from ...blocking import LEFT, RESULT, RIGHT
 from ..builder import Word, module
+from ..target import Target
 from .frame import Frame, entry
 from .numbers import Numbers, Sum, write
 

@@ -6,12 +6,11 @@ is contiguous in the result.
 
 from __future__ import annotations
 
-from ..target import Target
-
 from tenferro_typed.dtypes import DType
 
 from ...blocking import LEFT, RESULT, RIGHT
 from ..builder import Word, module
+from ..target import Target
 from .frame import Frame, entry
 from .numbers import Cell, Numbers, Sum, write
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from ..target import System, Target
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...blocking import MAX_LENGTH, PACKED_LEFT_BYTES, PACKED_RIGHT_BYTES, RESULT, BlocksHeader, Options, ProductHeader
+from ...blocking import (
+    MAX_LENGTH,
+    PACKED_LEFT_BYTES,
+    PACKED_RIGHT_BYTES,
+    RESULT,
+    BlocksHeader,
+    Options,
+    ProductHeader,
+)
 from ..builder import Function, Integer, Variable, Word, kernel
+from ..target import System, Target
 
 _OPERANDS = range(3)
 _AXIS_WORDS = 4
@@ -19,7 +26,7 @@ _TABLE_BYTES = 8 * (MAX_LENGTH + 40)
 _SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
 
 
-class Group:
+class BlockGroup:
     """A `Blocks` in the plan."""
 
     def __init__(self, f: Function, address: str) -> None:
@@ -85,10 +92,10 @@ class Frame:
         key, self.left_conj, self.right_conj, self._per_part, self._part_stride = header
         self.options = {name: f.word_at(options, n) for n, name in enumerate(Options._fields)}
         self.streaming = self.options["streaming"] > 0
-        self.rows = Group(f, f.moved(options, len(self.options), "i64"))
-        self.columns = Group(f, self.rows.end)
-        self._batch = Group(f, self.columns.end)
-        self.terms = Group(f, self._batch.end)
+        self.rows = BlockGroup(f, f.moved(options, len(self.options), "i64"))
+        self.columns = BlockGroup(f, self.rows.end)
+        self._batch = BlockGroup(f, self.columns.end)
+        self.terms = BlockGroup(f, self._batch.end)
         self._scratch, self._used = _scratch(f, target.system, key), 0
         self.packed_left = self._reserve(PACKED_LEFT_BYTES)
         self.packed_right = self._reserve(PACKED_RIGHT_BYTES)
@@ -98,7 +105,7 @@ class Frame:
         assert self._used <= _SCRATCH_BYTES
         return self.f.moved(self._scratch, self._used - size)
 
-    def table(self, group: Group, operand: int, needed: str = "true") -> str:
+    def table(self, group: BlockGroup, operand: int, needed: str = "true") -> str:
         """An operand's offset at each index of a block, if the condition `needed` holds."""
         table = self._reserve(_TABLE_BYTES)
         with self.f.when(needed):

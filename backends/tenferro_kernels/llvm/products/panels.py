@@ -6,12 +6,11 @@ read through tables, so the same loop serves one that lies in place and one that
 
 from __future__ import annotations
 
-from ..target import Target
-
 from tenferro_typed.dtypes import Complex, DType
 
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
 from ..builder import Function, Variable, Word, module
+from ..target import Target
 from .frame import Frame, entry
 from .numbers import Numbers, Sum, write
 from .packing import PARAMETERS, print_packing
@@ -63,7 +62,9 @@ def print_panels(dtype: DType, target: Target) -> str:
     left_terms, right_terms = (frame.table(frame.terms, n) for n in (LEFT, RIGHT))
     right_columns, result_columns = (frame.table(frame.columns, n) for n in (RIGHT, RESULT))
     packed_left_terms = frame.table_of(frame.terms.length, lambda p: p * term_bytes, pack_left)
-    packed_right_terms = frame.table_of(frame.terms.length, lambda p: p * target.vector_bytes, pack_right)
+    packed_right_terms = frame.table_of(
+        frame.terms.length, lambda p: p * target.vector_bytes, pack_right
+    )
     packed_columns = frame.table_of(
         options["packed_columns"],
         lambda j: (j // side * side * depth + j % side) * itemsize,

@@ -23,12 +23,12 @@ from .copying import copier
 from .device import DeviceArray, Queue
 
 Recipe: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
-"""Takes a `Stage`, then a primitive's operands and parameters, and gives its results."""
+"""Takes a `RecipeSession`, then a primitive's operands and parameters, and gives its results."""
 
 _copier = functools.lru_cache(maxsize=256)(copier)
 
 
-class Stage(KernelSession):
+class RecipeSession(KernelSession):
     """The session that one call's recipe runs in, on the caller's queue."""
 
     def __init__(self, backend: Backend, queue: Queue, call: Call) -> None:
@@ -72,7 +72,7 @@ def address(x: Tensor) -> int:
 
 def staged(recipe: Recipe, backend: Backend, queue: Queue, call: Call) -> Kernel:
     """The kernel that follows a recipe. Its results are compact."""
-    s = Stage(backend, queue, call)
+    s = RecipeSession(backend, queue, call)
 
     def follow(*arrays: DeviceArray) -> object:
         pairs = zip(arrays, call.operands, strict=True)

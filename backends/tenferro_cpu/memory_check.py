@@ -10,7 +10,7 @@ BLAS_BYTES = 80 << 20
 """More than the buffers and stack that OpenBLAS takes when it first does a job."""
 
 
-def check_room(library: str, size: int) -> None:
+def check_memory(library: str, size: int) -> None:
     """Raise `MemoryError` unless the process may map `size` more bytes. Pools make way."""
     making_way(_try_mapping, library, size)
 
