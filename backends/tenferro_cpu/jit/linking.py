@@ -11,6 +11,7 @@ import numpy as np
 from tenferro_kernels.llvm.runner import POSITION
 from tenferro_kernels.planning import per_layout, result_strides
 from tenferro_typed.backend import Kernel, as_failure
+from tenferro_typed.collector import collector_paused
 from tenferro_typed.dtypes import uint8
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
@@ -29,6 +30,7 @@ Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
 def linked_kernel(call: Call, plan: Plan, machine: Machine, allocator: Allocator) -> Kernel:
     """The kernel that runs a call's plan."""
 
+    @collector_paused()
     def for_layout(*arrays: Array) -> Kernel:
         b, pairs = Builder(machine), zip(call.operands, arrays, strict=True)
         operands = [View(Buffer(), 0, spec, x.strides) for spec, x in pairs]
