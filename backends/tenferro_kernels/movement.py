@@ -70,12 +70,6 @@ def scatter_body(dtype: DType, indices: tuple[DType, ...], combine: str) -> Kern
 
 
 @functools.cache
-def bounds_body() -> KernelBody:
-    """Faults unless each int64 index is from 0 up to argument 0."""
-    return KernelBody((8,), fault=load(Source(0), uint64) >= argument(0).bitcast(uint64))
-
-
-@functools.cache
 def wrap_body(dtype: DType) -> KernelBody:
     """Operands: indices, target. Argument 0 is the extent, which negative indices count from."""
     index, extent = _index(0, dtype), argument(0)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.builtin_backend import BuiltinBackend
-from tenferro_typed.primitive import Call
-from tenferro_typed.primitives import shape
+from tenferro_typed.dtypes import int64, uint64
+from tenferro_typed.primitive import Call, call_of
+from tenferro_typed.primitives import indexing, reductions, shape
 from tenferro_typed.program import Program, Routine
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from .builder import Machine
@@ -32,9 +34,16 @@ def jit_kernel(
         except ValueError:
             return kernel(x)
 
-    # These two seldom have anything to do, which NumPy finds out sooner.
+    # These three seldom have anything to do, and then give their operand.
     if primitive is shape.contiguous:
         return lambda x: x if x.flags.f_contiguous else kernel(x)
+    if primitive is indexing.wrap_indices and call.operands[0].dtype is int64:
+        # Read as unsigned, a negative index is greater than any extent.
+        spec, extent = TensorSpec(call.result.shape, uint64), call.params["extent"]
+        greatest = call_of(reductions.reduce_max, spec, axes=tuple(range(spec.ndim)))
+        find = jit_kernel(backend, machine, allocator, greatest)
+        assert find is not None
+        return lambda x: x if find(x.view(uint64.numpy)) < extent else kernel(x)
     return reshape if primitive is shape.reshape else kernel
 
 

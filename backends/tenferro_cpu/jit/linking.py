@@ -51,16 +51,20 @@ def link(
     fallback = None
     if len(steps) == 1 and isinstance(steps[0], Attempt):
         steps, fallback = steps[0]
-    only, views = steps[0] if len(steps) == 1 else None, [*operands, *results]
+    only, whole = steps[0] if len(steps) == 1 else None, [*operands, *results]
     if (
         not isinstance(only, Launch | ParallelLoop)
-        or [*only.views] != views
-        or (fallback and [*fallback.operands, *fallback.results] != views)
+        or not results
+        or not all(x in whole or _is_constant(x) for x in only.views)
+        or not all(x in only.views and _fills_buffer(x) and whole.count(x) == 1 for x in results)
+        or (fallback and [*fallback.operands, *fallback.results] != whole)
     ):
         return _through_runner(schedule, operands, allocator, several)
     # Most eager ops are one launch on the arrays themselves, which needs no instruction.
     assembler = Assembler((), {}, [])
     launch = _launcher(assembler.launch_plan(only), assembler)
+    if [*only.views] != whole:
+        launch = _picking(launch, whole, only.views)
     allocate, *_ = allocators = [allocator(x.spec) for x in results]
 
     def on_fault(arrays: Sequence[Array]) -> object:
@@ -77,6 +81,25 @@ def link(
         return on_fault(arrays) if launch(*arrays, *made) else made
 
     return run_many if several else run_one
+
+
+def _is_constant(x: View) -> bool:
+    return isinstance(x.buffer.contents, np.ndarray) and not x.offset
+
+
+def _fills_buffer(x: View) -> bool:
+    is_new = x.buffer.contents is None and x.nbytes == x.buffer.size
+    return is_new and x.strides == result_strides(x.spec)
+
+
+def _picking(
+    launch: Callable[..., object], given: Sequence[View], wanted: Sequence[View]
+) -> Callable[..., object]:
+    """A launch of some views, as a function of others. Those that it is not given are constants."""
+    others = [x for x in wanted if x not in given]
+    pick = operator.itemgetter(*map([*given, *others].index, wanted))
+    constants = tuple([x.buffer.contents for x in others])
+    return lambda *arrays: launch(*pick(arrays + constants))
 
 
 class _Words(np.ndarray[Any, np.dtype[np.int64]]):
@@ -105,8 +128,8 @@ def _through_runner(
     whole = dict(given)
     for x in results:
         if x.buffer not in whole and x.buffer.contents is None:
-            fills = x.nbytes == x.buffer.size and x.strides == result_strides(x.spec)
-            whole[x.buffer] = x if fills else View(x.buffer, 0, _bytes(x.buffer.size), (1,))
+            as_bytes = View(x.buffer, 0, _bytes(x.buffer.size), (1,))
+            whole[x.buffer] = x if _fills_buffer(x) else as_bytes
     makers = [allocator(x.spec) for buffer, x in whole.items() if buffer not in given]
     tables = {x: x.contents for x in lifetimes.first if callable(x.contents)}
     makers += tables.values()
