@@ -151,6 +151,7 @@ __all__ = [
     "scan",
     "stack",
     "storage_of",
+    "tree",
     "uint8",
     "uint16",
     "uint32",
@@ -162,7 +163,7 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, fft, io, linalg, primitives, random
+    from . import ad, fft, io, linalg, primitives, random, tree
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -196,7 +197,7 @@ else:
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
-        if name in ("ad", "fft", "io", "linalg", "primitives", "random"):
+        if name in ("ad", "fft", "io", "linalg", "primitives", "random", "tree"):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -15,7 +15,17 @@ from typing import Any, NamedTuple
 import tenferro as tn
 from tenferro_typed import operators
 
-SUBMODULES = ("ad", "linalg", "fft", "random", "io", "distributed", "conformance", "primitives")
+SUBMODULES = (
+    "ad",
+    "tree",
+    "linalg",
+    "fft",
+    "random",
+    "io",
+    "distributed",
+    "conformance",
+    "primitives",
+)
 MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
 _MADE_BY_FUNCTIONS = "BackendSession Case Compiled EinsumPlan Key Program TensorFile TypedTensor"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -44,7 +43,7 @@ class Argument:
         """What a function is given besides tensors: the other leaves, classes and attributes."""
         parts = [leaf for leaf in self.leaves if type(leaf) is not TypedTensor]
         for node in self.nodes:
-            if dataclasses.is_dataclass(type(node)):
+            if type(node) in trees._FIELDS:
                 parts += trees.other_attributes(node).values()
         return [*parts, *set(map(type, self.nodes))]
 

@@ -248,6 +248,14 @@ class _Uncompared:
         return 0
 
 
+def register(kind: Any, take_apart: Any, put_together: Any) -> None:
+    """Make a class a node."""
+    import optree
+
+    with _IN_OPTREE:
+        optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
+
+
 def _register(kind: Any) -> None:
     import optree
 
