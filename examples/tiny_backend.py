@@ -37,7 +37,7 @@ class TinyBackend(tn.Backend):
         """Unpack storage, which does not know its own shape or dtype."""
         return np.frombuffer(storage, spec.dtype.numpy).reshape(spec.shape, order="F")
 
-    def kernel(self, call: tn.Call) -> Callable[..., bytes] | None:
+    def kernel(self, call: tn.Call) -> tn.Kernel | None:
         """A function from the operands' storage to the result's, if this backend has one."""
         function = FUNCTIONS.get(call.primitive)
         dtypes = [spec.dtype for spec in (*call.operands, call.result)]
@@ -74,7 +74,7 @@ def _pow(x: Array, y: Array) -> Any:
     return np.power(x, y)
 
 
-def _cast(x: Array, dtype: type[tn.Scalar]) -> Array:
+def _cast(x: Array, dtype: tn.DType) -> Array:
     if x.dtype.kind == "f" and issubclass(dtype, tn.Integer):
         limits, whole = np.iinfo(dtype.numpy.name), np.trunc(x)
         if not ((whole >= float(limits.min)) & (whole < float(limits.max + 1))).all():
@@ -82,7 +82,7 @@ def _cast(x: Array, dtype: type[tn.Scalar]) -> Array:
     return x
 
 
-def _bitcast(x: Array, dtype: type[tn.Scalar]) -> Array:
+def _bitcast(x: Array, dtype: tn.DType) -> Array:
     # The pieces of one element lie along the last axis, which is fastest in row-major order.
     shape = x.shape[:-1] if dtype.itemsize > x.itemsize else x.shape
     return np.frombuffer(x.tobytes("C"), dtype.numpy).reshape(*shape, -1)

@@ -5,9 +5,10 @@ import typing as _typing
 
 from tenferro_cpu import CpuBackend
 from tenferro_cuda import CudaBackend
-from tenferro_typed.backend import Backend, MemoryStats
+from tenferro_typed.backend import Backend, Kernel, MemoryStats
 from tenferro_typed.dtypes import (
     Complex,
+    DType,
     Floating,
     Inexact,
     Integer,
@@ -52,8 +53,10 @@ from tenferro_typed.errors import (
     UnsupportedError,
     ValidationError,
 )
+from tenferro_typed.limits import FloatInfo, IntegerInfo, finfo, iinfo
 from tenferro_typed.ops.complex_parts import complex, polar
 from tenferro_typed.ops.creation import arange, eye, full, iota, linspace, ones, zeros
+from tenferro_typed.ops.host_call import host_call
 from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
 from tenferro_typed.ops.movement import concatenate, stack
 from tenferro_typed.ops.ordering import TopK
@@ -61,8 +64,11 @@ from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives.products import DotGeneralConfig
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import TensorSpec
+from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, storage_of, wrap_storage
+
+__version__: str = "0.1.0"
+"""The version of this package."""
 
 __all__ = [
     "AxisOutOfBoundsError",
@@ -76,6 +82,7 @@ __all__ = [
     "Complex",
     "CpuBackend",
     "CudaBackend",
+    "DType",
     "DTypeMismatchError",
     "DeviceMismatchError",
     "DotGeneralConfig",
@@ -84,14 +91,17 @@ __all__ = [
     "EagerTopK",
     "EinsumPlan",
     "FileFormatError",
+    "FloatInfo",
     "Floating",
     "GatherConfig",
     "IndexOutOfBoundsError",
     "Inexact",
     "Integer",
+    "IntegerInfo",
     "IntegerOverflowError",
     "InvalidArgumentError",
     "InvalidPermutationLengthError",
+    "Kernel",
     "MemoryStats",
     "MissingTensorError",
     "NonfiniteReport",
@@ -105,6 +115,7 @@ __all__ = [
     "Scalar",
     "ScatterConfig",
     "SessionError",
+    "Shape",
     "ShapeMismatchError",
     "TenferroError",
     "Tensor",
@@ -114,6 +125,7 @@ __all__ = [
     "UnsupportedDTypeError",
     "UnsupportedError",
     "ValidationError",
+    "__version__",
     "ad",
     "arange",
     "bfloat16",
@@ -128,10 +140,13 @@ __all__ = [
     "einsum_plan",
     "eye",
     "fft",
+    "finfo",
     "float16",
     "float32",
     "float64",
     "full",
+    "host_call",
+    "iinfo",
     "int8",
     "int16",
     "int32",

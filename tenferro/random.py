@@ -15,7 +15,7 @@ from tenferro_cpu import CpuBackend
 from tenferro_typed import dtypes
 from tenferro_typed.errors import IntegerOverflowError, InvalidArgumentError, UnsupportedDTypeError
 from tenferro_typed.ops.creation import requested_spec
-from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.ops.dispatch import check_session, named
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import random as primitives
 from tenferro_typed.session import BackendSession
@@ -74,6 +74,7 @@ def split(key: Key, n: int = 2) -> tuple[Key, ...]:
     return tuple(Key(first + second * _WORD) for first, second in words)
 
 
+@named
 def normal(
     key: Key,
     shape: int | Sequence[int],
@@ -96,6 +97,7 @@ def normal(
     return _draw(op, primitives.random_normal, key, spec, centre, spread, session)
 
 
+@named
 def uniform(
     key: Key,
     shape: int | Sequence[int],
@@ -114,6 +116,7 @@ def uniform(
     return _draw(op, primitives.random_uniform, key, spec, start, stop, session)
 
 
+@named
 def integers(
     key: Key,
     shape: int | Sequence[int],

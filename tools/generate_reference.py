@@ -27,12 +27,13 @@ SECTIONS = {
     "Tensor methods": "TypedTensor Tensor",
     "Tensor functions": "zeros ones full eye iota arange linspace concatenate stack complex polar",
     "Options and results": "CompareDir DotGeneralConfig GatherConfig ScatterConfig TopK "
-    "NonfiniteReport TensorSpec",
+    "NonfiniteReport TensorSpec Shape",
+    "Limits and version": "DType finfo FloatInfo iinfo IntegerInfo __version__",
     "Contraction": "einsum ncon einsum_plan EinsumPlan",
     "Transforms": "compile Compiled vmap make_program Program cond while_loop scan",
     "Eager tensors": "EagerTensor EagerTopK no_grad",
     "Backends and sessions": "CpuBackend CudaBackend Backend BackendSession MemoryStats",
-    "Extending": "Primitive Call register_batching Batch wrap_storage storage_of",
+    "Extending": "host_call Primitive Call Kernel register_batching Batch wrap_storage storage_of",
 }
 FAMILIES = {"tensor": "Making", "tensor_base": "Facts", "host": "Reading"}
 

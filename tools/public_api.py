@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tenferro as tn
-from tenferro_typed import operators
+from tenferro_typed import backend, dtypes, operators, spec, tensor
 
 SUBMODULES = (
     "ad",
@@ -29,6 +29,14 @@ SUBMODULES = (
 MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
 _MADE_BY_FUNCTIONS = "BackendSession Case Compiled EinsumPlan Key Program TensorFile TypedTensor"
+# These are no class or function, so their docstrings are found only in the source.
+_ASSIGNED_IN = {
+    "Tensor": tensor,
+    "Kernel": backend,
+    "Shape": spec,
+    "DType": dtypes,
+    "__version__": tn,
+}
 _MACHINERY = "init new post_init init_subclass get repr str reduce copy deepcopy"
 
 
@@ -137,8 +145,8 @@ def entries(module_name: str) -> Iterator[Entry]:
     module = importlib.import_module(module_name)
     for name in module.__all__:
         value = getattr(module, name)
-        if value is tn.Tensor:
-            doc = _attribute_docs(inspect.getmodule(tn.TypedTensor))[name]
+        if module is tn and name in _ASSIGNED_IN:
+            doc = _attribute_docs(_ASSIGNED_IN[name])[name]
         else:
             # A class does not inherit __doc__, whereas inspect.getdoc would find its base's.
             doc = inspect.cleandoc(value.__doc__ or "")

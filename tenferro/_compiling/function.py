@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, final, overload
 
-from tenferro_typed.backend import KernelSession, as_failure
+from tenferro_typed.backend import Backend, KernelSession, as_failure
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import InvalidArgumentError
@@ -38,7 +38,7 @@ _Self = TypeVar("_Self")
 
 _MAX_TRACES = 256
 _NOT_FIXED = object()
-_NO_CALL = (None,) * 8
+_NO_CALL = (None,) * 9
 _new = object.__new__
 
 _Pattern: TypeAlias = list[tuple[int, TensorSpec | None, object]]
@@ -98,12 +98,13 @@ class Compiled(Generic[_P, _R_co]):
         # A call like the last one skips _call and Prepared.run, which would be most of the cost
         # of a small function.
         session: Any
-        count, kind, backend, pattern, guards, kernel, specs, structure = self._last
+        count, kind, backend, registrations, pattern, guards, kernel, specs, structure = self._last
         if (
             len(arguments) != count
             or options
             or type(session := arguments[-1]) is not kind
             or session._backend is not backend
+            or registrations != Backend._registrations
             or session._closed
             or (guards and broken_guard(guards))
         ):
@@ -140,6 +141,7 @@ class Compiled(Generic[_P, _R_co]):
                     len(arguments),
                     type(session),
                     prepared.backend,
+                    Backend._registrations,
                     entry.pattern,
                     entry.guards,
                     prepared.kernel,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
-from tenferro_typed.backend import KernelSession, Prepared
+from tenferro_typed.backend import Backend, KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.collector import collector_paused
@@ -65,7 +65,7 @@ class Traced(CustomCall):
         self.plain = Routine(name, program)
         self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
-        self._prepared: BoundedCache[int, Prepared] = BoundedCache(_MAX_KEPT)
+        self._prepared: BoundedCache[Hashable, Prepared] = BoundedCache(_MAX_KEPT)
         self._derived: BoundedCache[Hashable, tuple[Traced, list[bool]]] = BoundedCache(_MAX_KEPT)
 
     @property
@@ -88,13 +88,13 @@ class Traced(CustomCall):
 
     def prepared(self, s: KernelSession) -> Prepared:
         """The fused program as one kernel of the session's backend."""
-        prepared = self._prepared.get(id(s._backend))
+        prepared = self._prepared.get(key := (id(s._backend), Backend._registrations))
         if prepared is None:
             with collector_paused():
                 # Constants are folded with our own kernels, so not where a subclass has others.
                 extended = isinstance(s._backend, BuiltinBackend) and s._backend._is_extended()
                 routine = self._optimised(folds=False) if extended else self.fused
-                prepared = self._prepared.put(id(s._backend), s._prepared(routine))
+                prepared = self._prepared.put(key, s._prepared(routine))
         return prepared
 
     def reads(self, active: Active) -> Collection[int]:

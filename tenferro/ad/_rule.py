@@ -96,7 +96,7 @@ class Rule(ABC):
 
 RULES: Final[dict[Primitive, Rule]] = {}
 
-BY_PARAMS: Final[dict[Primitive, Callable[[Mapping[str, Any]], Rule]]] = {}
+BY_PARAMS: Final[dict[Primitive, Callable[[Mapping[str, Any]], Rule | None]]] = {}
 """The primitives whose parameters decide which rule they have."""
 
 ZERO_DERIVATIVE: Final[set[Primitive]] = set()

@@ -19,7 +19,7 @@ from ._runner import Outcome, run_case
 from ._targets import load_backend
 
 _DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
-_NO_KERNEL = ("download", "item", "stop_gradient", "cond", "while_loop", "scan")
+_NO_KERNEL = ("download", "item", "stop_gradient", "cond", "while_loop", "scan", "host_call")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -55,8 +55,8 @@ def test_every_primitive_is_reached():
         run_case(case, spy)
     listed = {getattr(tn.primitives, name) for name in tn.primitives.__all__}
     assert not listed - reached, "give each a Record in tenferro/conformance/_records/"
-    # A composite that only carries a derivative rule is no concern of a backend's.
-    assert all(primitive.decomposition for primitive in reached - listed)
+    # A composite that only carries a derivative rule is no concern of a backend's, nor is this.
+    assert [p.name for p in reached - listed if not p.decomposition] == ["host_call"]
 
 
 def test_quick_cases_cover_each_op_at_each_of_its_dtypes_and_each_layout():

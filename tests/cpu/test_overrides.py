@@ -102,7 +102,7 @@ def test_a_kernel_may_keep_its_operands():
 )
 def test_a_result_that_does_not_fit_its_spec_is_refused(kernel, message, mode):
     s = overriding(p.exp, lambda call, ours: kernel)
-    with pytest.raises(tn.BackendError, match=f"^exp: Subclass's kernel must give {message}"):
+    with pytest.raises(tn.BackendError, match=f"^exp: Subclass's exp kernel must give {message}"):
         mode(lambda x, s: x.exp(s).add(1, s))(tn.ones((4,), tn.float32, s), s)
 
 

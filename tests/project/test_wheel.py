@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 
+import tenferro as tn
 from project.test_docs import ROOT, program_of
 from project.wheel_install import build, succeed
 
@@ -28,6 +29,10 @@ def test_the_wheel_holds_the_typed_packages_and_nothing_else(wheel):
         for package in PACKAGES
         for file in (package / "py.typed", *package.rglob("*.py"))
     }
+
+
+def test_the_wheel_has_the_version_of_the_package(wheel):
+    assert wheel.name.startswith(f"tenferro-{tn.__version__}-")
 
 
 def test_the_sdist_builds_the_same_wheel(wheel, tmp_path):

@@ -17,7 +17,7 @@ from tracing.record_calls import READS_VALUES, arrays_of, function_of, tensors_o
 
 from .xla import run_together, verify
 
-NOT_IN_STABLEHLO = {"svd", "qr", "lu", "eigh", "eig", "expm"}
+NOT_IN_STABLEHLO = {"host_call", "svd", "qr", "lu", "eigh", "eig", "expm"}
 # These are single ops of XLA's, whose own error is above ours. It divides by a constant through
 # the reciprocal.
 XLA_ULPS = {"div": 1, "atan": 8, "tanh": 8, "sinh": 64, "cosh": 64}

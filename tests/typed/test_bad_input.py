@@ -83,6 +83,28 @@ def test_a_wrong_session(op, backend, s):
 
 
 @pytest.mark.parametrize("op", OPS)
+def test_an_argument_that_numpy_lets_one_omit_is_named(op, s):
+    *arguments, _ = (
+        bound := inspect.signature(function_of(op)).bind(**valid_arguments(op, s))
+    ).args
+    last = list(bound.arguments)[len(arguments) - 1]
+    if last in ("axis", "axes", "perm", "eps", "dtype") and op not in ("cast", "bitcast"):
+        with pytest.raises(TypeError, match=rf"^{op.removeprefix('random.')}: needs {last} before"):
+            function_of(op)(*arguments[:-1], s)
+
+
+def test_only_a_session_that_comes_too_early_is_explained(s):
+    with pytest.raises(
+        TypeError, match=r"as in reduce_sum\(axes, session\); None means every axis"
+    ):
+        X.reduce_sum(s)
+    with pytest.raises(TypeError, match="needs weight and bias and eps before the session"):
+        X.layer_norm(0, s)
+    with pytest.raises(TypeError, match="missing 1 required positional argument: 'session'"):
+        X.reduce_sum(0)
+
+
+@pytest.mark.parametrize("op", OPS)
 def test_a_tensor_on_another_device(op, s):
     arguments = valid_arguments(op, s)
     function_of(op)(**arguments)

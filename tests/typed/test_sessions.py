@@ -6,6 +6,7 @@ import pytest
 import tenferro as tn
 from tenferro import TypedTensor, primitives
 from tenferro_typed import backend as plans
+from tenferro_typed.control_kernels import CONTROL_KERNELS
 
 X = TypedTensor.from_list([1, 2], tn.float64)
 
@@ -76,7 +77,8 @@ def test_every_built_in_primitive_is_public():
     found = {p for module in modules for p in vars(module).values() if isinstance(p, tn.Primitive)}
     listed = {getattr(primitives, name) for name in primitives.__all__}
     private = {p for p in found if p.name in package.PRIVATE}
-    assert all(p.decomposition for p in private), "a backend cannot know that it needs a kernel"
+    needing = [p for p in private if not (p.decomposition or p in CONTROL_KERNELS)]
+    assert not needing, "a backend cannot know that it needs a kernel"
     assert found - private == listed, "run python tools/generate.py"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
@@ -23,6 +24,7 @@ from .kernel_results import BuiltinKernel, checked_array, checked_kernel
 from .ops.dispatch import tensor_argument
 from .primitive import Call, Params, Primitive, call_of
 from .primitives.control import Body
+from .primitives.host import is_from_host_function
 from .program import Program, Routine, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
@@ -42,6 +44,8 @@ _SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
 # Stands for the parameters in the key of a plan whose operands are not yet broadcast.
 _BROADCAST: Final = None
 _new = object.__new__
+# By id, since a backend need not be hashable.
+_WITH_PLANS: weakref.WeakValueDictionary[int, Backend] = weakref.WeakValueDictionary()
 
 
 class MemoryStats(NamedTuple):
@@ -68,6 +72,9 @@ class Backend(ABC):
     broadcasts: ClassVar[bool] = False
     """Whether kernels of elementwise primitives accept operands that are not yet broadcast."""
 
+    _registrations: ClassVar[int] = 0
+    """Counts calls of `register_kernel`. A kernel made at another count may be out of date."""
+
     @abstractmethod
     def kernel(self, call: Call) -> Kernel | None:
         """The function that runs a validated call, or `None` if this backend has none.
@@ -75,6 +82,29 @@ class Backend(ABC):
         The answer is cached. A composite with no kernel runs as its decomposition, and control
         flow on the kernels of its bodies; any other primitive with none is an `UnsupportedError`.
         """
+
+    @classmethod
+    def register_kernel(cls, primitive: Primitive, make: Callable[[Call], Kernel | None]) -> None:
+        """Have this class's `kernel` answer with `make(call)` for a primitive, unless that is None.
+
+        Subclasses inherit it, and backends and compiled functions that exist already use it. It
+        replaces any that was registered for the primitive on the same class.
+        """
+        if not isinstance(primitive, Primitive) or not callable(make):
+            raise InvalidArgumentError(
+                "register_kernel: expected a Primitive and a function from a Call to its kernel, "
+                f"got {type(primitive).__name__} and {type(make).__name__}"
+            )
+        if getattr(cls.kernel, "__isabstractmethod__", False):
+            raise InvalidArgumentError(
+                f"register_kernel: {cls.__name__} is abstract, and a kernel fits one kind of "
+                "storage; call it on a class such as CpuBackend, or use host_call on any backend"
+            )
+        _makers_of(cls)[primitive] = make
+        Backend._registrations += 1
+        for alive in _WITH_PLANS.valuerefs():
+            if isinstance(backend := alive(), cls):
+                _plans_of(backend).clear()
 
     def to_device(self, array: Array) -> object:
         """Storage that holds the values of a host array. The array must not be written."""
@@ -100,6 +130,34 @@ class Backend(ABC):
         return KernelSession(self)
 
 
+def _makers_of(owner: Any) -> dict[Primitive, Callable[[Call], Kernel | None]]:
+    """What is registered on a backend class itself.
+
+    The table goes in front of the class's `kernel`, so that inheritance, overriding and `super()`
+    treat a registered kernel as they treat a written one.
+    """
+    if "_makers" not in vars(owner):
+        written, owner._makers = vars(owner).get("kernel"), {}
+
+        @functools.wraps(owner.kernel)
+        def kernel(self: Backend, call: Call) -> Any:
+            make = owner._makers.get(call.primitive)
+            if make is not None and (made := make(call)) is not None:
+                return made
+            return written(self, call) if written else super(owner, self).kernel(call)
+
+        owner.kernel = kernel
+    return owner._makers  # type: ignore[no-any-return]
+
+
+def _plans_of(backend: Backend) -> BoundedCache[Hashable, _Plan]:
+    """Kept on the backend without its help, so that a subclass need not call `__init__`."""
+    if "_plans" not in vars(backend):
+        vars(backend)["_plans"] = BoundedCache(_MAX_PLANS)
+    _WITH_PLANS[id(backend)] = backend
+    return vars(backend)["_plans"]  # type: ignore[no-any-return]
+
+
 def kernel_for(backend: Backend, call: Call) -> Kernel:
     """The backend's kernel for a call, or the call's decomposition run on its other kernels."""
     kernel = backend.kernel(call)
@@ -111,8 +169,13 @@ def kernel_for(backend: Backend, call: Call) -> Kernel:
     if primitive in CONTROL_KERNELS:
         return CONTROL_KERNELS[primitive](backend, call, functools.partial(_part_kernel, backend))
     if primitive.decomposition is None:
-        dtypes = ", ".join(dict.fromkeys(str(x.dtype) for x in (*call.operands, *call.results)))
-        raise UnsupportedError(f"{primitive}: {type(backend).__name__} has no kernel for {dtypes}")
+        # The primitive is named twice, since an op that is made of it puts its own name first.
+        name = type(backend).__name__
+        operands, results = (", ".join(map(str, side)) for side in (call.operands, call.results))
+        raise UnsupportedError(
+            f"{primitive}: {name} has no kernel for the primitive {primitive}({operands}) -> "
+            f"{results}; give it one with {name}.register_kernel"
+        )
     return replay(backend, decompose(call), primitive.multiple_results)
 
 
@@ -161,7 +224,7 @@ def replay(backend: Backend, program: Program, multiple_results: bool = True) ->
 
 def as_failure(op: object, error: Exception) -> Exception:
     """What to raise for an exception from a backend."""
-    if isinstance(error, TenferroError):
+    if isinstance(error, TenferroError) or is_from_host_function(error):
         return error
     failure = (
         OutOfMemoryError(f"{op}: out of memory: {error}")
@@ -201,10 +264,7 @@ class KernelSession(BackendSession):
         self._backend = backend
         self._device = backend.device
         self._closed = False
-        # Kept on the backend without its help, so that a subclass need not call __init__.
-        if "_plans" not in vars(backend):
-            vars(backend)["_plans"] = BoundedCache(_MAX_PLANS)
-        self._plans: BoundedCache[Hashable, _Plan] = vars(backend)["_plans"]
+        self._plans = _plans_of(backend)
         self._scalars: BoundedCache[Hashable, Tensor] = BoundedCache(_MAX_SCALARS)
 
     @property
@@ -364,7 +424,7 @@ class KernelSession(BackendSession):
         try:
             if plan is None:
                 plan = self._plan(primitive, [x._spec for x in operands], params)
-                if all(value.reusable for _, value in params or () if isinstance(value, Body)):
+                if all(getattr(value, "reusable", True) for _, value in params or ()):
                     self._plans.put(tuple(key), plan)
             return plan[0], quiet().run(plan[1], *storages)
         except Exception as error:

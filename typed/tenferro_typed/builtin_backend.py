@@ -1,4 +1,4 @@
-"""`BuiltinBackend`: how our backends give way to the kernels of a subclass.
+"""`BuiltinBackend`: how our backends give way to a subclass's kernels, or to registered ones.
 
 Our kernel for a composite does the work of its parts without calling their kernels. So it serves
 only while the subclass leaves every part alone; otherwise the decomposition runs.

@@ -1,4 +1,4 @@
-"""Kernels of `cond`, `while_loop` and `scan` for any backend: Python drives the bodies' kernels."""
+"""Kernels that Python drives on any backend: `cond`, `while_loop`, `scan` and `host_call`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from .dtypes import int64
 from .primitive import Call, Primitive, call_of
-from .primitives import control, indexing, shape
+from .primitives import control, host, indexing, shape
 from .program import Routine
 from .spec import TensorSpec
 from .tensor_base import HOST
@@ -96,8 +96,17 @@ def _joiner(ys: TensorSpec, prepare: Prepare) -> Callable[[list[object]], object
     return lambda pieces: join(*map(widen, pieces))
 
 
+def _host_call(backend: Backend, call: Call, prepare: Prepare) -> Kernel:
+    def run(*operands: object) -> Sequence[object]:
+        arrays = list(map(backend.to_host, operands, call.operands))
+        return list(map(backend.to_device, call.params["function"](arrays, call.results)))
+
+    return run
+
+
 CONTROL_KERNELS: dict[Primitive, Callable[[Backend, Call, Prepare], Kernel]] = {
     control.cond: _cond,
     control.while_loop: _while_loop,
     control.scan: _scan,
+    host.host_call: _host_call,
 }

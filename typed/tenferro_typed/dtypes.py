@@ -151,6 +151,7 @@ class complex128(MadeOf[float64], StoredAs[np.complex128], stored_as=np.complex1
 
 
 DType: TypeAlias = type[Scalar]
+"""Any dtype as a value, such as `tn.float32`."""
 Kinds: TypeAlias = DType | tuple[DType, ...]
 
 SIGNED: tuple[DType, ...] = (int8, int16, int32, int64)

@@ -42,7 +42,9 @@ def checked_kernel(
     owner: str, call: Call, kernel: Callable[..., Any], on_host: bool
 ) -> Callable[..., Any]:
     """A kernel whose results are counted, and on the host compared with their specs."""
-    source, specs = f"{call.primitive}: {owner}'s kernel", call.results
+    source, specs = f"{call.primitive}: {owner}'s {call.primitive} kernel", call.results
+    if not callable(kernel):
+        raise BackendError(f"{source} must be a function, got {type(kernel).__name__}")
 
     def run_many(*operands: object) -> tuple[object, ...]:
         results = kernel(*operands)

@@ -21,6 +21,7 @@ from .errors import (
 )
 
 Shape: TypeAlias = tuple[int, ...]
+"""The extent of each axis."""
 Axes: TypeAlias = int | Sequence[int] | None
 
 MAX_RANK = 64

@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from .dtypes import DTYPES, Complex, DType, Inexact, bfloat16, float64, integer_range
 from .errors import IntegerOverflowError, InvalidArgumentError
+from .limits import finfo
 from .tensor_base import EAGER_FIX, is_eager
 
 Array: TypeAlias = NDArray[Any]
@@ -24,9 +24,7 @@ _QUIET.run(np.seterr, all="ignore")
 quiet = _QUIET.copy
 
 _LARGEST: dict[DType, float] = {
-    dtype: float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
-    for dtype in DTYPES
-    if issubclass(dtype, Inexact)
+    dtype: finfo(dtype).max for dtype in DTYPES if issubclass(dtype, Inexact)
 }
 
 

@@ -4,6 +4,16 @@ Elementwise and rowwise primitives need no family: `generic` serves all of them.
 batched through their decompositions.
 """
 
-from . import control, fft, indexing, linalg, ordering, products, reductions, shape
+from . import control, fft, host, indexing, linalg, ordering, products, reductions, shape
 
-__all__ = ["control", "fft", "indexing", "linalg", "ordering", "products", "reductions", "shape"]
+__all__ = [
+    "control",
+    "fft",
+    "host",
+    "indexing",
+    "linalg",
+    "ordering",
+    "products",
+    "reductions",
+    "shape",
+]

@@ -1,4 +1,4 @@
-"""Records of `cond`, `while_loop` and `scan`. Their bodies only move values, so all are exact."""
+"""Records of the ops that take a function. The functions only move values, so all are exact."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from tenferro_typed.errors import (
     RankMismatchError,
     ShapeMismatchError,
 )
+from tenferro_typed.ops.host_call import host_call
 from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
@@ -93,7 +95,22 @@ def _delay_errors(d: Draw) -> Iterator[Sample]:
     yield refused(RankMismatchError, d.tensor(()), d.tensor(()), reverse=False)
 
 
+def _turn(x: Array, y: Array) -> tuple[Array, Array]:
+    return y.T, x
+
+
+def _turn_on_host(x: Tensor, y: Tensor, s: BackendSession) -> tuple[Tensor, ...]:
+    return host_call(_turn, (TensorSpec(y.shape[::-1], y.dtype), x.spec), [x, y], s)
+
+
 RECORDS = [
+    Record(
+        "host_call",
+        Scalar,
+        _turn,
+        lambda d: [given(d.tensor(), d.tensor())],
+        function=_turn_on_host,
+    ),
     Record(
         "cond",
         Scalar,

@@ -62,16 +62,19 @@ def filled(op: str, spec: TensorSpec, value: object, session: BackendSession) ->
         raise
 
 
+@named
 def zeros(shape: int | Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
     """A tensor of zeros."""
     return filled("zeros", requested_spec("zeros", shape, dtype), 0, session)
 
 
+@named
 def ones(shape: int | Sequence[int], dtype: type[U], session: BackendSession) -> TypedTensor[U]:
     """A tensor of ones."""
     return filled("ones", requested_spec("ones", shape, dtype), 1, session)
 
 
+@named
 def full(
     shape: int | Sequence[int], value: complex, dtype: type[U], session: BackendSession
 ) -> TypedTensor[U]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -27,7 +28,7 @@ def rename(error: TenferroError, op: str) -> None:
 
 
 def named(function: _Op) -> _Op:
-    """Decorate an op made of other ops, so that their errors open with its own name."""
+    """Decorate an op, so that the errors of its parts, or of a short call, open with its name."""
 
     @functools.wraps(function)
     def op(*arguments: object, **options: object) -> object:
@@ -36,8 +37,27 @@ def named(function: _Op) -> _Op:
         except TenferroError as error:
             rename(error, function.__name__)
             raise
+        except TypeError as error:
+            if (clearer := _argument_left_out(function, arguments)) is not None:
+                error.args = (clearer,)
+            raise
 
     return cast("_Op", op)
+
+
+def _argument_left_out(function: Callable[..., object], given: Sequence[object]) -> str | None:
+    """The message for a call whose session comes too early. Python's says that it is missing."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if not (0 < len(given) < len(positional) and hasattr(given[-1], "apply_many")):
+        return None
+    op, skipped = function.__name__, positional[len(given) - 1 : -1]
+    names = ", ".join(p.name for p in positional if p.name != "self")
+    every_axis = "; None means every axis" * any(p.annotation == "Axes" for p in skipped)
+    return (
+        f"{op}: needs {' and '.join(p.name for p in skipped)} before the session, "
+        f"as in {op}({names}){every_axis}"
+    )
 
 
 def not_a_session(op: str, given: object) -> SessionError:

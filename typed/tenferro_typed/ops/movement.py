@@ -55,6 +55,7 @@ class MovementOps(TensorBase[T]):
         first, last = as_ints("slice", "starts", starts), as_ints("slice", "limits", limits)
         return unary(primitives.slice, self, session, starts=first, limits=last, strides=steps)
 
+    @named
     def pad(
         self,
         value: Self | complex,
@@ -79,6 +80,7 @@ class MovementOps(TensorBase[T]):
         )
         return like(self, padded)
 
+    @named
     def reverse(self, axes: Axes, session: BackendSession) -> Self:
         """With the order of elements reversed along `axes`."""
         flipped = tuple(sorted(as_axes("reverse", axes, self.ndim)))
@@ -193,6 +195,7 @@ class MovementOps(TensorBase[T]):
         return tuple(like(self, piece.squeeze(axis, session)) for piece in slices)
 
 
+@named
 def concatenate(
     tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession
 ) -> TypedTensor[T]:

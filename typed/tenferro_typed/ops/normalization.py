@@ -72,10 +72,12 @@ class NormalizationOps(TensorBase[T]):
 
     __slots__ = ()
 
+    @named
     def softmax(self: FloatTensor, axis: int, session: BackendSession) -> FloatTensor:
         """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN."""
         return along(normalization.softmax, self, axis, session)
 
+    @named
     def log_softmax(self: FloatTensor, axis: int, session: BackendSession) -> FloatTensor:
         """x - log(sum(exp(x))). A slice of -inf alone gives -inf."""
         return along(normalization.log_softmax, self, axis, session)
@@ -94,6 +96,7 @@ class NormalizationOps(TensorBase[T]):
         """`log_softmax` of the entries where `mask`, broadcast to x, is true. The rest are -inf."""
         return _masked(normalization.masked_log_softmax, self, mask, axis, session)
 
+    @named
     def layer_norm(
         self: FloatTensor,
         axis: int,
@@ -108,6 +111,7 @@ class NormalizationOps(TensorBase[T]):
         """
         return _normalized(normalization.layer_norm, self, axis, weight, bias, eps, session)
 
+    @named
     def rms_norm(
         self: FloatTensor,
         axis: int,

@@ -73,12 +73,14 @@ class OrderingOps(TensorBase[T]):
         """The index of the first NaN or least element. `None` gives a column-major flat one."""
         return _position(ordering.argmin, erased(self), axis, keepdims, session)
 
+    @named
     def sort(
         self: OrderedTensor, axis: int, session: BackendSession, *, descending: bool = False
     ) -> OrderedTensor:
         """The elements in order along an axis."""
         return _ordered(ordering.sort, self, axis, descending, session)
 
+    @named
     def argsort(
         self: TensorBase[Real | bool_],
         axis: int,

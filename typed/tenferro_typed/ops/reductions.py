@@ -133,54 +133,63 @@ class ReductionOps(TensorBase[T]):
 
     __slots__ = ()
 
+    @named
     def reduce_sum(
         self: NumberTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> NumberTensor:
         """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation."""
         return _reduce(reductions.reduce_sum, self, axes, session, keepdims)
 
+    @named
     def reduce_prod(
         self: NumberTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> NumberTensor:
         """The product, which is 1 for no elements."""
         return _reduce(reductions.reduce_prod, self, axes, session, keepdims)
 
+    @named
     def reduce_max(
         self: RealTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> RealTensor:
         """The greatest element, or NaN if there is one. No elements is an error."""
         return _reduce(reductions.reduce_max, self, axes, session, keepdims)
 
+    @named
     def reduce_min(
         self: RealTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> RealTensor:
         """The least element, or NaN if there is one. No elements is an error."""
         return _reduce(reductions.reduce_min, self, axes, session, keepdims)
 
+    @named
     def reduce_mean(
         self: InexactTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> InexactTensor:
         """The sum over the count, which is NaN for no elements."""
         return _reduce(reductions.reduce_mean, self, axes, session, keepdims)
 
+    @named
     def reduce_sum_squares(
         self: FloatTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> FloatTensor:
         """The sum of x²."""
         return _reduce(reductions.reduce_sum_squares, self, axes, session, keepdims)
 
+    @named
     def logsumexp(
         self: FloatTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> FloatTensor:
         """log(sum(exp(x))), which never overflows."""
         return _reduce(reductions.logsumexp, self, axes, session, keepdims)
 
+    @named
     def reduce_all(
         self: TensorBase[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> TypedTensor[bool_]:
         """Whether every element is true."""
         return _reduce(reductions.reduce_all, erased(self), axes, session, keepdims)
 
+    @named
     def reduce_any(
         self: TensorBase[bool_], axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> TypedTensor[bool_]:
@@ -300,10 +309,12 @@ class ReductionOps(TensorBase[T]):
         result = _narrowed(result, self, session)
         return with_kept_axes(result, self.shape, found, session) if keepdims else result
 
+    @named
     def cumsum(self: NumberTensor, axis: int, session: BackendSession) -> NumberTensor:
         """The running sum along an axis."""
         return along(reductions.cumsum, self, axis, session)
 
+    @named
     def cumprod(self: NumberTensor, axis: int, session: BackendSession) -> NumberTensor:
         """The running product along an axis."""
         return along(reductions.cumprod, self, axis, session)

@@ -51,6 +51,7 @@ class ShapeOps(TensorBase[T]):
         primitives.reshape.rule(self._spec, shape=extents)
         return like(self, reshaped("reshape", erased(self), extents, order, session))
 
+    @named
     def transpose(self, perm: Sequence[int], session: BackendSession) -> Self:
         """The tensor whose axis `i` is this one's axis `perm[i]`."""
         axes = as_ints("transpose", "perm", perm)

@@ -1,4 +1,4 @@
 """Every built-in primitive, one family to a module."""
 
-PRIVATE = frozenset({"scaled_moment", "sech_squared"})
-"""The composites that only serve other ops, and that `tenferro.primitives` leaves out."""
+PRIVATE = frozenset({"host_call", "scaled_moment", "sech_squared"})
+"""The primitives that only serve other ops, and that `tenferro.primitives` leaves out."""
