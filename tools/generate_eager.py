@@ -30,7 +30,7 @@ HOMES = {
     "typing": "TYPE_CHECKING Any Literal Self overload",
     "numpy.typing": "NDArray",
     "tenferro_typed.dtypes": "Floating Inexact Integer MadeOf Number ReadAs Real Scalar StoredAs "
-    "bool_ int64",
+    "bool_ complex64 complex128 float32 float64 int64",
     "tenferro_typed.tensor_base": "TensorBase T U",
     "tenferro_typed.ops.conversion": "_Number",
     "tenferro_typed.ops.host": "_Nested _NumPy _Python",
@@ -98,6 +98,9 @@ def forwarder(method: ast.FunctionDef, reads_host: bool) -> str:
     body = f"return {value}"
     if value == call or "self: Any" in head:
         body = f"result: {result} = {value}\n        return result"
+    handed_on = [p for p in (*positional, *method.args.kwonlyargs) if p.arg != "session"]
+    if others := [p.arg for p in handed_on if passed(method.name, p) != p.arg]:
+        body = f"self = self._joined({method.name!r}, {', '.join(others)})\n        {body}"
     return f'    {head}\n        """{ast.get_docstring(method, clean=False)}"""\n        {body}'
 
 

@@ -23,6 +23,7 @@ from .._tracing import trees
 from .._tracing.arguments import Argument
 from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
+from .._tracing.layers import keeps_history
 from .._tracing.listing import listing
 from .._tracing.programs import guards_of_call, trace_call
 from ..ad._custom_call import apply_custom_call
@@ -108,14 +109,14 @@ class Compiled(Generic[_P, _R_co]):
             or session._closed
             or (guards and broken_guard(guards))
         ):
-            return self._call(arguments, options)
+            return self._call(*arguments, **options)
         device, run = session._device, [kernel]
         for position, spec, fixed in pattern:
             x = arguments[position]
             if type(x) is TypedTensor and x._spec == spec and x._owner == device:
                 run.append(x._data)
             elif x is not fixed:
-                return self._call(arguments, options)
+                return self._call(*arguments, **options)
         try:
             storages = quiet().run(*run)
         except Exception as error:
@@ -125,10 +126,13 @@ class Compiled(Generic[_P, _R_co]):
             result = _new(TypedTensor)
             result._data, result._spec, result._owner = storages[0], specs[0], device
         else:
-            result = structure.unflatten(map(wrap_storage, storages, specs, repeat(device)))
+            result = trees.unflatten(
+                structure, map(wrap_storage, storages, specs, repeat(device)), session
+            )
         return result  # type: ignore[no-any-return]
 
-    def _call(self, arguments: Sequence[object], options: Mapping[str, object]) -> _R_co:
+    @keeps_history
+    def _call(self, /, *arguments: object, **options: object) -> _R_co:
         given, session = split_session("compile", arguments)
         entry, operands = self._entry(given, options, session)
         operands += entry.captured
@@ -153,7 +157,7 @@ class Compiled(Generic[_P, _R_co]):
             results = results[: len(entry.traced.plain.program.outputs)]
         else:
             results = apply_custom_call(entry.traced, operands, session)
-        result: _R_co = trees.unflatten(entry.structure, results)
+        result: _R_co = trees.unflatten(entry.structure, results, session)
         return result
 
     def explain(self, *arguments: _P.args, **options: _P.kwargs) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.dtypes import DType, check_dtype, float64
@@ -14,10 +14,14 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, as_int, as_ints, checked_spec
 from tenferro_typed.tensor import TypedTensor
 
+from .._tracing.layers import takes_layers
 from .notation import Equation, hashable_equation, network_of
 from .plan import EinsumPlan, N, specs_of
 from .search import found_path
 from .tree import Path, hashable_path, tree_of
+
+if TYPE_CHECKING:
+    from .._eager.tensor import EagerTensor
 
 _plans: BoundedCache[Hashable, EinsumPlan] = BoundedCache(1024)
 
@@ -55,6 +59,7 @@ def _integer_lists(op: str, what: str, lists: Any) -> tuple[Shape, ...]:
     return tuple([as_ints(op, what, entries) for entries in lists])
 
 
+@overload
 def einsum(
     equation: Equation,
     operands: Sequence[TypedTensor[N]],
@@ -62,7 +67,25 @@ def einsum(
     *,
     path: Path | None = None,
     memory_limit: int | None = None,
-) -> TypedTensor[N]:
+) -> TypedTensor[N]: ...
+@overload
+def einsum(
+    equation: Equation,
+    operands: Sequence[EagerTensor[N]],
+    session: BackendSession = ...,
+    *,
+    path: Path | None = None,
+    memory_limit: int | None = None,
+) -> EagerTensor[N]: ...
+@takes_layers
+def einsum(
+    equation: Equation,
+    operands: Sequence[Any],
+    session: Any = None,
+    *,
+    path: Path | None = None,
+    memory_limit: int | None = None,
+) -> Any:
     """Multiply the operands, and sum over each label that the output lacks.
 
     `equation` is in NumPy's notation, as in `"ij,jk->ik"`, with any characters as labels. It may
@@ -108,6 +131,7 @@ def einsum_plan(
     )
 
 
+@overload
 def ncon(
     operands: Sequence[TypedTensor[N]],
     labels: Sequence[Sequence[int]],
@@ -115,7 +139,25 @@ def ncon(
     *,
     path: Path | None = None,
     memory_limit: int | None = None,
-) -> TypedTensor[N]:
+) -> TypedTensor[N]: ...
+@overload
+def ncon(
+    operands: Sequence[EagerTensor[N]],
+    labels: Sequence[Sequence[int]],
+    session: BackendSession = ...,
+    *,
+    path: Path | None = None,
+    memory_limit: int | None = None,
+) -> EagerTensor[N]: ...
+@takes_layers
+def ncon(
+    operands: Sequence[Any],
+    labels: Sequence[Sequence[int]],
+    session: Any = None,
+    *,
+    path: Path | None = None,
+    memory_limit: int | None = None,
+) -> Any:
     """Contract a network in which each positive label joins two axes and is summed over.
 
     The labels -1, -2, ... mark the result's axes, in that order. Joined axes have equal extents:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from tenferro_typed.dtypes import HALVES, Complex, DType, Inexact, Number, require_kind
 from tenferro_typed.errors import (
@@ -20,9 +20,13 @@ from tenferro_typed.spec import Shape, TensorSpec, checked_spec
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import TensorBase, not_a_tensor
 
+from .._tracing.layers import first_layer
 from .execution import Execution
 from .slicing import MAX_SLICES, Slicing, finer_slicings, multiplications, peak_elements, unsliced
 from .tree import Tree, size_of
+
+if TYPE_CHECKING:
+    from .._eager.tensor import EagerTensor
 
 N = TypeVar("N", bound=Number)
 
@@ -135,10 +139,18 @@ class EinsumPlan:
         each = 8 if issubclass(self._dtype, Complex) else 2
         return [each * terms for terms in multiplications(self._tree, self._slicing)]
 
+    @overload
     def __call__(
         self, operands: Sequence[TypedTensor[N]], session: BackendSession
-    ) -> TypedTensor[N]:
+    ) -> TypedTensor[N]: ...
+    @overload
+    def __call__(
+        self, operands: Sequence[EagerTensor[N]], session: BackendSession = ...
+    ) -> EagerTensor[N]: ...
+    def __call__(self, operands: Sequence[Any], session: Any = None) -> Any:
         """Contract tensors that have the planned shapes."""
+        if type(operands) in (list, tuple) and (layer := first_layer(operands)) is not None:
+            return layer._run_function(self.__call__, (operands,), {"session": session})
         return self._suited("einsum", operands)._run("einsum", operands, session)
 
     def _suited(self, op: str, operands: Sequence[Tensor]) -> EinsumPlan:

@@ -28,6 +28,7 @@ from .._tracing import trees
 from .._tracing.arguments import Argument
 from .._tracing.bodies import closed
 from .._tracing.boundary import check_callable
+from .._tracing.layers import Layer, keeps_history
 from .._tracing.programs import Tracing
 from ..ad._custom import _Checkpoint
 from ..ad._custom_call import custom_call
@@ -110,6 +111,8 @@ def _traced(
 def _predicate(op: str, what: str, pred: Any, s: BackendSession) -> Tensor:
     if isinstance(pred, bool | np.bool_):
         return s._scalar(op, bool(pred), bool_)
+    if isinstance(pred, Layer):
+        (pred,), _ = trees.flatten(op, pred)
     if type(pred) is not TypedTensor:
         raise InvalidArgumentError(f"{op}: {what} must be a bool tensor, got {type(pred).__name__}")
     if pred.dtype is not bool_:
@@ -124,8 +127,9 @@ def _predicate(op: str, what: str, pred: Any, s: BackendSession) -> Tensor:
     return pred.reshape((), s) if pred.shape else pred
 
 
+@keeps_history
 def cond(
-    pred: TypedTensor[bool_] | bool,
+    pred: TypedTensor[bool_] | Layer[bool_] | bool,
     on_true: Callable[[_X, BackendSession], _Y],
     on_false: Callable[[_X, BackendSession], _Y],
     operand: _X,
@@ -142,7 +146,7 @@ def cond(
 
     def branch(name: str, f: Callable[..., object]) -> Program:
         def flat(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-            given = argument.with_tensors(iter(tensors))
+            given = argument.with_tensors(iter(tensors), s)
             results, nested = _flattened(op, f"the result of {name}", f(given, s))
             returned.append(nested)
             return results
@@ -157,12 +161,13 @@ def cond(
     results: Sequence[Tensor] = ()
     if returned[0].specs:
         results = session.apply_many(control.cond, *operands, on_true=first, on_false=second)
-    result: _Y = trees.unflatten(returned[0].structure, results)
+    result: _Y = trees.unflatten(returned[0].structure, results, session)
     return result
 
 
+@keeps_history
 def while_loop(
-    keep_going: Callable[[_Carry, BackendSession], TypedTensor[bool_]],
+    keep_going: Callable[[_Carry, BackendSession], TypedTensor[bool_] | Layer[bool_]],
     body: Callable[[_Carry, BackendSession], _Carry],
     state: _Carry,
     session: BackendSession,
@@ -180,11 +185,11 @@ def while_loop(
         raise InvalidArgumentError(f"{op}: the state holds no tensor, so no step could change it")
 
     def test(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        pred = keep_going(trees.unflatten(given.structure, tensors), s)
+        pred = keep_going(trees.unflatten(given.structure, tensors, s), s)
         return [_predicate(op, "the result of keep_going", pred, s)]
 
     def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        returned = body(trees.unflatten(given.structure, tensors), s)
+        returned = body(trees.unflatten(given.structure, tensors, s), s)
         results, found = _flattened(op, "the result of body", returned)
         given.check(op, "the state that body returns", found, "the state given")
         return results
@@ -195,10 +200,11 @@ def while_loop(
     results = session.apply_many(
         control.while_loop, *leaves, *map(session.upload, captured), keep_going=tested, body=stepped
     )
-    final: _Carry = trees.unflatten(given.structure, results)
+    final: _Carry = trees.unflatten(given.structure, results, session)
     return final
 
 
+@keeps_history
 def scan(
     body: Callable[[_Carry, _X, BackendSession], tuple[_Carry, _Y]],
     carry: _Carry,
@@ -222,8 +228,8 @@ def scan(
     length, count, outputs = _length(whole, length), len(carried), []
 
     def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        x = trees.unflatten(whole.structure, tensors[count:])
-        returned: object = body(trees.unflatten(given.structure, tensors[:count]), x, s)
+        x = trees.unflatten(whole.structure, tensors[count:], s)
+        returned: object = body(trees.unflatten(given.structure, tensors[:count], s), x, s)
         if not (isinstance(returned, tuple) and len(returned) == 2):
             size = f" of {len(returned)}" if isinstance(returned, tuple) else ""
             raise InvalidArgumentError(
@@ -249,8 +255,8 @@ def scan(
             length=length,
             reverse=reverse,
         )
-    final = trees.unflatten(given.structure, results[:count])
-    return final, trees.unflatten(outputs[0], results[count:])
+    final = trees.unflatten(given.structure, results[:count], session)
+    return final, trees.unflatten(outputs[0], results[count:], session)
 
 
 def _length(xs: _Nested, length: object) -> int:

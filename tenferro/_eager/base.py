@@ -25,6 +25,7 @@ from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import HOST, T_co, TensorBase
 
+from .._tracing.layers import Layer
 from .loans import LentTensor
 from .recording import EagerTape
 
@@ -35,7 +36,7 @@ _Values = TypeVar("_Values")
 _new = object.__new__
 
 
-class EagerBase(Generic[T_co]):
+class EagerBase(Layer[T_co]):
     """An `EagerTensor` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
     __slots__ = ("_leaf", "_tape", "_tensor")
@@ -115,20 +116,50 @@ class EagerBase(Generic[T_co]):
         made = _new(type(self))
         made._tape = tape = self._tape
         # An op with nothing to do may give back its operand, history and all.
-        made._tensor = tape.plain(result) if tape.paused else result
+        made._tensor = tape.constant(result) if tape.paused else result
         return made
 
     def _wrap(self, result: Tensor) -> EagerTensor[Any]:
         return self._like(result)  # type: ignore[return-value]
+
+    @property
+    def _as_ops_see(self) -> Any:
+        """What a compiled function that captures this tensor depends on."""
+        return self._tape.plain(self._tensor) if self._tape.paused else self._tensor
+
+    def _joined(self, op: str, *others: object) -> Self:
+        """This tensor on the innermost of its own session and those of an op's other operands."""
+        for other in others:
+            if isinstance(other, EagerBase):
+                if other._tape.depth > self._tape.depth:
+                    self = self._captured_by(op, other._tape)
+            elif type(other) is list or type(other) is tuple:
+                self = self._joined(op, *other)
+        return self
+
+    def _captured_by(self, op: str, inner: EagerTape) -> Self:
+        """This tensor as a constant of a session that runs inside its own."""
+        outer = self._tape
+        if outer.depth >= inner.depth:
+            raise SessionError(
+                f"{op}: the tensors belong to different sessions; move one with x.to(session)"
+            )
+        tensor = self._plain() if outer.paused else self._current()
+        if outer.node(tensor) is not None and not outer.transforms:
+            raise SessionError(
+                f"{op}: a captured {self.spec} tensor requires a gradient, but no argument of the "
+                "transform is an EagerTensor of its session; pass it as one, or detach() it"
+            )
+        made = _new(type(self))
+        made._tensor, made._tape = tensor, inner
+        return made
 
     def _operand(self, op: str, value: object) -> Any:
         """An argument as the op itself takes it, and judges it."""
         if not isinstance(value, EagerBase):
             return value
         if value._tape is not self._tape:
-            raise SessionError(
-                f"{op}: the tensors belong to different sessions; move one with x.to(session)"
-            )
+            return value._captured_by(op, self._tape)._tensor
         held = value._tensor
         return held.current() if type(held) is LentTensor else held
 

@@ -18,14 +18,16 @@ from tenferro_typed.errors import (
     TenferroError,
     UnsupportedDTypeError,
 )
-from tenferro_typed.ops.dispatch import operand, rename
-from tenferro_typed.primitive import Preset
+from tenferro_typed.ops.dispatch import binary, operand, rename
+from tenferro_typed.primitive import Preset, Primitive
+from tenferro_typed.primitives import elementwise
 from tenferro_typed.primitives.products import DotGeneralConfig, dot_general
 from tenferro_typed.tensor import TypedTensor
 from tenferro_typed.tensor_base import T_co, TensorBase, U
 
 from . import subscripts
 from .base import (
+    AnyEager,
     BitsEager,
     EagerBase,
     InexactEager,
@@ -77,28 +79,30 @@ class Operators(EagerBase[T_co]):
     __array_ufunc__ = None
 
     def __add__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.add(self._operand("add", rhs), self._tape))
+        return _binary(elementwise.add, self, rhs)
 
     def __sub__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.sub(self._operand("sub", rhs), self._tape))
+        return _binary(elementwise.sub, self, rhs)
 
     def __mul__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.mul(self._operand("mul", rhs), self._tape))
+        return _binary(elementwise.mul, self, rhs)
 
     def __truediv__(self: InexactEager, rhs: InexactEager | complex) -> InexactEager:
         refuse_integers("/", self)
-        return self._like(self._tensor.div(self._operand("div", rhs), self._tape))
+        return _binary(elementwise.div, self, rhs)
 
     def __floordiv__(self: RealEager, rhs: RealEager | float) -> RealEager:
-        return self._like(self._tensor.floor_div(self._operand("floor_div", rhs), self._tape))
+        return _method("floor_div", self, rhs)
 
     def __mod__(self: RealEager, rhs: RealEager | float) -> RealEager:
-        return self._like(self._tensor.mod(self._operand("mod", rhs), self._tape))
+        return _method("mod", self, rhs)
 
     def __pow__(self: NumberEager, rhs: NumberEager | complex) -> NumberEager:
-        return self._like(self._tensor.pow(self._operand("pow", rhs), self._tape))
+        return _binary(elementwise.pow, self, rhs)
 
     def __matmul__(self: NumberEager, rhs: NumberEager) -> NumberEager:
+        if getattr(rhs, "_tape", None) is not self._tape:
+            self = self._joined("batch_matmul", rhs)
         x, y = self._tensor, self._operand("batch_matmul", rhs)
         ranks = len(x._spec[0]), len(y._spec[0]) if type(y) is TypedTensor else 0
         if (params := _UNBATCHED.get(ranks)) is None:
@@ -110,13 +114,13 @@ class Operators(EagerBase[T_co]):
             raise
 
     def __radd__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(self._tensor.add(lhs, self._tape))
+        return _binary(elementwise.add, self, lhs)
 
     def __rsub__(self: NumberEager, lhs: complex) -> NumberEager:
         return self._like(_left("sub", lhs, self).sub(self._current(), self._tape))
 
     def __rmul__(self: NumberEager, lhs: complex) -> NumberEager:
-        return self._like(self._tensor.mul(lhs, self._tape))
+        return _binary(elementwise.mul, self, lhs)
 
     def __rtruediv__(self: InexactEager, lhs: complex) -> InexactEager:
         refuse_integers("/", self)
@@ -147,16 +151,13 @@ class Operators(EagerBase[T_co]):
         return self._like(self._tensor.abs(self._tape))
 
     def __and__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
-        other = self._operand("bitwise_and", rhs)
-        return self._like(self._tensor.bitwise_and(other, self._tape))
+        return _method("bitwise_and", self, rhs)
 
     def __or__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
-        other = self._operand("bitwise_or", rhs)
-        return self._like(self._tensor.bitwise_or(other, self._tape))
+        return _method("bitwise_or", self, rhs)
 
     def __xor__(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
-        other = self._operand("bitwise_xor", rhs)
-        return self._like(self._tensor.bitwise_xor(other, self._tape))
+        return _method("bitwise_xor", self, rhs)
 
     def __rand__(self: BitsEager, lhs: int) -> BitsEager:
         return self._like(self._tensor.bitwise_and(lhs, self._tape))
@@ -171,11 +172,10 @@ class Operators(EagerBase[T_co]):
         return self._like(self._tensor.bitwise_not(self._tape))
 
     def __lshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
-        return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._tape))
+        return _method("shift_left", self, rhs)
 
     def __rshift__(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
-        other = self._operand("shift_right", rhs)
-        return self._like(self._tensor.shift_right(other, self._tape))
+        return _method("shift_right", self, rhs)
 
     def __rlshift__(self: IntegerEager, lhs: int) -> IntegerEager:
         return self._like(_left("shift_left", lhs, self).shift_left(self._current(), self._tape))
@@ -186,27 +186,27 @@ class Operators(EagerBase[T_co]):
     def __eq__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._wrap(self._tensor.eq(self._operand("eq", rhs), self._tape))
+        return _compared("eq", self, rhs)
 
     def __ne__(self, rhs: Self | complex) -> EagerTensor[bool_]:  # type: ignore[override]
         if not _is_numeric(rhs):
             return NotImplemented
-        return self._wrap(self._tensor.ne(self._operand("ne", rhs), self._tape))
+        return _compared("ne", self, rhs)
 
     def __hash__(self) -> int:
         return id(self)
 
     def __lt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._tape))
+        return _compared("lt", self, rhs)
 
     def __le__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.le(self._operand("le", rhs), self._tape))
+        return _compared("le", self, rhs)
 
     def __gt__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._tape))
+        return _compared("gt", self, rhs)
 
     def __ge__(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
-        return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._tape))
+        return _compared("ge", self, rhs)
 
     def __bool__(self) -> bool:
         return bool(_number("bool", self))
@@ -232,6 +232,7 @@ class Operators(EagerBase[T_co]):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Key) -> Self:
+        self = self._joined("x[...]", key)
         places = key_of("x[...]", self, key)
         return self._like(subscripts.read(self._current(), places, self._tape))
 
@@ -243,6 +244,27 @@ class Operators(EagerBase[T_co]):
 
 class _NoLength(RankMismatchError, TypeError):
     """Python and NumPy take a `TypeError` from `len` to mean that an object is no sequence."""
+
+
+def _method(op: str, x: AnyEager, rhs: object) -> AnyEager:
+    x = x._joined(op, rhs)
+    return x._like(getattr(x._tensor, op)(x._operand(op, rhs), x._tape))
+
+
+def _compared(op: str, x: Any, rhs: object) -> EagerTensor[bool_]:
+    mask: EagerTensor[bool_] = _method(op, x, rhs)
+    return mask
+
+
+def _binary(primitive: Primitive, x: AnyEager, rhs: Any) -> AnyEager:
+    """`_method` for an op that is one primitive. Such ops are most of a formula."""
+    tape, tensor = x._tape, x._tensor
+    if type(tensor) is TypedTensor:
+        if type(rhs) is float or type(rhs) is int:
+            return x._like(binary(primitive, tensor, rhs, tape))
+        if type(rhs) is type(x) and rhs._tape is tape and type(rhs._tensor) is TypedTensor:
+            return x._like(tape._binary(primitive, tensor, rhs._tensor))
+    return _method(primitive.name, x, rhs)
 
 
 def _left(op: str, lhs: object, x: EagerBase[Any]) -> Any:

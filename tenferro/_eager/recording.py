@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from tenferro_typed.backend import KernelSession
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.primitives.shape import stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
-from tenferro_typed.tensor_base import T
+from tenferro_typed.tensor_base import T, Trace
 
 from ..ad._graph import Node
 from ..ad._session import new_trace
@@ -26,6 +28,12 @@ class EagerTape(Tape):
         self.paused = 0
         # Whether a tensor with a history has gone from here to another device.
         self.has_sent = False
+        # Whether any tensor has asked for a gradient here.
+        self.has_leaves = False
+        # The transforms now running on this tape, inside which its histories may be used.
+        self.transforms = 0
+        # A transform opens its session after the one that it wraps, so the later is the inner.
+        self.depth = 0 if isinstance(parent, KernelSession) else parent._serial
         self._own = self.trace
 
     @staticmethod
@@ -41,6 +49,13 @@ class EagerTape(Tape):
         value: Tensor = x._data[0] if getattr(x, "_owner", None) is self._own else x
         return value
 
+    def constant(self, x: Tensor) -> Tensor:
+        """A tensor through which no gradient flows, this tape's or an enclosing transform's."""
+        value = self.plain(x)
+        return (
+            self.parent._unary(stop_gradient, value) if isinstance(value._owner, Trace) else value
+        )
+
     def node(self, x: Tensor) -> Node | None:
         """The history of a tensor, if it requires a gradient."""
         return x._data[1] if x._owner is self._own else None
@@ -54,11 +69,22 @@ class EagerTape(Tape):
         return Tape(self.parent, self._own)
 
     @contextmanager
+    def beneath_transform(self, session: BackendSession) -> Iterator[BackendSession]:
+        """This tape around `session`, for a transform to wrap. Eager results on it are ours."""
+        view = _Forgetting(self, session) if self.paused else Tape(session, self._own)
+        vars(view)["_eager"] = self
+        self.transforms += 1
+        try:
+            yield view
+        finally:
+            self.transforms -= 1
+
+    @contextmanager
     def pause(self) -> Iterator[None]:
         """Record nothing for the length of a block. Blocks may nest or overlap."""
         # Under another trace every tensor looks constant, so recorded ops need no test of a flag.
         self.paused += 1
-        self.trace, self.inner = new_trace(self.device), _Forgetting(self)
+        self.trace, self.inner = new_trace(self.device), _Forgetting(self, self.parent)
         try:
             yield
         finally:
@@ -70,8 +96,8 @@ class EagerTape(Tape):
 class _Forgetting(Tape):
     """Takes the history off each operand on its way to a paused tape's session."""
 
-    def __init__(self, tape: EagerTape) -> None:
-        super().__init__(tape.parent)
+    def __init__(self, tape: EagerTape, inner: BackendSession) -> None:
+        super().__init__(inner)
         self._plain = tape.plain
 
     def unwrap(self, x: Any) -> tuple[Any, Any]:

@@ -9,11 +9,12 @@ import numpy as np
 
 from tenferro_typed.dtypes import bool_, int64
 from tenferro_typed.errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
+from tenferro_typed.ops.dispatch import check_stretches, operand
 from tenferro_typed.ops.walks import Walk, constant, index_tensor, positions
 from tenferro_typed.primitives.indexing import index_out_of_bounds
 from tenferro_typed.primitives.shape import iota
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import Shape, broadcast_shapes, checked_spec, replaced
+from tenferro_typed.spec import Shape, broadcast_shapes, check_same_dtype, checked_spec, replaced
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 
@@ -46,7 +47,53 @@ def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
 def written(x: Tensor, key: tuple[Any, ...], values: object, s: BackendSession) -> Tensor:
     """`x` as `x[key] = values` would leave it."""
     op = "x[...] = values"
+    if (selected := _selected(op, x, key, values, s)) is not None:
+        return selected
     return _walk(op, x, *_picks(op, x, key, s), s).write(op, x, values, "set", s)
+
+
+def _selected(
+    op: str, x: Tensor, key: tuple[Any, ...], values: object, s: BackendSession
+) -> Tensor | None:
+    """A write through one mask as a choice between old and new, if every place gets the same.
+
+    No shape then depends on the mask's values, so the write can be compiled and batched.
+    """
+    masks = [at for at, entry in enumerate(key) if _is_mask(entry)]
+    others = [entry for entry in key if not _is_mask(entry)]
+    if len(masks) != 1 or not all(map(_is_basic, others)):
+        return None
+    (at,), given = masks, operand(op, values, x.dtype, s)
+    mask = key[at]
+    # The part of x that the rest of the key picks, with all of each masked axis.
+    wider = (*key[:at], *[_WHOLE] * mask.ndim, *key[at + 1 :])
+    picks, _ = _picks(op, x, wider, s)
+    has_gap = any(entry is ... for entry in key[:at])
+    first = len(picks) - len(wider) + at if has_gap else at
+    _check_mask(op, x, mask, sum(pick.axis is not None for pick in picks[:first]))
+    old = read(x, wider, s)
+    before = sum(isinstance(pick.places, range) for pick in picks[:first])
+    after = old.ndim - before - mask.ndim
+    # NumPy puts one axis for the masked places where they stood, or first if an int stands apart.
+    pointwise = [n for n, e in enumerate(key) if n == at or isinstance(e, int | np.integer)]
+    together = pointwise[-1] - pointwise[0] < len(pointwise)
+    extents = [1] * (before + 1 + after - given.ndim) + list(given.shape)
+    if len(extents) != before + 1 + after or extents.pop(before if together else 0) != 1:
+        return None
+    check_same_dtype(op, x.dtype, given.dtype)
+    aligned = (*extents[:before], *[1] * mask.ndim, *extents[before:])
+    check_stretches(op, "a value tensor", aligned, old.shape)
+    new: Tensor = mask.reshape((*mask.shape, *[1] * after), s).where_select(
+        given.reshape(aligned, s) if given.shape else given, old, s
+    )
+    if all(entry is ... or entry == _WHOLE for entry in others):
+        return new
+    return _walk(op, x, picks, True, s).write(op, x, new, "set", s)
+
+
+def _is_basic(entry: object) -> bool:
+    is_int = isinstance(entry, int | np.integer) and not isinstance(entry, bool)
+    return is_int or entry is None or entry is ... or isinstance(entry, slice)
 
 
 def _ascending(run: range) -> tuple[int, int, int]:
@@ -122,13 +169,17 @@ def _places(op: str, entry: Any, extent: int, s: BackendSession) -> int | range 
         ) from None
 
 
-def _mask_picks(op: str, x: Tensor, mask: Tensor, axis: int, s: BackendSession) -> list[_Pick]:
+def _check_mask(op: str, x: Tensor, mask: Tensor, axis: int) -> None:
     covered = x.shape[axis : axis + mask.ndim]
     if mask.shape != covered:
         raise ShapeMismatchError(
             f"{op}: a mask of shape {mask.shape} does not match {covered}, "
             f"from axis {axis} of shape {x.shape}"
         )
+
+
+def _mask_picks(op: str, x: Tensor, mask: Tensor, axis: int, s: BackendSession) -> list[_Pick]:
+    _check_mask(op, x, mask, axis)
     if mask.ndim == 0:
         return [_Pick(None, s.apply(iota, length=int(s.item(mask))))]
     columns = mask.nonzero(s, order="C").unstack(1, s)

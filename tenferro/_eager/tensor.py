@@ -25,6 +25,7 @@ from .._tracing import trees
 from .._tracing.boundary import check_callable
 from .backward import Leaf, new_totals, transfer
 from .base import EagerBase
+from .crossing import Crossing, call
 from .operators import Operators
 from .ops import EagerOps
 from .recording import EagerTape
@@ -37,7 +38,7 @@ _Python = TypeVar("_Python")
 
 
 @final
-class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
+class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T]):
     """A tensor together with a session: every op without that argument, operators, and gradients.
 
     Ops on a tensor that `requires_grad` are recorded, and `backward()` then adds to its `grad`.
@@ -110,11 +111,11 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         seed = seed if create else self._tape.plain(seed)
         totals = new_totals(self._current(), seed, self._tape, retain=retain, create_graph=create)
         for leaf, total in totals.items():
-            leaf.grad = _made(total, leaf.tape)
+            leaf.grad = self._on(leaf.tape, total)
 
     def detach(self) -> EagerTensor[T]:
         """The same values with no history. Nothing is copied, yet writes to either stay its own."""
-        return self._like(self.value)
+        return self._like(self._tape.constant(self._current()))
 
     def clone(self) -> EagerTensor[T]:
         """A tensor to write to apart from this one, through which the gradient still flows."""
@@ -123,8 +124,10 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
     def to(self, session: BackendSession) -> EagerTensor[T]:
         """This tensor on another session and its device. The gradient flows back."""
         target, source = EagerTape.of("to", session), self._tape
+        if source.transforms and target.depth > source.depth:
+            return self._captured_by("to", target)
         record = not (source.paused or target.paused)
-        return _made(transfer(self._current(), source, target, record=record), target)
+        return self._on(target, transfer(self._current(), source, target, record=record))
 
     def as_typed(self, dtype: type[U]) -> EagerTensor[U]:
         """This very tensor with its static type narrowed. The dtype is checked."""
@@ -143,13 +146,13 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
     @staticmethod
     def concatenate(tensors: Sequence[EagerTensor[U]], axis: int) -> EagerTensor[U]:
         """The tensors end to end along an axis."""
-        joined: EagerTensor[U] = _call("concatenate", movement.concatenate, (tensors, axis), {})
+        joined: EagerTensor[U] = call("concatenate", movement.concatenate, (tensors, axis), {})
         return joined
 
     @staticmethod
     def stack(tensors: Sequence[EagerTensor[U]], axis: int) -> EagerTensor[U]:
         """The tensors side by side along a new axis."""
-        joined: EagerTensor[U] = _call("stack", movement.stack, (tensors, axis), {})
+        joined: EagerTensor[U] = call("stack", movement.stack, (tensors, axis), {})
         return joined
 
     @staticmethod
@@ -159,7 +162,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         Arguments and results may be nested. The gradient flows through.
         """
         check_callable("call", function)
-        return _call("call", function, arguments, options)
+        return call("call", function, arguments, options)
 
     def __repr__(self) -> str:
         text = repr(self.value).replace("TypedTensor", "EagerTensor", 1)
@@ -202,6 +205,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Generic[T]):
         if not self.is_leaf:
             raise InvalidArgumentError(f"{op}: only a leaf can stop recording; use detach()")
         require_kind(f"{op} (with a gradient)", self.dtype, Inexact)
+        self._tape.has_leaves = True
         self._tensor = self._tape.linked(self.value, self._own_leaf() if wanted else None)
 
     def _matching(self, op: str, gradient: object) -> Tensor:
@@ -234,30 +238,4 @@ def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> E
     return a.repeat(repeats, axis)
 
 
-def _made(tensor: Tensor, tape: EagerTape) -> EagerTensor[Any]:
-    made: EagerTensor[Any] = object.__new__(EagerTensor)
-    made._tensor, made._tape = tensor, tape
-    return made
-
-
-def _call(
-    op: str,
-    function: Callable[..., object],
-    arguments: Sequence[object],
-    options: dict[str, object],
-) -> Any:
-    given = [(value, *trees.flatten_any(value)) for value in (*arguments, *options.values())]
-    first = next((x for _, leaves, _ in given for x in leaves if isinstance(x, EagerBase)), None)
-    if first is None:
-        raise InvalidArgumentError(f"{op}: needs at least one EagerTensor, for its session")
-    plain = [
-        trees.unflatten(structure, [first._operand(op, x) for x in leaves])
-        if any(isinstance(x, EagerBase) for x in leaves)
-        else value
-        for value, leaves, structure in given
-    ]
-    keywords = dict(zip(options, plain[len(arguments) :], strict=True))
-    returned = function(*plain[: len(arguments)], first._tape, **keywords)
-    results, structure = trees.flatten_any(returned)
-    wrapped = [first._like(y) if type(y) is TypedTensor else y for y in results]
-    return trees.unflatten(structure, wrapped)
+trees.register(EagerTensor, EagerTensor._take_apart, EagerTensor._put_together)

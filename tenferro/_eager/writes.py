@@ -11,7 +11,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 import numpy as np
 
 from tenferro_typed.dtypes import StoredAs
-from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError, TenferroError
+from tenferro_typed.errors import (
+    InvalidArgumentError,
+    SessionError,
+    ShapeMismatchError,
+    TenferroError,
+)
 from tenferro_typed.ops.dispatch import named, rename
 from tenferro_typed.ops.host import host_array
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -41,6 +46,15 @@ def _check_writable(op: str, x: EagerBase[Any], *, recordable: bool = False) -> 
         )
 
 
+def _check_not_captured(op: str, x: EagerBase[Any], *operands: object) -> None:
+    """Refuse to put a transform's value in a tensor that would outlive it."""
+    if x._joined(op, *operands) is not x:
+        raise SessionError(
+            f"{op}: this {x.spec} tensor is from outside the transform that the other belongs to; "
+            "write to x.to(s), with the session that the transform passed in"
+        )
+
+
 def _replace(op: str, x: _Eager, result: Tensor) -> _Eager:
     if result._spec != x._tensor._spec:
         raise ShapeMismatchError(f"{op}: a result of shape {result.shape} does not fit {x.shape}")
@@ -52,7 +66,11 @@ def _replace(op: str, x: _Eager, result: Tensor) -> _Eager:
 
 
 def _update(op: str, method: str, x: _Eager, rhs: object) -> _Eager:
-    _check_writable(op, x, recordable=op.endswith("="))
+    if is_operator := op.endswith("="):
+        # Python binds the name to the result, so a captured tensor can stay as it is.
+        x = x._joined(op, rhs)
+    _check_not_captured(op, x, rhs)
+    _check_writable(op, x, recordable=is_operator)
     try:
         result = getattr(x._tensor, method)(x._operand(op, rhs), x._tape)
     except TenferroError as error:
@@ -122,6 +140,7 @@ class Writes(EagerBase[T]):
     def __setitem__(self, key: Key, values: Self | complex) -> None:
         op = "x[...] = values"
         _check_writable(op, self, recordable=True)
+        _check_not_captured(op, self, key, values)
         places, given = key_of(op, self, key), self._operand(op, values)
         _replace(op, self, subscripts.written(self._current(), places, given, self._tape))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from . import trees
@@ -47,9 +48,9 @@ class Argument:
                 parts += trees.other_attributes(node).values()
         return [*parts, *set(map(type, self.nodes))]
 
-    def with_tensors(self, tensors: Iterator[object]) -> Any:
+    def with_tensors(self, tensors: Iterator[object], session: BackendSession) -> Any:
         """The argument, with the next of `tensors` in place of each of its own."""
         if not self.tensors:
             return self._given
         leaves = [next(tensors) if type(leaf) is TypedTensor else leaf for leaf in self.leaves]
-        return trees.unflatten(self.structure, leaves)
+        return trees.unflatten(self.structure, leaves, session)

@@ -23,6 +23,7 @@ from . import trees
 from .arguments import Argument
 from .batch_rules.generic import whole_operands, with_batch
 from .boundary import check_callable, check_operands, finished, split_session, users_line
+from .layers import keeps_history
 from .rules import RULES, Batch, move_axis, repeated
 
 _P = ParamSpec("_P")
@@ -173,6 +174,7 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
     check_callable("vmap", f)
 
     @functools.wraps(f, updated=())
+    @keeps_history
     def mapped(*arguments: Any, **options: Any) -> Any:
         given, session = split_session("vmap", arguments)
         parted = [Argument("vmap", argument) for argument in given]
@@ -182,13 +184,13 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
                 x if axis is None else inner.example(move_axis(x, axis, -1, session))
                 for x, axis in inputs
             )
-            traced = [argument.with_tensors(examples) for argument in parted]
+            traced = [argument.with_tensors(examples, inner) for argument in parted]
             returned = f(*traced, inner, **options)  # type: ignore[arg-type]
             results, structure = trees.flatten("vmap", returned)
             axes = trees.per_leaf("vmap", "out_axes", out_axes, returned)
             pairs = zip(results, axes, strict=True)
             return trees.unflatten(
-                structure, [_place_batch_axis(y, axis, inner) for y, axis in pairs]
+                structure, [_place_batch_axis(y, axis, inner) for y, axis in pairs], session
             )
 
     return mapped

@@ -41,7 +41,7 @@ _ATOMS = frozenset({bool, int, float, complex, str, bytes, np.ndarray})
 # Code that uses one of these may load any attribute.
 _REFLECTION = frozenset({"getattr", "vars", "__dict__", "attrgetter", "__getattribute__"})
 # The value of an EagerTensor, and the function behind a compiled one. The rest are our caches.
-_OUR_ATTRIBUTES = ("_tensor", "__wrapped__")
+_OUR_ATTRIBUTES = ("_as_ops_see", "__wrapped__")
 _CONSTRUCTORS = frozenset({"__init__", "__post_init__", "__setstate__"})
 
 

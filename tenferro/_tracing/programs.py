@@ -26,6 +26,7 @@ from . import trees
 from .arguments import Argument
 from .boundary import check_callable, check_operands, finished, split_session, users_line
 from .captures import Guard, broken_guard, guards_of
+from .layers import keeps_history
 from .listing import listing
 
 _P = ParamSpec("_P")
@@ -201,6 +202,7 @@ class Program(Generic[_P, _R_co]):
         """Each primitive with its parameters and specs, in the order they run."""
         return tuple(equation.call for equation in self._body.equations)
 
+    @keeps_history
     def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> _R_co:
         """Run the program. Arguments must match the examples in all but the tensors' values."""
         op = f"program {self._name}"
@@ -216,7 +218,7 @@ class Program(Generic[_P, _R_co]):
         order = _order(parted, options)
         found = self._first if order == self._order else self._reordered.get(order)
         routine, structure = found or self._reordered.put(order, self._retrace(op, given, options))
-        result: _R_co = trees.unflatten(structure, routine.run(session, *_tensors(parted)))
+        result: _R_co = trees.unflatten(structure, routine.run(session, *_tensors(parted)), session)
         return result
 
     def _retrace(
@@ -287,7 +289,7 @@ def trace_call(
 
     def flat(session: BackendSession, *tensors: Tensor) -> list[Tensor]:
         traced = iter(tensors)
-        given = {name: argument.with_tensors(traced) for name, argument in parted.items()}
+        given = {name: argument.with_tensors(traced, session) for name, argument in parted.items()}
         positional = [given[str(position)] for position in range(len(arguments))]
         keywords = {name: given[name] for name in options}
         results, structure = trees.flatten(op, f(*positional, session, **keywords))

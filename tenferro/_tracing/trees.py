@@ -8,13 +8,14 @@ import functools
 import os
 import threading
 from collections.abc import Hashable, Iterable, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.tensor_base import EAGER_FIX, is_eager
 
 if TYPE_CHECKING:
     from optree import PyTreeSpec
@@ -81,14 +82,20 @@ def not_a_leaf(op: str, leaf: object, where: str) -> InvalidArgumentError:
     )
 
 
-def flatten_any(tree: object, nodes: list[Any] | None = None) -> tuple[list[Any], Structure]:
-    """As `flatten`, but a leaf may be anything. Each branch and leaf is added to empty `nodes`."""
+def flatten_any(
+    tree: object, nodes: list[Any] | None = None, *, closed: type | None = None
+) -> tuple[list[Any], Structure]:
+    """As `flatten`, but a leaf may be anything. Each branch and leaf is added to empty `nodes`.
+
+    Or else the instances of `closed` count as leaves.
+    """
     if type(tree) is TypedTensor:
         return [tree], None
     import optree
 
     # optree asks this whether each node is a leaf, and takes None for no.
     visit: Any = None if nodes is None else nodes.append
+    visit = visit if closed is None else lambda node: isinstance(node, closed)
     while True:
         with _IN_OPTREE:
             leaves, structure = optree.tree_flatten(tree, visit, namespace=_NAMESPACE)  # type: ignore[arg-type]
@@ -163,12 +170,22 @@ def is_array(value: object) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, np.generic | type)
 
 
-def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
-    """The inverse of `flatten`."""
+unflattening_for: ContextVar[BackendSession | None] = ContextVar("session", default=None)
+"""How the session reaches a node that holds one: optree passes a node only its children."""
+
+
+def unflatten(
+    structure: Structure, leaves: Iterable[object], session: BackendSession | None = None
+) -> Any:
+    """The inverse of `flatten`. Eager tensors go on `session`, or else where they were."""
     if structure is None:
         (leaf,) = leaves
         return leaf
-    return structure.unflatten(leaves)
+    token = unflattening_for.set(session)
+    try:
+        return structure.unflatten(leaves)
+    finally:
+        unflattening_for.reset(token)
 
 
 def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list[Tensor]:
@@ -204,7 +221,9 @@ def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
 
 def describe(structure: Structure) -> str:
     """A structure in print, with `*` for each leaf."""
-    return "*" if structure is None else repr(structure.unflatten([_Star()] * len(structure)))
+    return (
+        "*" if structure is None else repr(structure.unflatten([Placeholder("*")] * len(structure)))
+    )
 
 
 def place(structure: Structure, position: int) -> str:
@@ -213,9 +232,10 @@ def place(structure: Structure, position: int) -> str:
     return " at " + "".join(f"[{key!r}]" for key in path) if path else ""
 
 
-class _Star:
-    def __repr__(self) -> str:
-        return "*"
+class Placeholder(str):
+    """Stands for a leaf in print."""
+
+    __repr__ = str.__str__
 
 
 def _one_level(tree: Any) -> tuple[list[Any], PyTreeSpec]:
@@ -226,8 +246,6 @@ def _one_level(tree: Any) -> tuple[list[Any], PyTreeSpec]:
 
 
 def _fix(leaf: object) -> str:
-    if is_eager(leaf):
-        return f"use {EAGER_FIX}"
     if isinstance(leaf, int | float | complex):
         return "make it a tensor with TypedTensor.scalar, or pass it as an argument of its own"
     if hasattr(leaf, "__array__"):

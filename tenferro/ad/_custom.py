@@ -42,7 +42,7 @@ class _UserCall(CustomCall):
     def __call__(self, s: BackendSession) -> Any:
         operands = [x for argument in self._arguments for x in argument.tensors]
         results = apply_custom_call(self, operands, s)
-        return trees.unflatten(self._structure, results)
+        return trees.unflatten(self._structure, results, s)
 
     def pin(self) -> None:
         """Have later runs of f refuse to read other tensors than its first run does."""
@@ -50,16 +50,18 @@ class _UserCall(CustomCall):
             fixed = [part for argument in self._arguments for part in argument.fixed_parts()]
             self._f = Pinned(self.name, self._f, fixed)
 
-    def _rebuilt(self, operands: Sequence[Tensor]) -> tuple[list[Any], dict[str, Any]]:
+    def _rebuilt(
+        self, operands: Sequence[Tensor], s: BackendSession
+    ) -> tuple[list[Any], dict[str, Any]]:
         tensors = iter(operands)
-        arguments = [argument.with_tensors(tensors) for argument in self._arguments]
+        arguments = [argument.with_tensors(tensors, s) for argument in self._arguments]
         count = len(arguments) - len(self._keywords)
         return arguments[:count], dict(zip(self._keywords, arguments[count:], strict=True))
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
         if not isinstance(s, KernelSession):
             self.pin()
-        given, options = self._rebuilt(operands)
+        given, options = self._rebuilt(operands, s)
         returned = self._f(*given, s, **options)
         results, self._structure = trees.flatten(f"{self} (the result of f)", returned)
         return results
@@ -124,14 +126,14 @@ class _UserRuleCall(_UserCall):
         self, s: BackendSession, operands: Sequence[Tensor], results: Sequence[Tensor], d: Tangents
     ) -> Tangents:
         """The rule on the tangents of one side, which gives those of the other."""
-        (x, *more), options = self._rebuilt(operands)
+        (x, *more), options = self._rebuilt(operands, s)
         sides = [(operands[: self._count], self._first), (results, self._structure)]
         (source, given_as), (target, wanted_as) = (
             sides if self.name == "custom_jvp" else sides[::-1]
         )
-        y = trees.unflatten(self._structure, results)
+        y = trees.unflatten(self._structure, results, s)
         returned = self._rule(
-            x, y, trees.unflatten(given_as, filled(d, source, s)), *more, s, **options
+            x, y, trees.unflatten(given_as, filled(d, source, s), s), *more, s, **options
         )
         found = matching(self.name, "what the rule returns", returned, specs_of(target), wanted_as)
         return [tangent if tangent.dtype in INEXACT else None for tangent in found]

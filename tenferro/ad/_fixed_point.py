@@ -25,6 +25,7 @@ from .._tracing import trees
 from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
 from .._tracing.captures import Pinned
+from .._tracing.layers import keeps_history
 from .._tracing.rules import Batch, repeated
 from ._custom_call import CustomCall, apply_custom_call, filled
 from ._rule import Active, Tangents
@@ -186,6 +187,7 @@ class _EachExample(_FixedPoint):
         return super().run(s, *z, *operands[self._count :])
 
 
+@keeps_history
 def fixed_point(
     step: Callable[[_Z, _X, BackendSession], _Z],
     start: _Z,
@@ -221,12 +223,14 @@ def fixed_point(
     pinned = Pinned(op, step)
 
     def flat(s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
-        z, rest = trees.unflatten(nesting, operands[:count]), operands[count:]
-        stepped = pinned(z, trees.unflatten(structure, rest), s)
+        z, rest = trees.unflatten(nesting, operands[:count], s), operands[count:]
+        stepped = pinned(z, trees.unflatten(structure, rest, s), s)
         return matching(op, "the result of step", stepped, specs, nesting)
 
     first = [z.stop_gradient(session) for z in first]
     solution: _Z = trees.unflatten(
-        nesting, apply_custom_call(_FixedPoint(flat, count, limits), (*first, *fixed), session)
+        nesting,
+        apply_custom_call(_FixedPoint(flat, count, limits), (*first, *fixed), session),
+        session,
     )
     return solution

@@ -9,15 +9,18 @@ from tenferro_typed.dtypes import Complex, Floating, Inexact
 from tenferro_typed.errors import UnsupportedDTypeError
 from tenferro_typed.ops.creation import eye
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor, TypedTensor
+from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor_base import TensorBase
 
 from .._tracing import trees
 from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
+from .._tracing.layers import Layer
 from ._custom_call import filled
 from ._rule import INEXACT
 from ._transforms import (
     Flattened,
+    Loss,
     TapedCall,
     differentiable,
     flat_jvp,
@@ -27,8 +30,8 @@ from ._transforms import (
 )
 
 _P = ParamSpec("_P")
-_F = TypeVar("_F", bound=Floating)
-_I = TypeVar("_I", bound=Inexact)
+_F = TypeVar("_F", bound=TensorBase[Floating] | Layer[Floating])
+_I = TypeVar("_I", bound=TensorBase[Inexact] | Layer[Inexact])
 
 
 def _along_basis(
@@ -87,17 +90,17 @@ def _jacobian(op: str, f: Callable[..., Any]) -> Callable[..., Any]:
         flat = Flattened(op, lambda x, session: f(x, *more, session, **options), structure)
         blocks = _blocks(op, flat, xs, s)
         rows = [
-            trees.unflatten(structure, [block.contiguous(s) for block in row]) for row in blocks
+            trees.unflatten(structure, [block.contiguous(s) for block in row], s) for row in blocks
         ]
-        return trees.unflatten(flat.structure, rows)
+        return trees.unflatten(flat.structure, rows, s)
 
     return evaluate
 
 
 @overload
 def jacobian(  # type: ignore[overload-overlap]
-    f: Callable[Concatenate[TypedTensor[_I], _P], TypedTensor[_I]],
-) -> Callable[Concatenate[TypedTensor[_I], _P], TypedTensor[_I]]: ...
+    f: Callable[Concatenate[_I, _P], _I],
+) -> Callable[Concatenate[_I, _P], _I]: ...
 @overload
 def jacobian(f: Callable[_P, object]) -> Callable[_P, Any]: ...
 def jacobian(f: Any) -> Any:
@@ -112,10 +115,10 @@ def jacobian(f: Any) -> Any:
 
 @overload
 def hessian(
-    f: Callable[Concatenate[TypedTensor[_F], _P], TypedTensor[_F]],
-) -> Callable[Concatenate[TypedTensor[_F], _P], TypedTensor[_F]]: ...
+    f: Callable[Concatenate[_F, _P], _F],
+) -> Callable[Concatenate[_F, _P], _F]: ...
 @overload
-def hessian(f: Callable[_P, TypedTensor[_F]]) -> Callable[_P, Any]: ...
+def hessian(f: Callable[_P, Loss]) -> Callable[_P, Any]: ...
 def hessian(f: Any) -> Any:
     """The second derivative of a real rank-0 `f(x, *more, session)` by a real x: x's axes twice."""
     return like_f(f, _jacobian("hessian", gradient_function("hessian", f)))

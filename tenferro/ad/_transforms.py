@@ -18,10 +18,11 @@ from tenferro_typed.primitives.shape import contiguous, stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.tensor_base import Trace
+from tenferro_typed.tensor_base import TensorBase, Trace
 
 from .._tracing import trees
 from .._tracing.boundary import check_callable, split_session
+from .._tracing.layers import Layer, keeps_history
 from ._forward import ForwardSession
 from ._graph import Node, backward_pass, leaf
 from ._registering import zeros
@@ -32,7 +33,8 @@ from ._tape import Tape
 _X = TypeVar("_X")
 _Y = TypeVar("_Y")
 _Aux = TypeVar("_Aux")
-_F = TypeVar("_F", bound=Floating)
+Loss: TypeAlias = TensorBase[Floating] | Layer[Floating]
+_Loss = TypeVar("_Loss", bound=Loss)
 _P = ParamSpec("_P")
 
 FlatFunction: TypeAlias = Callable[..., Sequence[Tensor]]
@@ -126,11 +128,12 @@ class Flattened:
         self.structure: trees.Structure = None
 
     def __call__(self, session: BackendSession, *leaves: Tensor) -> list[Tensor]:
-        returned = self._f(trees.unflatten(self._structure, leaves), session)
+        returned = self._f(trees.unflatten(self._structure, leaves, session), session)
         results, self.structure = trees.flatten(f"{self._op} (the result of f)", returned)
         return results
 
 
+@keeps_history
 def jvp(
     f: Callable[[_X, BackendSession], _Y], x: _X, dx: _X, session: BackendSession
 ) -> tuple[_Y, _Y]:
@@ -147,9 +150,10 @@ def _jvp(
     flat = Flattened(op, f, structure)
     results, output_tangents = flat_jvp(flat, leaves, tangents, s)
     dys = dense(output_tangents, specs_of(results), s)
-    return trees.unflatten(flat.structure, results), trees.unflatten(flat.structure, dys)
+    return trees.unflatten(flat.structure, results, s), trees.unflatten(flat.structure, dys, s)
 
 
+@keeps_history
 def vjp(
     f: Callable[[_X, BackendSession], _Y], x: _X, session: BackendSession
 ) -> tuple[_Y, Callable[[_Y, BackendSession], _X]]:
@@ -164,14 +168,15 @@ def vjp(
     recorded = TapedCall(flat, leaves, [True] * len(leaves), session)
     inputs, outputs = specs_of(leaves), specs_of(recorded.results)
 
+    @keeps_history
     def pullback(dy: _Y, session: BackendSession) -> _X:
         check_session("vjp", session)
         cotangents = matching("vjp", "the cotangent", dy, outputs, flat.structure)
         input_cotangents = recorded.vjp(cotangents, session, retain=True)
-        gradient: _X = trees.unflatten(structure, dense(input_cotangents, inputs, session))
+        gradient: _X = trees.unflatten(structure, dense(input_cotangents, inputs, session), session)
         return gradient
 
-    return trees.unflatten(flat.structure, recorded.results), pullback
+    return trees.unflatten(flat.structure, recorded.results, session), pullback
 
 
 def _loss(op: str, returned: object) -> Tensor:
@@ -202,9 +207,10 @@ def _value_and_grad(op: str, f: Callable[..., Any], has_aux: bool) -> Callable[.
         (x, *more), s = split_first(op, arguments)
         leaves, structure = differentiable(op, x)
         extras: list[Any] = []
+        nestings: list[trees.Structure] = [None]
 
         def flat(session: Differentiating, *traced: Tensor) -> list[Tensor]:
-            returned = f(trees.unflatten(structure, traced), *more, session, **options)
+            returned = f(trees.unflatten(structure, traced, session), *more, session, **options)
             if has_aux:
                 if not (isinstance(returned, tuple) and len(returned) == 2):
                     raise InvalidArgumentError(
@@ -213,13 +219,16 @@ def _value_and_grad(op: str, f: Callable[..., Any], has_aux: bool) -> Callable[.
                     )
                 returned, aux = returned
                 parts, nesting = trees.flatten_any(aux)
-                extras.append(trees.unflatten(nesting, session.split(parts)[0]))
+                extras.append(trees.unflatten(nesting, session.split(parts)[0], s))
+            if isinstance(returned, Layer):
+                (returned,), nestings[0] = trees.flatten(op, returned)
             return [_loss(op, returned)]
 
         recorded = TapedCall(flat, leaves, [True] * len(leaves), s)
         (loss,) = recorded.results
         input_cotangents = recorded.vjp([s._scalar(op, 1, loss.dtype)], s)
-        gradient = trees.unflatten(structure, dense(input_cotangents, specs_of(leaves), s))
+        gradient = trees.unflatten(structure, dense(input_cotangents, specs_of(leaves), s), s)
+        loss = trees.unflatten(nestings[0], [loss], s)
         return ((loss, *extras) if has_aux else loss), gradient
 
     return evaluate
@@ -241,10 +250,10 @@ def split_first(op: str, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], Bac
 
 def like_f(f: Callable[..., Any], transformed: Callable[..., Any]) -> Any:
     """A transformed function under the name and signature of `f`."""
-    return functools.wraps(f, updated=())(transformed)
+    return functools.wraps(f, updated=())(keeps_history(transformed))
 
 
-def grad(f: Callable[Concatenate[_X, _P], TypedTensor[_F]]) -> Callable[Concatenate[_X, _P], _X]:
+def grad(f: Callable[Concatenate[_X, _P], Loss]) -> Callable[Concatenate[_X, _P], _X]:
     """The gradient of a real rank-0 `f(x, *more, session)` by x. It is called as `f` is.
 
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
@@ -256,12 +265,12 @@ def grad(f: Callable[Concatenate[_X, _P], TypedTensor[_F]]) -> Callable[Concaten
 
 @overload
 def value_and_grad(
-    f: Callable[Concatenate[_X, _P], TypedTensor[_F]], has_aux: Literal[False] = False
-) -> Callable[Concatenate[_X, _P], tuple[TypedTensor[_F], _X]]: ...
+    f: Callable[Concatenate[_X, _P], _Loss], has_aux: Literal[False] = False
+) -> Callable[Concatenate[_X, _P], tuple[_Loss, _X]]: ...
 @overload
 def value_and_grad(
-    f: Callable[Concatenate[_X, _P], tuple[TypedTensor[_F], _Aux]], has_aux: Literal[True]
-) -> Callable[Concatenate[_X, _P], tuple[tuple[TypedTensor[_F], _Aux], _X]]: ...
+    f: Callable[Concatenate[_X, _P], tuple[_Loss, _Aux]], has_aux: Literal[True]
+) -> Callable[Concatenate[_X, _P], tuple[tuple[_Loss, _Aux], _X]]: ...
 def value_and_grad(f: Any, has_aux: bool = False) -> Any:
     """As `grad`, but gives `(loss, gradient)` from one pass.
 
@@ -271,9 +280,8 @@ def value_and_grad(f: Any, has_aux: bool = False) -> Any:
     return like_f(f, _value_and_grad(op, f, as_flag(op, "has_aux", has_aux)))
 
 
-def hvp(
-    f: Callable[[_X, BackendSession], TypedTensor[_F]], x: _X, v: _X, session: BackendSession
-) -> _X:
+@keeps_history
+def hvp(f: Callable[[_X, BackendSession], Loss], x: _X, v: _X, session: BackendSession) -> _X:
     """The Hessian of a real rank-0 `f(x, session)` times v, without forming the Hessian."""
     product: _X = _jvp("hvp", gradient_function("hvp", f), x, v, session)[1]
     return product

@@ -14,6 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._signatures import E, F
+from .._tracing.layers import takes_layers
 from ._calling import factors
 
 
@@ -24,6 +25,7 @@ class Slogdet(NamedTuple, Generic[E, F]):
     logabsdet: TypedTensor[F]
 
 
+@takes_layers
 @named
 def det(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """The determinant. Its first and second derivatives are right at singular matrices too."""
@@ -40,6 +42,7 @@ def slogdet(
 def slogdet(a: TypedTensor[F], session: BackendSession) -> Slogdet[F, F]: ...
 @overload
 def slogdet(a: TypedTensor[E], session: BackendSession) -> Slogdet[E, Any]: ...
+@takes_layers
 @named
 def slogdet(a: Tensor, session: BackendSession) -> Slogdet[Any, Any]:
     """The determinant's sign or phase, and the log of its magnitude: 0 and -inf if it is zero."""

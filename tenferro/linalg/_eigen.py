@@ -16,6 +16,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import TensorBase
 
 from .._signatures import E, F, gives_complex, gives_real
+from .._tracing.layers import takes_layers
 from ._calling import factors
 from ._gauge import fixed_columns
 
@@ -48,6 +49,7 @@ def eigh(a: TypedTensor[F], session: BackendSession, *, fix_gauge: bool = False)
 def eigh(
     a: TypedTensor[E], session: BackendSession, *, fix_gauge: bool = False
 ) -> Eigh[E, Any]: ...
+@takes_layers
 @named
 def eigh(a: Tensor, session: BackendSession, *, fix_gauge: bool = False) -> Eigh[Any, Any]:
     """The eigenvalues and orthonormal eigenvectors of the Hermitian matrix (a + aᴴ) / 2.
@@ -60,6 +62,7 @@ def eigh(a: Tensor, session: BackendSession, *, fix_gauge: bool = False) -> Eigh
     return Eigh(values, vectors)
 
 
+@takes_layers
 @gives_real
 def eigvalsh(a: Tensor, session: BackendSession) -> Tensor:
     """The eigenvalues of (a + aᴴ) / 2, ascending."""
@@ -78,6 +81,7 @@ def eig(
 def eig(
     a: TensorBase[Inexact], session: BackendSession, *, fix_gauge: bool = False
 ) -> Eig[Any]: ...
+@takes_layers
 @named
 def eig(a: Any, session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]:
     """The complex eigenvalues, in no set order, and right eigenvectors of any square matrix.
@@ -90,6 +94,7 @@ def eig(a: Any, session: BackendSession, *, fix_gauge: bool = False) -> Eig[Any]
     return Eig(values, vectors)
 
 
+@takes_layers
 @gives_complex
 def eigvals(a: Tensor, session: BackendSession) -> Tensor:
     """The complex eigenvalues of any square matrix, in no set order."""

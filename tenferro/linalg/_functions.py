@@ -34,6 +34,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._gaps import epsilon, largest
 from .._signatures import E
+from .._tracing.layers import takes_layers
 from ..ad import jvp
 from ..ad._taylor import displacement
 from ._calling import checked_shape
@@ -42,6 +43,7 @@ _Function = Callable[[Tensor, BackendSession], Tensor]
 _TOO_DEEP = "hermitian_function: has derivatives to second order; `expm` has them to any"
 
 
+@takes_layers
 def expm(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """The matrix exponential, Σ aᵏ / k!."""
     return unary(linalg.expm, tensor_argument("expm", a), session)
@@ -99,6 +101,7 @@ def _corrections(f: _Function, values: Tensor, y: Tensor, e: Tensor, s: BackendS
     return linear.add(over_gap(apart, close, together.mul(0.5, s)), s)
 
 
+@takes_layers
 @named
 def hermitian_function(
     a: TypedTensor[E], f: Callable[[Tensor, BackendSession], Tensor], session: BackendSession

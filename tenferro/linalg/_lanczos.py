@@ -35,6 +35,7 @@ from tenferro_typed.values import Array
 
 from .._gaps import epsilon
 from .._signatures import E, F
+from .._tracing.layers import takes_layers
 from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
 from ..ad._taylor import displacement
@@ -162,6 +163,7 @@ def lanczos(
     max_steps: int = 1000,
     must_converge: bool = True,
 ) -> Lanczos[E, Any]: ...
+@takes_layers
 @named
 def lanczos(
     operator: Callable[[Tensor, BackendSession], Tensor],

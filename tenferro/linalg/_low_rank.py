@@ -17,11 +17,13 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._gaps import epsilon, largest, real_diagonal
 from .._signatures import E
+from .._tracing.layers import takes_layers
 from ._calling import checked_shape, solved, step
 from ._subspaces import Triplets, constant_svd, subspaces
 from ._truncation import cutoff_option, truncation
 
 
+@takes_layers
 @named
 def low_rank(
     a: TypedTensor[E],
@@ -82,6 +84,7 @@ def _inverse_factors(
     return vh, s.apply_many(_INVERSE, m)[0], u
 
 
+@takes_layers
 @named
 def pinv(
     a: TypedTensor[E],
@@ -99,6 +102,7 @@ def pinv(
     return adjoint_times(vh, times_adjoint(inverse, u, session), session)
 
 
+@takes_layers
 @named
 def lstsq(
     a: TypedTensor[E],

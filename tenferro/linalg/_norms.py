@@ -12,10 +12,12 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from .._signatures import gives_real
+from .._tracing.layers import takes_layers
 from ._calling import checked_shape
 from ._svd import svdvals
 
 
+@takes_layers
 @gives_real
 def matrix_norm(
     a: Tensor, session: BackendSession, *, ord: float | Literal["fro", "nuc"] = "fro"

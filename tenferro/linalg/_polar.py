@@ -25,6 +25,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._gaps import inverse_gaps, resolution
 from .._signatures import E
+from .._tracing.layers import takes_layers
 from ._calling import checked_shape, step
 from ._subspaces import constant_svd
 
@@ -80,6 +81,7 @@ _LYAPUNOV = step(_lyapunov, lambda b, *others: (b,), _lyapunov_jvp, linear_in=1)
 _ISOMETRY = step(_isometry, lambda a, *others: (a,), _isometry_jvp)
 
 
+@takes_layers
 @named
 def polar(a: TypedTensor[E], session: BackendSession) -> Polar[E]:
     """a = u p, where u is the isometry nearest to a, and p is n by n and positive semidefinite.

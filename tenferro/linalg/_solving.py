@@ -12,15 +12,18 @@ from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import TypedTensor
 
 from .._signatures import E
+from .._tracing.layers import takes_layers
 from ._calling import checked_shape, solved
 
 
+@takes_layers
 @named
 def solve(a: TypedTensor[E], b: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """x with a x = b. With one axis fewer than a, b is a vector."""
     return solved("solve", a, b, session, lambda columns: session.apply(linalg.solve, a, columns))
 
 
+@takes_layers
 @named
 def triangular_solve(
     a: TypedTensor[E],
@@ -49,6 +52,7 @@ def triangular_solve(
     )
 
 
+@takes_layers
 @named
 def inv(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """The inverse. To apply it to a few vectors, `solve` is quicker and more accurate."""

@@ -15,6 +15,7 @@ from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._signatures import E, F, gives_real
+from .._tracing.layers import takes_layers
 from ._calling import factors
 from ._gauge import column_phases, passed_on
 
@@ -51,6 +52,7 @@ def svd(
 def svd(
     a: TypedTensor[E], session: BackendSession, *, full: bool = False, fix_gauge: bool = False
 ) -> Svd[E, Any]: ...
+@takes_layers
 @named
 def svd(
     a: Tensor, session: BackendSession, *, full: bool = False, fix_gauge: bool = False
@@ -65,6 +67,7 @@ def svd(
     return Svd(u, values, vh)
 
 
+@takes_layers
 @gives_real
 def svdvals(a: Tensor, session: BackendSession) -> Tensor:
     """The singular values, descending."""

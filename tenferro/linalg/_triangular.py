@@ -14,6 +14,7 @@ from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import TypedTensor
 
 from .._signatures import E
+from .._tracing.layers import takes_layers
 from ._calling import checked_shape, factors
 from ._gauge import passed_on, phases_of
 
@@ -40,6 +41,7 @@ class Lu(NamedTuple, Generic[E]):
     u: TypedTensor[E]
 
 
+@takes_layers
 @named
 def qr(
     a: TypedTensor[E], session: BackendSession, *, full: bool = False, fix_gauge: bool = False
@@ -54,6 +56,7 @@ def qr(
     return Qr(q, r)
 
 
+@takes_layers
 @named
 def lq(
     a: TypedTensor[E], session: BackendSession, *, full: bool = False, fix_gauge: bool = False
@@ -64,11 +67,13 @@ def lq(
     return Lq(*(transposed(x, session).contiguous(session) for x in (r, q)))
 
 
+@takes_layers
 def lu(a: TypedTensor[E], session: BackendSession) -> Lu[E]:
     """a = p l u, where p permutes rows and l has a unit diagonal. a may be singular."""
     return Lu(*factors(linalg.lu, a, session))
 
 
+@takes_layers
 def cholesky(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """The lower triangular l with l lᴴ = (a + aᴴ) / 2, which must be positive definite."""
     return unary(linalg.cholesky, tensor_argument("cholesky", a), session)

@@ -30,6 +30,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._gaps import inverse_gaps, real_diagonal, resolution
 from .._signatures import E, F
+from .._tracing.layers import takes_layers
 from ..ad._rules.linalg.eigen import turned
 from ._calling import checked_shape, step
 from ._gauge import fixed_columns
@@ -164,6 +165,7 @@ def truncated_eigh(
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[E, Any]: ...
+@takes_layers
 @named
 def truncated_eigh(
     a: Tensor,

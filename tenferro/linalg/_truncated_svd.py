@@ -19,6 +19,7 @@ from tenferro_typed.spec import TensorSpec, as_flag, replaced
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._signatures import E, F
+from .._tracing.layers import takes_layers
 from ..ad._rules.linalg.singular import within_span
 from ._calling import checked_shape, step
 from ._gauge import column_phases, passed_on
@@ -115,6 +116,7 @@ def truncated_svd(
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[E, Any]: ...
+@takes_layers
 @named
 def truncated_svd(
     a: Tensor,

@@ -9,7 +9,7 @@ import tenferro as tn
 from tenferro import ad
 from tenferro.conformance._layouts import map_arrays
 from tenferro.conformance._records import RECORDS
-from tools import generate_eager
+from tools import generate_eager, generate_stubs
 from tracing.record_calls import arrays_of, dtypes_of, function_of, samples_of, tensors_of
 
 METHODS = [record for record in RECORDS if record.function is None]
@@ -23,6 +23,14 @@ def test_the_generated_files_are_current():
     wanted = {name: classes(text) for name, text in generate_eager.sources().items()}
     found = {f.name: classes(f.read_text("utf-8")) for f in generate_eager.TARGET.glob("*.py")}
     assert found == wanted, "run python tools/generate.py"
+
+
+def test_the_stubs_are_current():
+    def definitions(source):
+        return [ast.dump(node) for node in ast.parse(source).body if hasattr(node, "name")]
+
+    for path, text in generate_stubs.sources().items():
+        assert definitions(path.read_text("utf-8")) == definitions(text), "run tools/generate.py"
 
 
 def test_no_op_is_missing():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from .tensor import Tensor
 
 _Python = TypeVar("_Python")
+_next_serial = itertools.count(1).__next__
 
 
 class BackendSession(ABC):
@@ -25,6 +27,14 @@ class BackendSession(ABC):
     A backend's `session()` gives one that computes; a transform is a session that wraps another.
     A subclass provides `device`, `apply_many`, `upload` and `download`.
     """
+
+    _serial: int
+
+    def __new__(cls, *arguments: object, **options: object) -> Self:
+        """Number sessions as they open, here so that a subclass need not call `__init__`."""
+        session = super().__new__(cls)
+        session._serial = _next_serial()
+        return session
 
     @property
     @abstractmethod

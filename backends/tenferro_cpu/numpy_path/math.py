@@ -48,7 +48,39 @@ def _rsqrt(call: Call) -> Kernel:
     return widening(call, lambda x: reciprocal(sqrt(x)))
 
 
+def _by_parts(ufunc: np.ufunc) -> Maker:
+    """A complex operand with a real one, which NumPy would first make complex."""
+
+    def make(call: Call) -> Kernel:
+        shape, dtype = call.result
+
+        def kernel(z: Array, real: Array) -> Array:
+            result = np.empty(shape, dtype.numpy, "F")
+            ufunc(z.real, real, result.real)
+            ufunc(z.imag, real, result.imag)
+            return result
+
+        return kernel
+
+    return by_kind(direct(ufunc), complexes=make)
+
+
+def _sech_squared(call: Call) -> Kernel:
+    cosh = ufunc_kernel(np.cosh, call)
+
+    def kernel(x: Array) -> Array:
+        y: Array = cosh(x)
+        np.reciprocal(y, y)
+        np.square(y, y)
+        return y
+
+    return widening(call, kernel)
+
+
 MAKERS: Table = {
+    p.mul_real: _by_parts(np.multiply),
+    p.div_real: _by_parts(np.divide),
+    p.sech_squared: by_kind(decomposed, floats=_sech_squared),
     p.rsqrt: by_kind(decomposed, floats=_rsqrt),
     p.log2: by_kind(decomposed, floats=direct(np.log2)),
     p.log10: by_kind(decomposed, floats=direct(np.log10)),

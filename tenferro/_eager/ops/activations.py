@@ -52,6 +52,7 @@ class EagerActivationOps(EagerBase[T]):
 
     def prelu(self: FloatEager, slope: FloatEager | float) -> FloatEager:
         """`leaky_relu` with a tensor of slopes, which broadcasts against x."""
+        self = self._joined("prelu", slope)
         return self._like(self._tensor.prelu(self._operand("prelu", slope), self._tape))
 
     def elu(self: FloatEager, *, alpha: float = 1.0) -> FloatEager:

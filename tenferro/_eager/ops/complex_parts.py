@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, overload
 
-from tenferro_typed.dtypes import Inexact, MadeOf, Number
-from tenferro_typed.tensor_base import T, U
+from tenferro_typed.dtypes import Inexact, MadeOf, Number, complex64, complex128, float32, float64
+from tenferro_typed.tensor_base import T, TensorBase, U
 
 from ..base import EagerBase, FloatEager, NumberEager, RealEager
 
@@ -24,6 +24,10 @@ class EagerComplexOps(EagerBase[T]):
     def conj(self: NumberEager) -> NumberEager:
         """The complex conjugate."""
         return self._like(self._tensor.conj(self._tape))
+
+    def adjoint(self: NumberEager) -> NumberEager:
+        """The conjugate transpose of each matrix in `[m, n, *batch]`."""
+        return self._like(self._tensor.adjoint(self._tape))
 
     @overload
     def abs(self: EagerBase[MadeOf[U]]) -> EagerTensor[U]: ...
@@ -67,4 +71,40 @@ class EagerComplexOps(EagerBase[T]):
     def angle(self: Any) -> Any:
         """The phase in radians, from -π to π."""
         result: Any = self._wrap(self._tensor.angle(self._tape))
+        return result
+
+    @overload
+    def mul_real(
+        self: EagerBase[complex64], factor: EagerTensor[float32] | float
+    ) -> EagerTensor[complex64]: ...
+    @overload
+    def mul_real(
+        self: EagerBase[complex128], factor: EagerTensor[float64] | float
+    ) -> EagerTensor[complex128]: ...
+    @overload
+    def mul_real(self: FloatEager, factor: FloatEager | float) -> FloatEager: ...
+    def mul_real(self: Any, factor: EagerBase[Inexact] | float | TensorBase[Inexact]) -> Any:
+        """Each part of x times a tensor of x's real dtype. The two broadcast."""
+        self = self._joined("mul_real", factor)
+        result: Any = self._wrap(
+            self._tensor.mul_real(self._operand("mul_real", factor), self._tape)
+        )
+        return result
+
+    @overload
+    def div_real(
+        self: EagerBase[complex64], divisor: EagerTensor[float32] | float
+    ) -> EagerTensor[complex64]: ...
+    @overload
+    def div_real(
+        self: EagerBase[complex128], divisor: EagerTensor[float64] | float
+    ) -> EagerTensor[complex128]: ...
+    @overload
+    def div_real(self: FloatEager, divisor: FloatEager | float) -> FloatEager: ...
+    def div_real(self: Any, divisor: EagerBase[Inexact] | float | TensorBase[Inexact]) -> Any:
+        """Each part of x over a tensor of x's real dtype. The two broadcast."""
+        self = self._joined("div_real", divisor)
+        result: Any = self._wrap(
+            self._tensor.div_real(self._operand("div_real", divisor), self._tape)
+        )
         return result

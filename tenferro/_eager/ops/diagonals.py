@@ -41,6 +41,7 @@ class EagerDiagonalOps(EagerBase[T]):
         self, values: Self | complex, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
         """With `values` at the places that `diagonal` reads."""
+        self = self._joined("diagonal_scatter", values)
         return self._like(
             self._tensor.diagonal_scatter(
                 self._operand("diagonal_scatter", values), self._tape, offset=offset, axes=axes

@@ -23,12 +23,14 @@ class EagerIndexingOps(EagerBase[T]):
 
         With an `axis` of `None` the indices count through all elements in `order`.
         """
+        self = self._joined("take", indices)
         return self._like(
             self._tensor.take(self._indices("take", indices), axis, self._tape, order=order)
         )
 
     def take_along_axis(self, indices: EagerIndices, axis: int) -> Self:
         """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The other axes broadcast."""
+        self = self._joined("take_along_axis", indices)
         return self._like(
             self._tensor.take_along_axis(
                 self._indices("take_along_axis", indices), axis, self._tape
@@ -37,6 +39,7 @@ class EagerIndexingOps(EagerBase[T]):
 
     def put_along_axis(self, indices: EagerIndices, values: Self | complex, axis: int) -> Self:
         """With `values` at the places that `take_along_axis` reads."""
+        self = self._joined("put_along_axis", indices, values)
         return self._like(
             self._tensor.put_along_axis(
                 self._indices("put_along_axis", indices),
@@ -53,6 +56,7 @@ class EagerIndexingOps(EagerBase[T]):
 
         `values` broadcasts to `indices`, which may be shorter than x on the other axes.
         """
+        self = self._joined("scatter_add", indices, values)
         return self._like(
             self._tensor.scatter_add(
                 self._indices("scatter_add", indices),
@@ -75,6 +79,7 @@ class EagerIndexingOps(EagerBase[T]):
 
         Without `include_self`, a place that receives values leaves its old one out.
         """
+        self = self._joined("scatter_reduce", indices, values)
         return self._like(
             self._tensor.scatter_reduce(
                 self._indices("scatter_reduce", indices),
@@ -90,6 +95,7 @@ class EagerIndexingOps(EagerBase[T]):
         self: NumberEager, indices: EagerIndices, values: NumberEager | complex, axis: int
     ) -> NumberEager:
         """With `values` added to the slices that `take` reads. Repeated indices accumulate."""
+        self = self._joined("index_add", indices, values)
         return self._like(
             self._tensor.index_add(
                 self._indices("index_add", indices),
@@ -101,6 +107,7 @@ class EagerIndexingOps(EagerBase[T]):
 
     def index_copy(self, indices: EagerIndices, values: Self, axis: int) -> Self:
         """With `values` in place of the slices that `take` reads."""
+        self = self._joined("index_copy", indices, values)
         return self._like(
             self._tensor.index_copy(
                 self._indices("index_copy", indices),
@@ -112,6 +119,7 @@ class EagerIndexingOps(EagerBase[T]):
 
     def index_fill(self, indices: EagerIndices, value: Self | complex, axis: int) -> Self:
         """With one value throughout the slices that `take` reads."""
+        self = self._joined("index_fill", indices, value)
         return self._like(
             self._tensor.index_fill(
                 self._indices("index_fill", indices),
@@ -128,6 +136,7 @@ class EagerIndexingOps(EagerBase[T]):
 
         The indices broadcast together. With `accumulate` the values are added instead.
         """
+        self = self._joined("index_put", indices, values)
         return self._like(
             self._tensor.index_put(
                 self._indices("index_put", indices),
@@ -146,6 +155,7 @@ class EagerIndexingOps(EagerBase[T]):
         order: Order = "F",
     ) -> Self:
         """With `values` at the places that a flat `take` reads, or added with `accumulate`."""
+        self = self._joined("put", indices, values)
         return self._like(
             self._tensor.put(
                 self._indices("put", indices),
@@ -158,6 +168,7 @@ class EagerIndexingOps(EagerBase[T]):
 
     def select_scatter(self, index: int, values: Self | complex, axis: int) -> Self:
         """With `values`, which lacks `axis`, in place of the slice at one index."""
+        self = self._joined("select_scatter", values)
         return self._like(
             self._tensor.select_scatter(
                 index, self._operand("select_scatter", values), axis, self._tape
@@ -174,6 +185,7 @@ class EagerIndexingOps(EagerBase[T]):
         step: int = 1,
     ) -> Self:
         """With `values` in place of `start:stop:step` along `axis`, read as Python reads it."""
+        self = self._joined("slice_scatter", values)
         return self._like(
             self._tensor.slice_scatter(
                 self._operand("slice_scatter", values),

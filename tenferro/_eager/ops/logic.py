@@ -25,6 +25,7 @@ class EagerLogicOps(EagerBase[T]):
         self: AnyEager, rhs: AnyEager | complex, direction: CompareDir
     ) -> EagerTensor[bool_]:
         """Where x stands in the relation `direction` to rhs. Complex numbers have no order."""
+        self = self._joined("compare", rhs)
         result: EagerTensor[bool_] = self._wrap(
             self._tensor.compare(self._operand("compare", rhs), direction, self._tape)
         )
@@ -32,6 +33,7 @@ class EagerLogicOps(EagerBase[T]):
 
     def eq(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x equals rhs. NaN equals nothing."""
+        self = self._joined("eq", rhs)
         result: EagerTensor[bool_] = self._wrap(
             self._tensor.eq(self._operand("eq", rhs), self._tape)
         )
@@ -39,6 +41,7 @@ class EagerLogicOps(EagerBase[T]):
 
     def ne(self: AnyEager, rhs: AnyEager | complex) -> EagerTensor[bool_]:
         """Where x differs from rhs."""
+        self = self._joined("ne", rhs)
         result: EagerTensor[bool_] = self._wrap(
             self._tensor.ne(self._operand("ne", rhs), self._tape)
         )
@@ -46,18 +49,22 @@ class EagerLogicOps(EagerBase[T]):
 
     def lt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x < rhs."""
+        self = self._joined("lt", rhs)
         return self._wrap(self._tensor.lt(self._operand("lt", rhs), self._tape))
 
     def le(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≤ rhs."""
+        self = self._joined("le", rhs)
         return self._wrap(self._tensor.le(self._operand("le", rhs), self._tape))
 
     def gt(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x > rhs."""
+        self = self._joined("gt", rhs)
         return self._wrap(self._tensor.gt(self._operand("gt", rhs), self._tape))
 
     def ge(self: OrderedEager, rhs: OrderedEager | float) -> EagerTensor[bool_]:
         """Where x ≥ rhs."""
+        self = self._joined("ge", rhs)
         return self._wrap(self._tensor.ge(self._operand("ge", rhs), self._tape))
 
     @overload
@@ -74,6 +81,7 @@ class EagerLogicOps(EagerBase[T]):
         on_false: EagerTensor[Any] | complex,
     ) -> EagerTensor[Any]:
         """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
+        self = self._joined("where_select", on_true, on_false)
         return self._wrap(
             self._tensor.where_select(
                 self._operand("where_select", on_true),
@@ -84,14 +92,17 @@ class EagerLogicOps(EagerBase[T]):
 
     def logical_and(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where both masks are true."""
+        self = self._joined("logical_and", rhs)
         return self._wrap(self._tensor.logical_and(self._operand("logical_and", rhs), self._tape))
 
     def logical_or(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where either mask is true."""
+        self = self._joined("logical_or", rhs)
         return self._wrap(self._tensor.logical_or(self._operand("logical_or", rhs), self._tape))
 
     def logical_xor(self: EagerBase[bool_], rhs: EagerTensor[bool_] | bool) -> EagerTensor[bool_]:
         """Where exactly one mask is true."""
+        self = self._joined("logical_xor", rhs)
         return self._wrap(self._tensor.logical_xor(self._operand("logical_xor", rhs), self._tape))
 
     def logical_not(self: EagerBase[bool_]) -> EagerTensor[bool_]:
@@ -100,14 +111,17 @@ class EagerLogicOps(EagerBase[T]):
 
     def bitwise_and(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x & rhs."""
+        self = self._joined("bitwise_and", rhs)
         return self._like(self._tensor.bitwise_and(self._operand("bitwise_and", rhs), self._tape))
 
     def bitwise_or(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x | rhs."""
+        self = self._joined("bitwise_or", rhs)
         return self._like(self._tensor.bitwise_or(self._operand("bitwise_or", rhs), self._tape))
 
     def bitwise_xor(self: BitsEager, rhs: BitsEager | int) -> BitsEager:
         """x ^ rhs."""
+        self = self._joined("bitwise_xor", rhs)
         return self._like(self._tensor.bitwise_xor(self._operand("bitwise_xor", rhs), self._tape))
 
     def bitwise_not(self: BitsEager) -> BitsEager:
@@ -116,10 +130,12 @@ class EagerLogicOps(EagerBase[T]):
 
     def shift_left(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
         """x << rhs. A count that is negative or past the width shifts every bit out."""
+        self = self._joined("shift_left", rhs)
         return self._like(self._tensor.shift_left(self._operand("shift_left", rhs), self._tape))
 
     def shift_right(self: IntegerEager, rhs: IntegerEager | int) -> IntegerEager:
         """x >> rhs, which keeps the sign of a signed integer."""
+        self = self._joined("shift_right", rhs)
         return self._like(self._tensor.shift_right(self._operand("shift_right", rhs), self._tape))
 
     def is_nan(self) -> EagerTensor[bool_]:
@@ -156,6 +172,7 @@ class EagerLogicOps(EagerBase[T]):
         equal_nan: bool = False,
     ) -> EagerTensor[bool_]:
         """Where abs(x - rhs) ≤ atol + rtol abs(rhs). An infinity is close only to itself."""
+        self = self._joined("isclose", rhs)
         result: EagerTensor[bool_] = self._wrap(
             self._tensor.isclose(
                 self._operand("isclose", rhs), self._tape, rtol=rtol, atol=atol, equal_nan=equal_nan
@@ -172,6 +189,7 @@ class EagerLogicOps(EagerBase[T]):
         equal_nan: bool = False,
     ) -> bool:
         """Whether `isclose` holds everywhere. It waits for the values, as `session.item` does."""
+        self = self._joined("allclose", rhs)
         result: bool = self._tensor.allclose(
             self._operand("allclose", rhs), self._tape, rtol=rtol, atol=atol, equal_nan=equal_nan
         )

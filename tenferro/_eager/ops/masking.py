@@ -25,6 +25,7 @@ class EagerMaskOps(EagerBase[T]):
         self, mask: EagerBase[bool_] | TensorBase[bool_], value: Self | complex
     ) -> Self:
         """With `value` wherever `mask` is true."""
+        self = self._joined("masked_fill", mask, value)
         return self._like(
             self._tensor.masked_fill(
                 self._operand("masked_fill", mask), self._operand("masked_fill", value), self._tape
@@ -35,6 +36,7 @@ class EagerMaskOps(EagerBase[T]):
         self, mask: EagerBase[bool_] | TensorBase[bool_], *, order: Order = "F"
     ) -> Self:
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
+        self = self._joined("masked_select", mask)
         return self._like(
             self._tensor.masked_select(
                 self._operand("masked_select", mask), self._tape, order=order
@@ -48,6 +50,7 @@ class EagerMaskOps(EagerBase[T]):
 
         A source that runs out is an `IndexOutOfBoundsError`.
         """
+        self = self._joined("masked_scatter", mask, source)
         return self._like(
             self._tensor.masked_scatter(
                 self._operand("masked_scatter", mask),

@@ -104,10 +104,12 @@ class EagerMathOps(EagerBase[T]):
 
     def atan2(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
         """The angle of the point with ordinate x and abscissa rhs, from -π to π."""
+        self = self._joined("atan2", rhs)
         return self._like(self._tensor.atan2(self._operand("atan2", rhs), self._tape))
 
     def logaddexp(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
         """log(exp(x) + exp(rhs)), which never overflows."""
+        self = self._joined("logaddexp", rhs)
         return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs), self._tape))
 
     def floor(self: RealEager) -> RealEager:

@@ -38,6 +38,7 @@ class EagerMovementOps(EagerBase[T]):
 
         A negative `low` or `high` cuts instead.
         """
+        self = self._joined("pad", value)
         return self._like(
             self._tensor.pad(self._operand("pad", value), low, high, self._tape, interior=interior)
         )
@@ -61,6 +62,7 @@ class EagerMovementOps(EagerBase[T]):
 
         `counts` is one count for all, or one for each element of the axis.
         """
+        self = self._joined("repeat", counts)
         return self._like(
             self._tensor.repeat(self._operand("repeat", counts), axis, self._tape, order=order)
         )

@@ -30,12 +30,14 @@ class EagerNormalizationOps(EagerBase[T]):
 
     def masked_softmax(self: FloatEager, mask: EagerTensor[bool_], axis: int) -> FloatEager:
         """`softmax` of the entries where `mask`, broadcast to x, is true. The rest are 0."""
+        self = self._joined("masked_softmax", mask)
         return self._like(
             self._tensor.masked_softmax(self._operand("masked_softmax", mask), axis, self._tape)
         )
 
     def masked_log_softmax(self: FloatEager, mask: EagerTensor[bool_], axis: int) -> FloatEager:
         """`log_softmax` of the entries where `mask`, broadcast to x, is true. The rest are -inf."""
+        self = self._joined("masked_log_softmax", mask)
         return self._like(
             self._tensor.masked_log_softmax(
                 self._operand("masked_log_softmax", mask), axis, self._tape
@@ -49,6 +51,7 @@ class EagerNormalizationOps(EagerBase[T]):
 
         `weight` and `bias` are vectors as long as the axis, or `None`.
         """
+        self = self._joined("layer_norm", weight, bias)
         return self._like(
             self._tensor.layer_norm(
                 axis,
@@ -63,6 +66,7 @@ class EagerNormalizationOps(EagerBase[T]):
         self: FloatEager, axis: int, weight: FloatEager | None, bias: FloatEager | None, eps: float
     ) -> FloatEager:
         """x / sqrt(mean(x²) + eps) * weight + bias, with the arguments of `layer_norm`."""
+        self = self._joined("rms_norm", weight, bias)
         return self._like(
             self._tensor.rms_norm(
                 axis,

@@ -19,10 +19,12 @@ class EagerProductOps(EagerBase[T]):
 
     def matmul(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The product of two matrices. `batch_matmul` takes other ranks."""
+        self = self._joined("matmul", rhs)
         return self._like(self._tensor.matmul(self._operand("matmul", rhs), self._tape))
 
     def dot_general(self: NumberEager, rhs: NumberEager, config: DotGeneralConfig) -> NumberEager:
         """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch."""
+        self = self._joined("dot_general", rhs)
         return self._like(
             self._tensor.dot_general(self._operand("dot_general", rhs), config, self._tape)
         )
@@ -35,6 +37,7 @@ class EagerProductOps(EagerBase[T]):
         rhs_conj: bool,
     ) -> NumberEager:
         """`dot_general` with either operand conjugated first."""
+        self = self._joined("dot_general_with_conj", rhs)
         return self._like(
             self._tensor.dot_general_with_conj(
                 self._operand("dot_general_with_conj", rhs), config, lhs_conj, rhs_conj, self._tape
@@ -43,18 +46,22 @@ class EagerProductOps(EagerBase[T]):
 
     def dot(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """sum(x[i] rhs[i]) for two vectors, with nothing conjugated."""
+        self = self._joined("dot", rhs)
         return self._like(self._tensor.dot(self._operand("dot", rhs), self._tape))
 
     def vdot(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """sum(conj(x) rhs) over every element of two tensors of one shape."""
+        self = self._joined("vdot", rhs)
         return self._like(self._tensor.vdot(self._operand("vdot", rhs), self._tape))
 
     def outer(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The matrix of x[i] rhs[j] for two vectors."""
+        self = self._joined("outer", rhs)
         return self._like(self._tensor.outer(self._operand("outer", rhs), self._tape))
 
     def kron(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy."""
+        self = self._joined("kron", rhs)
         return self._like(self._tensor.kron(self._operand("kron", rhs), self._tape))
 
     def batch_matmul(self: NumberEager, rhs: NumberEager) -> NumberEager:
@@ -62,10 +69,12 @@ class EagerProductOps(EagerBase[T]):
 
         Batch shapes broadcast, with last axes aligned. A vector operand has no m or no n.
         """
+        self = self._joined("batch_matmul", rhs)
         return self._like(self._tensor.batch_matmul(self._operand("batch_matmul", rhs), self._tape))
 
     def tensordot(
         self: NumberEager, rhs: NumberEager, axes: int | Sequence[int | Sequence[int]]
     ) -> NumberEager:
         """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes."""
+        self = self._joined("tensordot", rhs)
         return self._like(self._tensor.tensordot(self._operand("tensordot", rhs), axes, self._tape))

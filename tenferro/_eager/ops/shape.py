@@ -41,6 +41,7 @@ class EagerShapeOps(EagerBase[T]):
 
     def expand_as(self, other: EagerBase[Scalar] | TensorBase[Scalar]) -> Self:
         """`broadcast_to` the shape of `other`."""
+        self = self._joined("expand_as", other)
         return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._tape))
 
     def flatten(self, *, start: int = 0, end: int = -1, order: Order = "F") -> Self:

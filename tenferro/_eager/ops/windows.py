@@ -21,12 +21,14 @@ class EagerWindowOps(EagerBase[T]):
 
     def dynamic_slice(self, starts: Sequence[EagerStart], sizes: Sequence[int]) -> Self:
         """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        self = self._joined("dynamic_slice", starts)
         return self._like(
             self._tensor.dynamic_slice(self._indices("dynamic_slice", starts), sizes, self._tape)
         )
 
     def dynamic_update_slice(self, update: Self, starts: Sequence[EagerStart]) -> Self:
         """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        self = self._joined("dynamic_update_slice", update, starts)
         return self._like(
             self._tensor.dynamic_update_slice(
                 self._operand("dynamic_update_slice", update),
@@ -39,6 +41,7 @@ class EagerWindowOps(EagerBase[T]):
         self, indices: EagerBase[Integer] | TensorBase[Integer], config: GatherConfig
     ) -> Self:
         """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
+        self = self._joined("gather", indices)
         return self._like(self._tensor.gather(self._operand("gather", indices), config, self._tape))
 
     def scatter(
@@ -54,6 +57,7 @@ class EagerWindowOps(EagerBase[T]):
         A window that is partly out of range is dropped whole. Where `set` writes one place twice,
         the last update in column-major order wins.
         """
+        self = self._joined("scatter", indices, updates)
         return self._like(
             self._tensor.scatter(
                 self._operand("scatter", indices),

@@ -2,6 +2,7 @@
 
 from . import (
     activations,
+    by_real,
     control,
     elementwise,
     fft,
@@ -17,6 +18,7 @@ from . import (
 
 __all__ = [
     "activations",
+    "by_real",
     "control",
     "elementwise",
     "fft",

@@ -16,14 +16,17 @@ from ..dtypes import (
     complex128,
     float32,
     float64,
+    real_dtype,
     require_kind,
 )
-from ..primitives import elementwise
-from ..spec import check_same_dtype
+from ..primitives import elementwise, matrices
+from ..primitives import math as composites
+from ..spec import check_rank, check_same_dtype
 from ..tensor_base import FloatTensor, NumberTensor, RealTensor, T, TensorBase, U
-from .dispatch import binary, named, operand, tensor_argument, unary, unchanged
+from .dispatch import binary, erased, like, named, operand, tensor_argument, unary, unchanged
 
 if TYPE_CHECKING:
+    from ..primitive import Primitive
     from ..session import BackendSession
     from ..tensor import Tensor, TypedTensor
 
@@ -39,6 +42,13 @@ class ComplexOps(TensorBase[T]):
     def conj(self: NumberTensor, session: BackendSession) -> NumberTensor:
         """The complex conjugate."""
         return unary(elementwise.conj, self, session)
+
+    @named
+    def adjoint(self: NumberTensor, session: BackendSession) -> NumberTensor:
+        """The conjugate transpose of each matrix in `[m, n, *batch]`."""
+        require_kind("adjoint", self.dtype, Number)
+        check_rank("adjoint", self.shape, 2)
+        return like(self, matrices.adjoint(erased(self), session))
 
     @overload
     def abs(self: TensorBase[MadeOf[U]], session: BackendSession) -> TypedTensor[U]: ...
@@ -89,6 +99,49 @@ class ComplexOps(TensorBase[T]):
         """The phase in radians, from -π to π."""
         require_kind("angle", self.dtype, Inexact)
         return self.imag(session).atan2(self.real(session), session)
+
+    @overload
+    def mul_real(
+        self: TensorBase[complex64], factor: TypedTensor[float32] | float, session: BackendSession
+    ) -> TypedTensor[complex64]: ...
+    @overload
+    def mul_real(
+        self: TensorBase[complex128], factor: TypedTensor[float64] | float, session: BackendSession
+    ) -> TypedTensor[complex128]: ...
+    @overload
+    def mul_real(
+        self: FloatTensor, factor: FloatTensor | float, session: BackendSession
+    ) -> FloatTensor: ...
+    @named
+    def mul_real(self: Any, factor: TensorBase[Inexact] | float, session: BackendSession) -> Any:
+        """Each part of x times a tensor of x's real dtype. The two broadcast."""
+        return _by_real(composites.mul_real, elementwise.mul, self, factor, session)
+
+    @overload
+    def div_real(
+        self: TensorBase[complex64], divisor: TypedTensor[float32] | float, session: BackendSession
+    ) -> TypedTensor[complex64]: ...
+    @overload
+    def div_real(
+        self: TensorBase[complex128], divisor: TypedTensor[float64] | float, session: BackendSession
+    ) -> TypedTensor[complex128]: ...
+    @overload
+    def div_real(
+        self: FloatTensor, divisor: FloatTensor | float, session: BackendSession
+    ) -> FloatTensor: ...
+    @named
+    def div_real(self: Any, divisor: TensorBase[Inexact] | float, session: BackendSession) -> Any:
+        """Each part of x over a tensor of x's real dtype. The two broadcast."""
+        return _by_real(composites.div_real, elementwise.div, self, divisor, session)
+
+
+def _by_real(
+    of_complex: Primitive, of_real: Primitive, x: Tensor, given: object, session: BackendSession
+) -> Tensor:
+    op, dtype = of_complex.name, x._spec[1]
+    require_kind(op, dtype, Inexact)
+    real = operand(op, given, real_dtype(dtype), session)
+    return binary(of_complex if issubclass(dtype, Complex) else of_real, x, real, session)
 
 
 @overload

@@ -30,7 +30,8 @@ from ..primitive import Primitive
 from ..spec import TensorSpec, check_mask, check_same_dtype, checked_spec
 
 
-def _check_same_shape(op: str, first: TensorSpec, *others: TensorSpec) -> None:
+def check_same_shape(op: str, first: TensorSpec, *others: TensorSpec) -> None:
+    """Refuse operands that are not yet broadcast."""
     for other in others:
         if other.shape != first.shape:
             raise ShapeMismatchError(
@@ -50,7 +51,7 @@ def _elementwise(
             raise InvalidArgumentError(f"{name}: takes {arity} operands, got {1 + len(others)}")
         check_same_dtype(name, first.dtype, *(other.dtype for other in others))
         require_kind(name, first.dtype, kinds)
-        _check_same_shape(name, first, *others)
+        check_same_shape(name, first, *others)
         return checked_spec(name, first.shape, result(first.dtype))
 
     return Primitive(name, rule, decomposition=decomposition, elementwise=True)
@@ -136,7 +137,7 @@ shift_right = _binary("shift_right", Integer)
 def _select_rule(mask: TensorSpec, on_true: TensorSpec, on_false: TensorSpec) -> TensorSpec:
     check_mask("where_select", mask.dtype)
     check_same_dtype("where_select", on_true.dtype, on_false.dtype)
-    _check_same_shape("where_select", mask, on_true, on_false)
+    check_same_shape("where_select", mask, on_true, on_false)
     return on_true
 
 

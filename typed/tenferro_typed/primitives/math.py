@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..dtypes import Complex, Floating, Inexact, Integer, Number, Real, compute_dtype, real_dtype
+from ..dtypes import (
+    Complex,
+    Floating,
+    Inexact,
+    Integer,
+    Number,
+    Real,
+    compute_dtype,
+    real_dtype,
+    require_kind,
+)
+from ..errors import DTypeMismatchError
+from ..primitive import Primitive
 from ..spec import TensorSpec, check_rank, check_same_dtype
 from . import elementwise
 from .composing import by_parts, composite, parts, widened
-from .elementwise import always_bool, elementwise_composite
+from .elementwise import always_bool, check_same_shape, elementwise_composite
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -131,6 +144,35 @@ def _scale_rule(op: str, x: TensorSpec, factor: TensorSpec) -> TensorSpec:
 def scale_real(s: BackendSession, x: Tensor, factor: Tensor) -> Tensor:
     """Each part of x times a rank-0 factor of the real dtype that x computes in."""
     return by_parts(lambda part: part.mul(factor, s), x, s)
+
+
+def _by_real(decomposition: Callable[..., Tensor]) -> Primitive:
+    """An elementwise composite of a tensor and another of its real dtype."""
+    op = decomposition.__name__
+
+    def rule(x: TensorSpec, real: TensorSpec) -> TensorSpec:
+        require_kind(op, x.dtype, Inexact)
+        if real.dtype is not real_dtype(x.dtype):
+            raise DTypeMismatchError(
+                f"{op}: a {x.dtype} tensor takes a {real_dtype(x.dtype)} one, got {real.dtype}; "
+                "`cast` it"
+            )
+        check_same_shape(op, x, real)
+        return x
+
+    return Primitive(op, rule, decomposition=decomposition, elementwise=True)
+
+
+@_by_real
+def mul_real(s: BackendSession, x: Tensor, factor: Tensor) -> Tensor:
+    """Each part of x times a real factor."""
+    return by_parts(lambda part: part.mul(factor, s), x, s)
+
+
+@_by_real
+def div_real(s: BackendSession, x: Tensor, divisor: Tensor) -> Tensor:
+    """Each part of x over a real divisor."""
+    return by_parts(lambda part: part.div(divisor, s), x, s)
 
 
 @elementwise_composite(Inexact, always_bool)

@@ -1,9 +1,4 @@
-"""Discrete Fourier transforms, with NumPy's options and conventions.
-
-`n`, or `s` for several axes, is the number of points: the input is cut or padded with zeros to fit.
-`norm` says which direction is divided by that number: "backward", "forward", or each by its square
-root for "ortho". Axis 0 is the contiguous one, and so the quickest to transform.
-"""
+"""The transforms, each planned once for its spec and options."""
 
 from __future__ import annotations
 
@@ -22,9 +17,8 @@ from tenferro_typed.primitives import matrices as _matrices
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from . import _signatures
-
-__all__ = ["fft", "fftn", "ifft", "ifftn", "irfft", "irfftn", "rfft", "rfftn"]
+from .._signatures import gives_complex, gives_real
+from .._tracing.layers import takes_layers
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _Ints: TypeAlias = Sequence[int] | None
@@ -92,7 +86,8 @@ def _transform(
     return session._unary(primitive, x, params)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def fft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
@@ -100,7 +95,8 @@ def fft(
     return _transform("fft", x, None if n is None else (n,), (axis,), norm, session)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def ifft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
@@ -108,7 +104,8 @@ def ifft(
     return _transform("ifft", x, None if n is None else (n,), (axis,), norm, session)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def rfft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
@@ -116,7 +113,8 @@ def rfft(
     return _transform("rfft", x, None if n is None else (n,), (axis,), norm, session)
 
 
-@_signatures.gives_real
+@takes_layers
+@gives_real
 def irfft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
@@ -124,7 +122,8 @@ def irfft(
     return _transform("irfft", x, None if n is None else (n,), (axis,), norm, session)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def fftn(
     x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
 ) -> Tensor:
@@ -132,7 +131,8 @@ def fftn(
     return _transform("fft", x, s, axes, norm, session)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def ifftn(
     x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
 ) -> Tensor:
@@ -140,7 +140,8 @@ def ifftn(
     return _transform("ifft", x, s, axes, norm, session)
 
 
-@_signatures.gives_complex
+@takes_layers
+@gives_complex
 def rfftn(
     x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
 ) -> Tensor:
@@ -148,7 +149,8 @@ def rfftn(
     return _transform("rfft", x, s, axes, norm, session)
 
 
-@_signatures.gives_real
+@takes_layers
+@gives_real
 def irfftn(
     x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
 ) -> Tensor:

@@ -1,0 +1,99 @@
+"""Write the stubs of `tenferro.linalg` and `tenferro.fft`, which add overloads for `EagerTensor`.
+
+Python cannot spell "the class of this tensor, with its real dtype", so each signature is listed
+again for the thin layer, with its session optional.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from pathlib import Path
+from types import ModuleType
+
+from formatting import lay_out
+from generate_eager import NOTICE
+from tenferro import _signatures, fft, linalg
+
+PROTOCOLS = {"gives_real": _signatures.GivesReal, "gives_complex": _signatures.GivesComplex}
+HOMES = {
+    "collections.abc": "Callable Sequence",
+    "typing": "Any Generic Literal NamedTuple overload",
+    "tenferro_typed.dtypes": "Inexact MadeOf complex64 complex128 float32 float64",
+    "tenferro_typed.session": "BackendSession",
+    "tenferro_typed.tensor": "Tensor TypedTensor",
+    "tenferro_typed.tensor_base": "TensorBase U",
+    ".._eager.base": "EagerBase",
+    ".._eager.tensor": "EagerTensor",
+    ".._signatures": "E F",
+    "._functions": "_Ints _Norm",
+}
+
+
+def _definitions(value: object, name: str) -> list[ast.FunctionDef]:
+    body = ast.parse(inspect.getsource(value)).body  # type: ignore[arg-type]
+    body = body[0].body if isinstance(value, type) else body  # type: ignore[attr-defined]
+    return [node for node in body if isinstance(node, ast.FunctionDef) and node.name == name]
+
+
+def signatures(function: object, name: str) -> list[str]:
+    """The heads that a type checker sees for a function of plain tensors."""
+    *overloads, last = _definitions(inspect.getmodule(function), name)
+    marks = [PROTOCOLS[text] for d in last.decorator_list if (text := ast.unparse(d)) in PROTOCOLS]
+    heads = []
+    for case in _definitions(marks[0], "__call__") if marks else overloads or [last]:
+        arguments = last.args if marks else case.args
+        if marks:
+            arguments.args[0].annotation = case.args.posonlyargs[1].annotation
+        assert case.returns is not None
+        heads.append(f"def {name}({ast.unparse(arguments)}) -> {ast.unparse(case.returns)}")
+    return heads
+
+
+def for_eager(text: str, results: list[str]) -> str:
+    """A head or a result class in terms of `EagerTensor`."""
+    renamed = {
+        "TypedTensor": "EagerTensor",
+        "Tensor": "EagerTensor[Any]",
+        "TensorBase": "EagerBase",
+    }
+    renamed |= {name: f"_Eager{name}" for name in results}
+    text = re.sub(r"\w+", lambda name: renamed.get(name[0], name[0]), text)
+    return text.replace("session: BackendSession", "session: BackendSession = ...")
+
+
+def stub(package: ModuleType) -> str:
+    """The text of a package's stub, before ruff lays it out."""
+    public = {name: getattr(package, name) for name in package.__all__}
+    results = [name for name, value in public.items() if isinstance(value, type)]
+    imports, body = [], [f"__all__ = {package.__all__}"]
+    for name, value in public.items():
+        if name in results:
+            imports.append(f"from .{value.__module__.rpartition('.')[2]} import {name}")
+            (node,) = ast.parse(inspect.getsource(value)).body
+            assert isinstance(node, ast.ClassDef)
+            node.body = [field for field in node.body if isinstance(field, ast.AnnAssign)]
+            body.append(for_eager(ast.unparse(node), results))
+        else:
+            heads = signatures(value, name)
+            heads += [for_eager(head, results) for head in heads]
+            body += [f"@overload\n{head}: ..." for head in heads]
+    used = set(re.findall(r"\w+", "\n".join(body)))
+    for home, names in HOMES.items():
+        if wanted := [name for name in names.split() if name in used]:
+            imports.append(f"from {home} import {', '.join(wanted)}")
+    checks = '# mypy: disable-error-code="overload-overlap"'
+    return "\n".join([NOTICE, checks, "", *imports, "", *body, ""])
+
+
+def sources() -> dict[Path, str]:
+    """The text of each stub."""
+    return {Path(f"{package.__file__}i"): stub(package) for package in (fft, linalg)}
+
+
+def main() -> None:
+    """Replace the files."""
+    for path, text in sources().items():
+        path.write_text(text, encoding="utf-8")
+        lay_out(path)
