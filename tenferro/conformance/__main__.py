@@ -16,7 +16,7 @@ from tenferro_typed.errors import TenferroError
 from ._catalog import Case, cases, matches
 from ._report import as_json, failure_text, table, totals
 from ._runner import Outcome, run_case
-from ._targets import load_backend
+from ._targets import load, load_backend
 
 _DTYPES = {dtype.__name__: dtype for dtype in DTYPES}
 _NO_KERNEL = ("download", "item", "stop_gradient", "cond", "while_loop", "scan", "host_call")
@@ -39,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--dtype", action="append", default=[], choices=_DTYPES, metavar="NAME", help="repeatable")
     add("--full", action="store_true", help="every combination of dtype, size and layout")
+    add("--records", metavar="MODULE:NAME", help="your own records, in place of the built-in ones")
     add("--json", type=Path, metavar="FILE", help="write every outcome to a file")
     add("--show", type=int, default=10, metavar="N", help="failures to print in full (default 10)")
     return parser
@@ -62,11 +63,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_intermixed_args(argv)
     dtypes = [_DTYPES[name] for name in options.dtype]
-    chosen = cases(options.patterns, dtypes=dtypes, full=options.full)
-    for pattern in options.patterns:
-        if not any(matches(case, [pattern]) for case in chosen):
-            parser.error(f"no case fits {pattern!r}; --full has more sizes and layouts")
+    targets = [options.backend, *(["--records", options.records] if options.records else [])]
     try:
+        records = load(options.records) if options.records else None
+        chosen = cases(options.patterns, dtypes=dtypes, full=options.full, records=records)
+        for pattern in options.patterns:
+            if not any(matches(case, [pattern]) for case in chosen):
+                parser.error(f"no case fits {pattern!r}; --full has more sizes and layouts")
+        if not chosen:
+            parser.error("there is no case to run")
         backend = load_backend(options.backend)
         if options.json:
             options.json.touch()
@@ -76,13 +81,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
     outcomes = _run_with_progress(chosen, backend)
     if options.json:
-        options.json.write_text(json.dumps(as_json(outcomes, options.backend), indent=1))
+        options.json.write_text(json.dumps(as_json(outcomes, targets), indent=1))
     print(table(outcomes), end="\n\n")
     failures = [outcome for outcome in outcomes if outcome.status == "fail"]
     for failure in failures[: options.show]:
-        print(failure_text(failure, options.backend), end="\n\n")
+        print(failure_text(failure, targets), end="\n\n")
     for failure in failures[options.show :]:
         print(f"FAIL {failure.case}: {failure.detail.splitlines()[0]}")
+    # A backend may lack hundreds of kernels, but the author of an op wants to know each gap.
+    for outcome in outcomes if options.records else ():
+        if outcome.status == "unsupported":
+            print(f"-- {outcome.case}: {outcome.detail}")
     counts = ", ".join(f"{count} {status}" for status, count in totals(outcomes).items())
     print(f"{options.backend}: {counts} in {time.monotonic() - started:.1f} s")
     if failures:

@@ -7,16 +7,29 @@ import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from tenferro_typed.dtypes import DTYPES, HALVES, DType, float32, float64, int32
+from tenferro_typed.dtypes import (
+    DTYPES,
+    HALVES,
+    DType,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    int32,
+)
+from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.spec import Shape
+from tenferro_typed.tensor import TypedTensor
 
 from ._drawing import Draw
-from ._layouts import LAYOUTS, as_broadcast, map_arrays
+from ._layouts import LAYOUTS, arrays_of, as_broadcast, map_arrays
 from ._record import Record, Sample
 from ._records import RECORDS
+from ._transforms import BATCH, differentiated, stacked
 
 # The extents are mostly primes, so no vector width or tile divides them. A backend may change
 # method with size: the default one fuses above "small", generates every kernel by "large", and
@@ -41,7 +54,9 @@ class Case:
     _record: Record
     dtype: DType
     check: str
-    """`values`, `edges`, `errors`, `refusal` (of a dtype without meaning) or `session`."""
+    """`values`, `edges`, `errors`, `refusal` (of a dtype without meaning) or `session`; for a
+    record of your own also `compile`, `scan`, `vmap` or `grad`.
+    """
     size: str = "small"
     layout: str = "compact"
 
@@ -69,6 +84,12 @@ def samples_of(case: Case, size: str | None = None) -> Iterable[Sample]:
     samples = source(Draw(case.dtype, SIZES[size or case.size], seed))
     if case.check == "session":
         return itertools.islice(samples, 1)
+    if case.check in ("scan", "vmap"):
+        others = [source(Draw(case.dtype, SIZES[case.size], seed + n)) for n in range(1, BATCH)]
+        alike = zip(samples, *others, strict=False)
+        return (stacked(xs) for xs in alike if xs[0].raises is None and arrays_of(xs[0]))
+    if case.check == "grad":
+        return (x for x in samples if x.raises is None and differentiated(record, x))
     if case.layout == "broadcast":
         return (as_broadcast(sample, seed, record.matrix_axes) for sample in samples)
     return samples
@@ -90,6 +111,37 @@ def _rule_cases(record: Record) -> Iterator[Case]:
     yield Case(record, _lead_dtype(record), "errors")
     yield Case(record, _lead_dtype(record), "session")
     yield from (Case(record, dtype, "refusal") for dtype in DTYPES if dtype not in record.dtypes)
+
+
+def _transform_cases(record: Record) -> Iterator[Case]:
+    lead = _lead_dtype(record)
+    if record.traceable:
+        yield from (Case(record, lead, "compile", size) for size in ("scalar", "empty"))
+        yield from (Case(record, lead, check, "medium", "strided") for check in ("compile", "scan"))
+        yield from (Case(record, lead, "vmap", size) for size in ("scalar", "small"))
+    # Finite differences show little in single precision, so that is a last resort.
+    for precisions in ((float64, float32), (complex128, complex64)):
+        for dtype in [dtype for dtype in precisions if dtype in record.dtypes][:1]:
+            yield Case(record, dtype, "grad")
+
+
+def _checked_records(records: Record | Iterable[Record]) -> list[Record]:
+    single = isinstance(records, Record) or not isinstance(records, Iterable)
+    listed: list[Any] = [records] if single else list(records)
+    for record in listed:
+        if not isinstance(record, Record):
+            raise InvalidArgumentError(f"cases: expected a Record, got {type(record).__name__}")
+        if record.function is None and not hasattr(TypedTensor, record.name):
+            raise InvalidArgumentError(
+                f"cases: {record.name} is no method of a tensor; give its record a `function`"
+            )
+        kinds = record.kinds if isinstance(record.kinds, tuple) else (record.kinds,)
+        if not (all(isinstance(kind, type) for kind in kinds) and record.dtypes):
+            raise InvalidArgumentError(
+                f"cases: the kinds of {record.name} must be dtypes or classes of them, such as "
+                f"tn.Floating; got {record.kinds!r}"
+            )
+    return listed
 
 
 def _every_case(record: Record) -> Iterator[Case]:
@@ -130,18 +182,24 @@ def matches(case: Case, patterns: Iterable[str]) -> bool:
 
 
 def cases(
-    patterns: Sequence[str] = (), *, dtypes: Sequence[DType] = (), full: bool = False
+    patterns: Sequence[str] = (),
+    *,
+    dtypes: Sequence[DType] = (),
+    full: bool = False,
+    records: Record | Iterable[Record] | None = None,
 ) -> list[Case]:
     """The kit's cases, op by op.
 
     `patterns` keeps those whose id begins with one of the shell patterns, as `"reduce_*"` or
-    `"add-float32"` do. `full` takes every combination of dtype, size and layout.
+    `"add-float32"` do. `full` takes every combination of dtype, size and layout. `records`
+    takes the place of the built-in ops, and each also gets cases under the transforms.
     """
     patterns = [patterns] if isinstance(patterns, str) else patterns
     chosen = []
-    for record in RECORDS:
+    for record in RECORDS if records is None else _checked_records(records):
         values = _every_case(record) if full else _quick_cases(record)
-        for case in itertools.chain(values, _rule_cases(record)):
+        transformed = () if records is None else _transform_cases(record)
+        for case in itertools.chain(values, _rule_cases(record), transformed):
             if (patterns and not matches(case, patterns)) or (dtypes and case.dtype not in dtypes):
                 continue
             # A case with nothing to call, such as softmax at rank 0, must not count as a pass.

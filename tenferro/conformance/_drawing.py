@@ -21,6 +21,11 @@ float_info: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo
 class Draw:
     """Gives a record arrays of one dtype, by default of the shape that the case is about."""
 
+    dtype: DType
+    shape: Shape
+    ndim: int
+    size: int
+
     def __init__(self, dtype: DType, shape: Shape, seed: int) -> None:
         self.dtype = dtype
         self.shape = shape

@@ -6,7 +6,7 @@ its own views have.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,19 @@ def map_arrays(function: Callable[[Array], Any], sample: Sample) -> Sample:
 
     options = {name: mapped(value) for name, value in sample.options.items()}
     return Sample(tuple(map(mapped, sample.args)), options, sample.raises)
+
+
+def arrays_of(sample: Sample) -> list[Any]:
+    """A sample's arrays, in the order in which `map_arrays` visits them."""
+    found: list[Array] = []
+    map_arrays(found.append, sample)
+    return found
+
+
+def with_arrays(sample: Sample, replacements: Iterable[object]) -> Sample:
+    """A sample with something else in the place of each array."""
+    remaining = iter(replacements)
+    return map_arrays(lambda _: next(remaining), sample)
 
 
 def as_broadcast(sample: Sample, first_axis: int, spared: int = 0) -> Sample:

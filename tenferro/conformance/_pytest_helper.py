@@ -9,6 +9,7 @@ from tenferro_typed.backend import Backend
 from tenferro_typed.errors import InvalidArgumentError
 
 from ._catalog import Case, cases, matches
+from ._records import RECORDS
 from ._report import failure_text
 from ._runner import run_case
 
@@ -47,4 +48,6 @@ def assert_conforms(case: Case, backend: Backend, *, target: str | None = None) 
         pytest.skip(outcome.detail)
     if outcome.status == "fail":
         target = target or f"{type(backend).__module__}:{type(backend).__qualname__}"
-        raise AssertionError(failure_text(outcome, target))
+        # The command line could not find a record of the caller's.
+        is_built_in = any(case._record is record for record in RECORDS)
+        raise AssertionError(failure_text(outcome, [target] if is_built_in else []))

@@ -58,7 +58,7 @@ EXACT_BUT_FOR_ZEROS = Tolerance(signed_zeros=False)
 
 
 class Record(NamedTuple):
-    """How to call an op, and what it must give."""
+    """How to call an op, and what it must give. `cases(records=...)` takes those of your own."""
 
     name: str
     """A method of the first argument, unless `function` is given."""
@@ -67,7 +67,7 @@ class Record(NamedTuple):
     reference: Callable[..., Any]
     """Takes a sample's arguments and gives an array, or a tuple of them. Never uses tenferro."""
     samples: Samples
-    """Ordinary calls. For float dtypes they lie inside the op's domain, where it is smooth."""
+    """Maps a `Draw` to ordinary calls. For float dtypes they lie where the op is smooth."""
     tolerance: Tolerance = EXACT
     edges: Samples = no_samples
     """Calls whose values matter: NaN, infinities, ties, extremes, and values that are refused."""
@@ -76,8 +76,11 @@ class Record(NamedTuple):
     differentiable: tuple[int, ...] = ()
     """The positions of the arguments that have derivatives, when they hold inexact tensors."""
     function: Callable[..., Any] | None = None
+    """The op, called as `function(*args, session, **options)`."""
     matrix_axes: int = 0
     """How many leading axes the broadcast layout must leave alone, lest a matrix turn singular."""
+    traceable: bool = True
+    """False for an op that reads values, which `compile`, `scan` and `vmap` cannot run."""
 
     @property
     def dtypes(self) -> list[DType]:

@@ -14,15 +14,15 @@ from ._runner import Outcome
 _LEGEND = "ok: pass   FAIL: fail   --: unsupported   part: pass and unsupported   .: no meaning"
 
 
-def repeat_command(outcome: Outcome, target: str) -> str:
-    """The command that runs one case again, on the same inputs."""
-    return f"python -m tenferro.conformance {shlex.quote(target)} --full {outcome.case.id}"
+def repeat_command(outcome: Outcome, targets: Sequence[str]) -> str:
+    """The command that runs one case again. `targets` name its backend, and any own records."""
+    return f"python -m tenferro.conformance {shlex.join([*targets, '--full', outcome.case.id])}"
 
 
-def failure_text(outcome: Outcome, target: str) -> str:
-    """A failure with its input, the expected and actual values, and how to repeat it."""
-    detail = f"{outcome.detail}\nrepeat with: {repeat_command(outcome, target)}"
-    return f"FAIL {outcome.case.id}\n{textwrap.indent(detail, '  ')}"
+def failure_text(outcome: Outcome, targets: Sequence[str]) -> str:
+    """A failure with its input, the expected and actual values, and any way to repeat it."""
+    repeat = f"\nrepeat with: {repeat_command(outcome, targets)}" if targets else ""
+    return f"FAIL {outcome.case.id}\n{textwrap.indent(outcome.detail + repeat, '  ')}"
 
 
 def _heading(dtype: DType) -> str:
@@ -60,13 +60,13 @@ def totals(outcomes: Sequence[Outcome]) -> dict[str, int]:
     return {status: counts[status] for status in ("pass", "fail", "unsupported")}
 
 
-def as_json(outcomes: Sequence[Outcome], target: str) -> dict[str, object]:
+def as_json(outcomes: Sequence[Outcome], targets: Sequence[str]) -> dict[str, object]:
     """Every outcome, ready for `json.dump`."""
     entries = []
     for outcome in outcomes:
         case = outcome.case
         entry = {"id": case.id, "op": case.op, "dtype": str(case.dtype), "status": outcome.status}
         if outcome.status != "pass":
-            entry |= {"detail": outcome.detail, "repeat": repeat_command(outcome, target)}
+            entry |= {"detail": outcome.detail, "repeat": repeat_command(outcome, targets)}
         entries.append(entry)
-    return {"backend": target, "totals": totals(outcomes), "cases": entries}
+    return {"backend": targets[0], "totals": totals(outcomes), "cases": entries}

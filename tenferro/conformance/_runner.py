@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
@@ -26,10 +26,20 @@ from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import HOST
 from tenferro_typed.values import Array
 
+from .._compiling.function import compile
 from ._catalog import Case, samples_of
-from ._comparison import Expected, expected_results, mismatch
-from ._layouts import Placement, map_arrays
+from ._comparison import expected_results, mismatch
+from ._layouts import Placement, arrays_of, map_arrays, with_arrays
 from ._record import Sample
+from ._transforms import (
+    BATCH,
+    check_derivatives,
+    differentiated,
+    function_of,
+    mapped_subsets,
+    under_scan,
+    under_vmap,
+)
 
 _READ_ONLY_A_SHAPE = ("zeros_like", "ones_like", "full_like")
 _TAKE_HOST_TENSORS = ("download", "item")
@@ -41,7 +51,7 @@ class Outcome(NamedTuple):
     case: Case
     status: Literal["pass", "fail", "unsupported"]
     detail: str = ""
-    """For a failure, the input and what was wrong; otherwise what the backend lacks."""
+    """For a failure, the input and what was wrong; otherwise the kernel or rule that is lacking."""
     computed: int = 0
     """How many of the case's calls gave the right values, not counting empty tensors."""
 
@@ -53,7 +63,7 @@ class _Fault(Exception):
 def run_case(case: Case, backend: Backend) -> Outcome:
     """Run a case in sessions of its own. Whatever the backend raises becomes the outcome."""
     lacking, computed = None, 0
-    check = {"refusal": _check_refusal, "session": _check_sessions}.get(case.check, _check_call)
+    check = _CHECKS.get(case.check, _check_call)
     for sample in samples_of(case):
         try:
             check(case, sample, backend)
@@ -64,7 +74,9 @@ def run_case(case: Case, backend: Backend) -> Outcome:
             return Outcome(case, "fail", f"{fault}\n{_described(sample)}", computed)
         except Exception as error:
             raised = "".join(traceback.format_exception(error, limit=-2))
-            detail = f"{type(error).__name__}: {error}\n{raised}{_described(sample)}"
+            # The first line stands alone in a summary, and a message may open with a line break.
+            summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+            detail = f"{summary}\n{raised}{_described(sample)}"
             return Outcome(case, "fail", detail, computed)
     return Outcome(case, "pass" if lacking is None else "unsupported", lacking or "", computed)
 
@@ -72,12 +84,14 @@ def run_case(case: Case, backend: Backend) -> Outcome:
 def _check_call(case: Case, sample: Sample, backend: Backend) -> None:
     with backend.session() as s:
         place = Placement(case.layout, s)
-        placed = map_arrays(place, sample)
+        tensors, op = list(map(place, arrays_of(sample))), function_of(case._record, sample)
+        if case.check == "compile":
+            op = compile(op)
         if sample.raises is not None:
             with _raising("the call", sample.raises):
-                case._record.call(placed, s)
+                op(*tensors, s)
         else:
-            _check_results(case, sample, case._record.call(placed, s), place, s)
+            _check_results(case, sample, op(*tensors, s), place, s)
         # After a refusal this also shows that the session is still usable.
         for array, tensor in place.uploads:
             after = _read(tensor, s)
@@ -88,31 +102,53 @@ def _check_call(case: Case, sample: Sample, backend: Backend) -> None:
 def _check_results(
     case: Case, sample: Sample, returned: Any, place: Placement, s: BackendSession
 ) -> None:
+    results = returned if isinstance(returned, tuple | list) else (returned,)
+    tensors = [result for result in results if isinstance(result, TypedTensor)]
+    for result in tensors:
+        if result.device != s.device:
+            raise _Fault(f"expected a result on {s.device}, actual {result.device}")
+    _check_values(case, sample, [_read(y, s) if type(y) is TypedTensor else y for y in results])
+    for result in tensors:
+        _check_compact(case, sample, result, place)
+
+
+def _check_values(case: Case, sample: Sample, results: Sequence[object], where: str = "") -> None:
+    """Compare arrays, or the Python numbers of an op such as `item`, with the reference's."""
     with np.errstate(all="ignore"):
         wanted = expected_results(case._record, sample, case.dtype)
-    results = returned if isinstance(returned, tuple | list) else (returned,)
     if len(results) != len(wanted):
-        raise _Fault(f"expected {len(wanted)} results, actual {len(results)}")
+        raise _Fault(f"{where}expected {len(wanted)} results, actual {len(results)}")
     inputs = [arg for arg in sample.args if isinstance(arg, np.ndarray)]
     for result, expected in zip(results, wanted, strict=True):
-        if isinstance(result, TypedTensor):
-            _check_facts(result, expected, s)
-            actual = _read(result, s)
-            _check_compact(case, sample, result, place)
-        else:
-            actual = np.asarray(result, expected.dtype.numpy)
+        actual = np.asarray(result, None if type(result) is np.ndarray else expected.dtype.numpy)
+        spec = TensorSpec(expected.values.shape, expected.dtype)
+        if (found := _spec_of(actual)) != spec:
+            raise _Fault(f"{where}expected a {spec} result, actual {found}")
         with np.errstate(all="ignore"):
             wrong = mismatch(actual, expected, inputs)
         if wrong is not None:
-            raise _Fault(wrong)
+            raise _Fault(where + wrong)
 
 
-def _check_facts(result: Tensor, expected: Expected, s: BackendSession) -> None:
-    spec = TensorSpec(expected.values.shape, expected.dtype)
-    if result.spec != spec:
-        raise _Fault(f"expected a {spec} result, actual {result.spec}")
-    if result.device != s.device:
-        raise _Fault(f"expected a result on {s.device}, actual {result.device}")
+def _check_batch(case: Case, sample: Sample, backend: Backend) -> None:
+    """Each array of the sample has a last axis of examples. An operand not mapped is the first."""
+    batches, under = arrays_of(sample), under_vmap if case.check == "vmap" else under_scan
+    for mapped in mapped_subsets(len(batches)):
+        pairs = list(zip(batches, mapped, strict=True))
+        with backend.session() as s:
+            tensors = map(Placement(case.layout, s), [x if has else x[..., 0] for x, has in pairs])
+            op = under(function_of(case._record, sample), mapped)
+            results = [_read(y, s) for y in op(*tensors, s)]
+        for at in range(BATCH):
+            example = with_arrays(sample, [x[..., at * has] for x, has in pairs])
+            where = f"example {at}, with tensors {np.flatnonzero(mapped).tolist()} mapped: "
+            _check_values(case, example, [y[..., at] for y in results], where)
+
+
+def _check_grad(case: Case, sample: Sample, backend: Backend) -> None:
+    with backend.session() as s:
+        placed = map_arrays(Placement(case.layout, s), sample)
+        check_derivatives(case._record, placed, differentiated(case._record, sample), s)
 
 
 def _check_compact(case: Case, sample: Sample, result: Tensor, place: Placement) -> None:
@@ -179,9 +215,21 @@ def _check_sessions(case: Case, sample: Sample, backend: Backend) -> None:
             _check_results(case, sample, result, place, s)
 
 
+_CHECKS = {
+    "refusal": _check_refusal,
+    "session": _check_sessions,
+    "scan": _check_batch,
+    "vmap": _check_batch,
+    "grad": _check_grad,
+}
+
+
+def _spec_of(array: Array) -> TensorSpec:
+    return TensorSpec(array.shape, dtype_from_numpy("conformance", array.dtype))
+
+
 def _foreign(array: Array) -> Tensor:
-    spec = TensorSpec(array.shape, dtype_from_numpy("conformance", array.dtype))
-    return wrap_storage(object(), spec, "elsewhere")
+    return wrap_storage(object(), _spec_of(array), "elsewhere")
 
 
 def _shown(value: object) -> str:

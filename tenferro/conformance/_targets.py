@@ -1,12 +1,21 @@
-"""The backend that a name on the command line stands for."""
+"""What the names on the command line stand for."""
 
 from __future__ import annotations
 
 import pkgutil
+from typing import Any
 
 import tenferro
 from tenferro_typed.backend import Backend
 from tenferro_typed.errors import InvalidArgumentError
+
+
+def load(path: str) -> Any:
+    """The object named by `package.module:name`."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidArgumentError(f"conformance: cannot load {path}: {error}") from error
 
 
 def load_backend(target: str) -> Backend:
@@ -18,10 +27,7 @@ def load_backend(target: str) -> Backend:
         raise InvalidArgumentError(
             f"conformance: unknown backend {target!r}; use cpu, numpy, cuda or module:factory"
         )
-    try:
-        factory = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InvalidArgumentError(f"conformance: cannot load {target}: {error}") from error
+    factory = load(path)
     backend = factory() if callable(factory) else None
     if not isinstance(backend, Backend):
         raise InvalidArgumentError(

@@ -63,6 +63,26 @@ def test_table_keeps_pass_fail_and_unsupported_apart(capsys):
     assert "cases, 0 failed" in output.err
 
 
+class Unplugged(broken_backends.Decomposing):
+    device = "far"
+
+    def to_device(self, array):
+        raise tn.BackendError("\nthe driver said:\n  no such device")
+
+
+@pytest.mark.parametrize(
+    ("backend", "summary"),
+    [
+        ("conformance.broken_backends:Crashing", "no such register"),
+        (f"{__name__}:Unplugged", "BackendError: the driver said: no such device"),
+    ],
+)
+def test_a_failure_in_one_line_says_what_was_raised(backend, summary, capsys):
+    assert main([backend, "tanh-float32-values-small", "--show", "0"]) == 1
+    (line,) = [x for x in capsys.readouterr().out.splitlines() if x.startswith("FAIL tanh")]
+    assert summary in line and "Traceback" not in line
+
+
 def test_json_holds_every_outcome(tmp_path):
     path = tmp_path / "outcomes.json"
     assert main(["conformance.broken_backends:FloorDivision", "div-int8", "--json", str(path)]) == 1

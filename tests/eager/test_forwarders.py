@@ -7,10 +7,11 @@ import pytest
 
 import tenferro as tn
 from tenferro import ad
-from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._layouts import arrays_of, map_arrays
 from tenferro.conformance._records import RECORDS
+from tenferro.conformance._transforms import function_of
 from tools import generate_eager, generate_stubs
-from tracing.record_calls import arrays_of, dtypes_of, function_of, samples_of, tensors_of
+from tracing.record_calls import dtypes_of, samples_of, tensors_of
 
 METHODS = [record for record in RECORDS if record.function is None]
 

@@ -11,9 +11,10 @@ from tenferro._stablehlo.export import RULES
 from tenferro.conformance._catalog import Case, samples_of
 from tenferro.conformance._comparison import expected_results, mismatch
 from tenferro.conformance._drawing import float_info
-from tenferro.conformance._layouts import map_arrays
+from tenferro.conformance._layouts import arrays_of, map_arrays
 from tenferro.conformance._records import RECORDS
-from tracing.record_calls import READS_VALUES, arrays_of, function_of, tensors_of
+from tenferro.conformance._transforms import function_of
+from tracing.record_calls import READS_VALUES, tensors_of
 
 from .xla import run_together, verify
 

@@ -4,7 +4,6 @@ import numpy as np
 
 import tenferro as tn
 from tenferro.conformance._drawing import Draw
-from tenferro.conformance._layouts import map_arrays
 
 # These need a value for a shape or a Python result, which no trace has.
 READS_VALUES = {"allclose", "nonfinite_report", "masked_select", "nonzero", "repeat"}
@@ -19,23 +18,6 @@ def dtypes_of(record):
 
 def samples_of(record, dtype, shape, seed=0):
     return [sample for sample in record.samples(Draw(dtype, shape, seed)) if not sample.raises]
-
-
-def arrays_of(sample):
-    found = []
-    map_arrays(found.append, sample)
-    return found
-
-
-def function_of(record, sample):
-    """`f(*tensors, s)`, which gives a list of results."""
-
-    def function(*arguments):
-        tensors = iter(arguments)
-        returned = record.call(map_arrays(lambda _: next(tensors), sample), arguments[-1])
-        return list(returned) if isinstance(returned, tuple | list) else [returned]
-
-    return function
 
 
 def tensors_of(arrays):

@@ -8,12 +8,12 @@ import pytest
 import tenferro as tn
 from tenferro._tracing import batch_rules  # noqa: F401 - fills the table
 from tenferro._tracing.rules import RULES
+from tenferro.conformance._layouts import arrays_of
 from tenferro.conformance._records import RECORDS
+from tenferro.conformance._transforms import BATCH, function_of, mapped_subsets
 
-from .record_calls import READS_VALUES, arrays_of, dtypes_of, function_of, samples_of, tensors_of
+from .record_calls import READS_VALUES, dtypes_of, samples_of, tensors_of
 
-# The batch is as long as an axis, so that a rule which confuses the two still runs, and is caught.
-BATCH = 3
 SHAPES = [(4, 3, 2), (3,), (), (3, 0, 2)]
 every_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
 
@@ -27,11 +27,6 @@ def batch_like(array, others):
     """A value for each example: the other draws where they fit, or else the array reordered."""
     fitting = [x for x in others if (x.shape, x.dtype) == (array.shape, array.dtype)]
     return [array, *fitting, np.flip(array), np.roll(array, 1)][:BATCH]
-
-
-def mapped_subsets(count):
-    """Each operand alone, and all together."""
-    return {tuple(i == j for j in range(count)) for i in range(count)} | {(True,) * count}
 
 
 def assert_close(actual, expected):

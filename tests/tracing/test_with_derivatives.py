@@ -6,9 +6,11 @@ from numpy.testing import assert_allclose
 
 import tenferro as tn
 from tenferro import TypedTensor, ad
+from tenferro.conformance._layouts import arrays_of
 from tenferro.conformance._records import RECORDS
+from tenferro.conformance._transforms import function_of
 
-from .record_calls import READS_VALUES, arrays_of, function_of, samples_of, tensors_of
+from .record_calls import READS_VALUES, samples_of, tensors_of
 
 RNG = np.random.default_rng(0)
 W, X = (TypedTensor.from_numpy(RNG.normal(size=shape)) for shape in ((4, 3), (3, 5)))
