@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -17,12 +18,15 @@ def result_strides(spec: TensorSpec) -> tuple[int, ...]:
     return compact_strides(spec.shape, spec.dtype.itemsize)
 
 
+_strides = operator.attrgetter("strides")
+
+
 def per_layout(plan: Callable[..., Kernel]) -> Kernel:
     """A kernel that calls `plan` on the first operands of each set of strides, and reuses that."""
     known: BoundedCache[object, Kernel] = BoundedCache(_MAX_LAYOUTS)
 
     def run(*arrays: Any) -> object:
-        key = tuple([array.strides for array in arrays])
+        key = (*map(_strides, arrays),)
         kernel = known.get(key) or known.put(key, plan(*arrays))
         return kernel(*arrays)
 

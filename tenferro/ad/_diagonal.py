@@ -46,6 +46,8 @@ def fused_term(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) 
         shape, dtype = tangent._spec
         if dtype not in HALVES and (prod(shape) < _FUSED_SIZE or dtype in _COMPLEX):
             return apply(s, tangent, *values)
+        if len(values) == 1:
+            return s._binary(primitive, tangent, values[0])
         return s._broadcasting(primitive, tangent, *values)
 
     own = Term(tuple(range(1, len(reads) + 1)), whole)

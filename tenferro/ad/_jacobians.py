@@ -20,7 +20,6 @@ from ._custom_call import filled
 from ._rule import INEXACT
 from ._transforms import (
     Flattened,
-    Loss,
     TapedCall,
     differentiable,
     flat_jvp,
@@ -118,7 +117,7 @@ def hessian(
     f: Callable[Concatenate[_F, _P], _F],
 ) -> Callable[Concatenate[_F, _P], _F]: ...
 @overload
-def hessian(f: Callable[_P, Loss]) -> Callable[_P, Any]: ...
+def hessian(f: Callable[_P, _F]) -> Callable[_P, Any]: ...
 def hessian(f: Any) -> Any:
     """The second derivative of a real rank-0 `f(x, *more, session)` by a real x: x's axes twice."""
     return like_f(f, _jacobian("hessian", gradient_function("hessian", f)))

@@ -49,8 +49,9 @@ def checked(op: object, what: str, found: Any, like: Sequence[Any]) -> Tangents:
     """What a rule gave, refused unless each entry is `None` or has the spec of its primal."""
     if not isinstance(found, _SEQUENCES) or len(found) != len(like):
         raise InvalidArgumentError(f"{op}: its {what} must give {len(like)} entries, got {found!r}")
-    for at, tangent in enumerate(found):
-        if tangent is not None and getattr(tangent, "_spec", None) != (spec := spec_of(like[at])):
+    for tangent, primal in zip(found, like):  # noqa: B905 - the lengths are equal
+        spec = primal._spec if type(primal) is TypedTensor else primal
+        if tangent is not None and getattr(tangent, "_spec", None) != spec:
             got = getattr(tangent, "_spec", type(tangent).__name__)
             raise ShapeMismatchError(f"{op}: its {what} gave {got} for a {spec} tensor")
     return found
@@ -70,10 +71,11 @@ class Registered(Rule):
     multilinear: bool = False
 
     def _transposes(self, active: Active) -> bool:
-        linear_in = self.linear_in
-        return self.transpose_rule is not None and (
-            linear_in is None or all(at in linear_in for at, flag in enumerate(active) if flag)
-        )
+        if self.linear_in is not None:
+            for at, flag in enumerate(active):
+                if flag and at not in self.linear_in:
+                    return False
+        return self.transpose_rule is not None
 
     def covers(self, active: Active) -> bool:
         return self._transposes(active) or (

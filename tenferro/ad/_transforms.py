@@ -33,8 +33,7 @@ from ._tape import Tape
 _X = TypeVar("_X")
 _Y = TypeVar("_Y")
 _Aux = TypeVar("_Aux")
-Loss: TypeAlias = TensorBase[Floating] | Layer[Floating]
-_Loss = TypeVar("_Loss", bound=Loss)
+_Loss = TypeVar("_Loss", bound=TensorBase[Floating] | Layer[Floating])
 _P = ParamSpec("_P")
 
 FlatFunction: TypeAlias = Callable[..., Sequence[Tensor]]
@@ -253,7 +252,7 @@ def like_f(f: Callable[..., Any], transformed: Callable[..., Any]) -> Any:
     return functools.wraps(f, updated=())(keeps_history(transformed))
 
 
-def grad(f: Callable[Concatenate[_X, _P], Loss]) -> Callable[Concatenate[_X, _P], _X]:
+def grad(f: Callable[Concatenate[_X, _P], _Loss]) -> Callable[Concatenate[_X, _P], _X]:
     """The gradient of a real rank-0 `f(x, *more, session)` by x. It is called as `f` is.
 
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
@@ -281,7 +280,7 @@ def value_and_grad(f: Any, has_aux: bool = False) -> Any:
 
 
 @keeps_history
-def hvp(f: Callable[[_X, BackendSession], Loss], x: _X, v: _X, session: BackendSession) -> _X:
+def hvp(f: Callable[[_X, BackendSession], _Loss], x: _X, v: _X, session: BackendSession) -> _X:
     """The Hessian of a real rank-0 `f(x, session)` times v, without forming the Hessian."""
     product: _X = _jvp("hvp", gradient_function("hvp", f), x, v, session)[1]
     return product

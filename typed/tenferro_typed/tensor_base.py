@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class TensorBase(Generic[T_co]):
     @property
     def dtype(self) -> type[T_co]:
         """The element type."""
-        return cast("type[T_co]", self._spec[1])
+        return self._spec[1]  # type: ignore[return-value]
 
     @property
     def nbytes(self) -> int:

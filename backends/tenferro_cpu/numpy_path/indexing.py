@@ -23,6 +23,9 @@ from tenferro_typed.values import Array
 from .planning import Table, fortran
 
 _SIZE = attrgetter("size")
+_INT64 = np.dtype(np.int64)
+# A kernel keeps the offsets of a domain this small, where making them is most of the work.
+_TABULATED = 1024
 _COMBINERS: dict[str, np.ufunc] = {
     "add": np.add,
     "mul": np.multiply,
@@ -82,17 +85,28 @@ class _Walk(NamedTuple):
             if dim is not None and self.domain[dim] > 1
         ]
 
+        def steps() -> list[Array]:
+            return [np.arange(0, n * step, step).reshape(shape) for n, step, shape in walked]
+
         def offsets(starts: Sequence[Array]) -> Array:
             terms = [
                 i if scale == 1 else i * scale for i, scale in zip(starts, scales, strict=True)
             ]
-            terms += [np.arange(0, n * step, step).reshape(shape) for n, step, shape in walked]
-            total, *others = sorted(terms, key=_SIZE) or [np.zeros((), np.int64)]
+            total, *others = sorted(terms + steps(), key=_SIZE) or [np.zeros((), np.int64)]
             for term in others:
                 total = np.add(total, term, order="F")
             return self.flat(total)
 
-        return offsets
+        if len(scales) != 1 or math.prod(self.domain) > _TABULATED:
+            return offsets
+        (scale,) = scales
+        table = fortran(sum(steps(), np.zeros(self.domain, np.int64)))
+
+        def from_table(starts: Sequence[Array]) -> Array:
+            total: Array = table + (starts[0] if scale == 1 else starts[0] * scale)
+            return total.ravel("F")
+
+        return from_table
 
     def flat(self, values: Array) -> Array:
         """Values for each position of the domain, in column-major order."""
@@ -102,6 +116,8 @@ class _Walk(NamedTuple):
 
 def _signed(index: Array) -> Array:
     """An index as int64. One too large for that stays out of range."""
+    if index.dtype is _INT64:
+        return index
     return np.asarray(np.minimum(index, 2**63 - 1) if index.dtype == np.uint64 else index, np.int64)
 
 
@@ -121,6 +137,8 @@ def _gather(call: Call) -> Kernel:
     shape = call.result.shape
     walk = _Walk.of(call, shape)
     lasts, locate = [walk.last_starts[axis] for axis in walk.axes], walk.locator()
+    # NumPy takes longer to convert a Python number than to do a small op.
+    zero, limits = np.array(0), list(map(np.array, lasts))
 
     def one_window(x: Array, *indices: Array) -> Array:
         starts = [min(max(i.item(), 0), last) for i, last in zip(indices, lasts, strict=True)]
@@ -136,8 +154,8 @@ def _gather(call: Call) -> Kernel:
         return taken.reshape(shape, order="F")
 
     def by_offsets(x: Array, *indices: Array) -> Array:
-        pairs = zip(indices, lasts, strict=True)
-        starts = [np.minimum(np.maximum(_signed(i), 0), last) for i, last in pairs]
+        pairs = zip(indices, limits, strict=True)
+        starts = [np.minimum(np.maximum(_signed(i), zero), last) for i, last in pairs]
         return _read(x, locate(starts)).reshape(shape, order="F")
 
     if walk.is_whole_slices(call.operands[1:]):
@@ -187,6 +205,18 @@ def _scatter(call: Call) -> Kernel:
             _COMBINERS[combine].at(result, offsets, values)
         return np.asarray(result, dtype.numpy).reshape(shape, order="F")
 
+    def along_one_axis(x: Array, updates: Array, index: Array) -> Array:
+        """`by_offsets` for the sum that is the transpose of a gather, whose starts all fit."""
+        start = _signed(index)
+        flat = start.ravel("K").view(np.uint64)
+        if flat.item(flat.argmax()) > lasts[0]:
+            return by_offsets(x, updates, index)
+        result = x.copy("F")
+        np.add.at(result.ravel("F"), locate((start,)), updates.ravel("F"))
+        return result
+
+    if combine == "add" and len(lasts) == 1 and dtype not in HALVES:
+        return along_one_axis
     return one_window if combine == "set" and walk.is_one_window(call.operands[2:]) else by_offsets
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import HALVES, Integer, complex128, float64
+from tenferro_typed.dtypes import HALVES, Complex, Integer, complex128, float64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import reductions as p
 from tenferro_typed.spec import Shape, other_axes
@@ -98,7 +98,13 @@ def _mean(call: Call) -> Kernel:
             np.copyto(mean, scaled(plain(scaled(x, _SHRINK)), -_SHRINK), where=~finite)
         return mean
 
-    return widening(call, kernel)
+    def of_everything(x: Array) -> Array:
+        # A NumPy scalar is divided and tested in a fraction of the time of an array.
+        mean = total(x)[()] / count
+        return np.array(mean) if math.isfinite(mean) else kernel(x)
+
+    shape, dtype = call.result
+    return widening(call, kernel if shape or issubclass(dtype, Complex) else of_everything)
 
 
 def _product(call: Call) -> Kernel:

@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tenferro_typed.dtypes import HALVES, float32, int64, integer_range
+from tenferro_typed.dtypes import HALVES, DType, float32, int64, integer_range
 from tenferro_typed.primitives.composing import nonzero
 from tenferro_typed.primitives.indexing import Dims, gather, last_starts, scatter
 from tenferro_typed.primitives.shape import iota
@@ -20,9 +20,15 @@ from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
 
 from .._diagonal import absorbing_product
-from .._registering import Registered, register_transpose, total, zeros
+from .._registering import Registered, register_transpose, spec_of, total, zeros
 from .._rule import BY_PARAMS, Active, Tangents
 from .reductions import hits
+
+
+@functools.lru_cache(maxsize=256)
+def _last_indices(shape: Shape, domain: Shape, dims: Dims, axes: Shape, *dtypes: DType) -> Shape:
+    last, pairs = last_starts(shape, domain, dims), zip(axes, dtypes, strict=True)
+    return tuple(min(last[axis], integer_range(dtype)[1]) for axis, dtype in pairs)
 
 
 class _IndexMap(NamedTuple):
@@ -49,9 +55,9 @@ class _IndexMap(NamedTuple):
 
     def bounded_indices(self) -> list[tuple[Tensor, int]]:
         """Each index with the greatest value at which its window fits."""
-        last = last_starts(self.shape, self.domain, self.dims)
-        pairs = zip(self.indices, self.axes, strict=True)
-        return [(index, min(last[axis], integer_range(index.dtype)[1])) for index, axis in pairs]
+        dtypes = [index.dtype for index in self.indices]
+        lasts = _last_indices(self.shape, self.domain, self.dims, self.axes, *dtypes)
+        return list(zip(self.indices, lasts, strict=True))
 
     def write(self, x: Tensor, updates: Tensor, combine: str) -> Tensor:
         return self.s.apply(
@@ -94,11 +100,15 @@ def _gather(
     dims: Dims,
 ) -> Tangents:
     x, *indices = operands
-    if ct.size == 0:
+    if 0 in shape:
         return [None] * len(operands)
-    index_map = _IndexMap(s, x.shape, shape, indices, axes, dims)
-    clamped = [index.maximum(0, s).minimum(last, s) for index, last in index_map.bounded_indices()]
-    return [index_map._replace(indices=clamped).collect(ct), *[None] * len(indices)]
+    spec = spec_of(x)
+    lasts = _last_indices(spec[0], shape, dims, axes, *[index._spec[1] for index in indices])
+    clamped = [
+        index.maximum(0, s).minimum(last, s) for index, last in zip(indices, lasts, strict=True)
+    ]
+    found = s.apply(scatter, zeros(spec, s), ct, *clamped, axes=axes, dims=dims, combine="add")
+    return [found, *[None] * len(indices)]
 
 
 def _scatter_map(s: BackendSession, operands: Sequence[Any], axes: Shape, dims: Dims) -> _IndexMap:

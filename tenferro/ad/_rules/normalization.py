@@ -48,6 +48,8 @@ def _apply_other(
     wanted: Active,
     **params: object,
 ) -> Tangents:
+    if len(operands) == 2:
+        return [s._binary(other, ct, operands[1], tuple(params.items())), None]
     return [s.apply(other, ct, *operands[1:], **params), *[None] * (len(operands) - 1)]
 
 

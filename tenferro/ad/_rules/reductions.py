@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tenferro_typed.dtypes import HALVES, Inexact, float32, real_dtype
+from tenferro_typed.dtypes import HALVES, Complex, Inexact, float32, real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import reductions as p
-from tenferro_typed.primitives.composing import by_parts, nonzero, spread
+from tenferro_typed.primitives.composing import nonzero, spread
 from tenferro_typed.primitives.elementwise import elementwise_composite
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, other_axes, replaced, without
@@ -184,23 +185,30 @@ def _cumprod(
     )
 
 
+@functools.lru_cache(maxsize=1024)
+def _folded(shape: Shape, axes: Shape) -> tuple[int, Shape]:
+    """How many elements go into each result of a reduction, and the axes that stay."""
+    return math.prod(shape[axis] for axis in axes), other_axes(len(shape), axes)
+
+
 def _sum(
     s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axes: Shape
 ) -> Tangents:
     shape = operands[0].shape
-    return [spread_over(ct, shape, other_axes(len(shape), axes), s)]
+    return [spread_over(ct, shape, _folded(shape, axes)[1], s)]
 
 
 def _mean(
     s: BackendSession, ct: Tensor, operands: Sequence[Any], wanted: Active, *, axes: Shape
 ) -> Tangents:
-    count = math.prod(operands[0].shape[axis] for axis in axes)
+    shape, dtype = operands[0].shape, ct._spec[1]
+    count, kept = _folded(shape, axes)
     # A count can be too large for a half type, and scale_real takes its factor in float32.
-    if ct.dtype in HALVES:
+    if dtype in HALVES:
         input_cotangent = ct.scale_real(1 / max(count, 1), s)
     else:
-        input_cotangent = by_parts(lambda piece: piece.div(count, s), ct, s)
-    return _sum(s, input_cotangent, operands, wanted, axes=axes)
+        input_cotangent = ct.div_real(count, s) if issubclass(dtype, Complex) else ct.div(count, s)
+    return [spread_over(input_cotangent, shape, kept, s)]
 
 
 def _cumsum(

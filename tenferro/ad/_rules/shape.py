@@ -36,10 +36,10 @@ def reshaped(x: Tensor, shape: Shape, s: BackendSession) -> Tensor:
 
 
 @functools.lru_cache(maxsize=1024)
-def _collapse(own: Shape, shape: Shape, dims: Shape) -> tuple[Shape, Shape]:
-    """The axes that a broadcast stretched or added, and the order that the rest came in."""
+def _collapse(own: Shape, shape: Shape, dims: Shape) -> tuple[Shape, Shape | None]:
+    """The axes that a broadcast stretched or added, and the order of the rest if it changed."""
     kept = [dim for extent, dim in zip(own, dims, strict=True) if extent == shape[dim]]
-    return other_axes(len(shape), kept), inverse(inverse(kept))
+    return other_axes(len(shape), kept), None if kept == sorted(kept) else inverse(inverse(kept))
 
 
 def _broadcast_in_dim(
@@ -54,7 +54,7 @@ def _broadcast_in_dim(
     own = operands[0].shape
     axes, perm = _collapse(own, shape, dims)
     summed = s._unary(reduce_sum, ct, (("axes", axes),)) if axes else ct
-    return [reshaped(permuted(summed, perm, s), own, s)]
+    return [reshaped(summed if perm is None else permuted(summed, perm, s), own, s)]
 
 
 def _slice(

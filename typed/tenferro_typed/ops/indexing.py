@@ -6,15 +6,18 @@ gives a new tensor; where it sets one place twice, the last value in column-majo
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..dtypes import Inexact, compute_dtype, int64, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
 from ..primitives.composing import by_parts
-from ..primitives.indexing import COMBINERS, dims_beside, index_out_of_bounds
+from ..primitives.indexing import COMBINERS, Dims, dims_beside, index_out_of_bounds
 from ..primitives.shape import iota
 from ..spec import (
+    Shape,
+    TensorSpec,
     as_axis,
     as_flag,
     as_int,
@@ -258,14 +261,20 @@ def _same_rank(op: str, x: Tensor, indices: Any, session: BackendSession) -> Ten
 def _lanes(op: str, x: Tensor, indices: Any, axis: int, session: BackendSession) -> Walk:
     """NumPy's places along an axis: the other axes of `x` and of the indices broadcast."""
     axis, given = as_axis(op, axis, x.ndim), _same_rank(op, x, indices, session)
+    domain, dims = _lanes_layout(op, x._spec, given._spec[0], axis)
+    return Walk(domain, (positions(op, given, x._spec[0][axis], session),), (axis,), dims)
+
+
+# Cached because a cross-entropy picks its labels this way at every step.
+@functools.lru_cache(maxsize=256)
+def _lanes_layout(op: str, x: TensorSpec, given: Shape, axis: int) -> tuple[Shape, Dims]:
     lanes = replaced(x.shape, axis, 1)
-    if any(1 not in pair and pair[0] != pair[1] for pair in zip(lanes, given.shape, strict=True)):
+    if any(1 not in pair and pair[0] != pair[1] for pair in zip(lanes, given, strict=True)):
         raise ShapeMismatchError(
-            f"{op}: indices {given.shape} must broadcast with shape {x.shape} outside axis {axis}"
+            f"{op}: indices {given} must broadcast with shape {x.shape} outside axis {axis}"
         )
-    domain = checked_spec(op, broadcast_shapes(op, lanes, given.shape), x.dtype).shape
-    dims = tuple(None if a == axis or lanes[a] != domain[a] else a for a in range(x.ndim))
-    return Walk(domain, (positions(op, given, x.shape[axis], session),), (axis,), dims)
+    domain = checked_spec(op, broadcast_shapes(op, lanes, given), x.dtype).shape
+    return domain, tuple(None if a == axis or lanes[a] != domain[a] else a for a in range(x.ndim))
 
 
 def _elements(op: str, x: Tensor, indices: Any, axis: int, session: BackendSession) -> Walk:

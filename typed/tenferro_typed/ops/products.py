@@ -52,7 +52,7 @@ def _parameters(
     """The primitive's parameters, with axes counted from the front."""
     pairs = zip(axes, (lhs_rank, rhs_rank) * 2, strict=True)
     config = DotGeneralConfig(*(as_axes("dot_general", dims, rank) for dims, rank in pairs))
-    return ("config", config), ("conj", conj)
+    return Preset([("config", config), ("conj", conj)])
 
 
 def _contract(

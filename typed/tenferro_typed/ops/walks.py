@@ -37,6 +37,9 @@ class Walk(NamedTuple):
 
     def read(self, x: Tensor, session: BackendSession) -> Tensor:
         """The elements of `x` at these places."""
+        if len(self.indices) == 1:
+            params = (("shape", self.domain), ("axes", self.axes), ("dims", self.dims))
+            return session._binary(indexing.gather, x, self.indices[0], params)
         return session.apply(
             indexing.gather, x, *self.indices, shape=self.domain, axes=self.axes, dims=self.dims
         )
@@ -71,7 +74,8 @@ def index_tensor(op: str, x: Tensor, indices: Any, session: BackendSession) -> T
     """Indices into `x` as an integer tensor. Python integers and lists go to the device."""
     check_session(op, session)
     if isinstance(indices, TensorBase):
-        require_kind(f"{op} (indices)", indices.dtype, Integer)
+        if not issubclass(indices._spec[1], Integer):
+            require_kind(f"{op} (indices)", indices.dtype, Integer)
         return indices  # type: ignore[return-value]
     leaf = indices
     while isinstance(leaf, list | tuple) and leaf:
