@@ -143,6 +143,17 @@ def test_a_fault_is_redone_for_its_own_step_alone(s, python_steps):
     assert python_steps == ["cumprod"]
 
 
+def test_a_carry_does_not_take_over_the_smaller_buffer_of_its_start(s):
+    def f(x, s):
+        kept, start = x.cumsum(0, s), x.reverse(0, s).cumsum(0, s).neg(s)
+        last, _ = tn.scan(lambda y, _, s: (y.add(kept, s), None), start, None, s, length=3)
+        return last.add(kept, s)
+
+    x = np.arange(2000.0)
+    found = tn.compile(f)(TypedTensor.from_numpy(x), s)
+    np.testing.assert_array_equal(found.to_numpy(), 4 * x.cumsum() - x[::-1].cumsum())
+
+
 def test_a_long_loop_takes_no_more_memory_than_a_short_one(s):
     def f(x, length, s):
         return tn.scan(lambda x, _, s: (x.roll(1, 0, s).cos(s), None), x, None, s, length=length)[0]

@@ -104,5 +104,7 @@ class Lifetimes:
         if launch is not None and launch.views[-1].buffer is buffer:
             roots = list(map(root_of, launch.views))
             for old, offset, *_ in map(launch.views.__getitem__, launch.overwritable):
-                if roots.count(old) == 1 and self._last[old] == now and not offset:
+                # A loop's carry is twice as large as the value that is copied into it.
+                fits = not offset and old.size >= buffer.size
+                if fits and roots.count(old) == 1 and self._last[old] == now:
                     yield old
