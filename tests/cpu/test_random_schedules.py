@@ -7,6 +7,6 @@ from stress.harness import SCALE
 from .random_schedules import check
 
 
-@pytest.mark.parametrize("seed", range(15 * SCALE))
+@pytest.mark.parametrize("seed", range(50, 50 + 20 * SCALE))
 def test_a_random_schedule(seed):
     check(seed)

@@ -58,7 +58,10 @@ def _exp(z: Value) -> Value:
     x, turn = z[0], _turn(z[1])
     size = exponential.exp(x)
     usual = tuple(select(x.eq(-math.inf), 0, _scaled_part(size, part)) for part in turn)
-    return _seldom(x > format_of(x).exp_limit, _grown(x, turn), usual)
+    # An infinite modulus makes an infinity even of an angle that is not known.
+    real, imag = _grown(x, turn)
+    far = select(x.eq(math.inf) & turn[0].ne(turn[0]), x, real), imag
+    return _seldom(x > format_of(x).exp_limit, far, usual)
 
 
 def _expm1(z: Value) -> Value:
@@ -172,7 +175,10 @@ def _pow(z: Value, w: Value) -> Value:
         power = chosen((count & 1 << bit).ne(0), longer, power)
     power = chosen(w[0] < 0, quotient(one, power), power)
     vanishes = z[0].eq(0) & z[1].eq(0) & (w[0] > 0)
-    return chosen(vanishes, (zero, zero), chosen(whole, power, _exp(product(w, _log(z)))))
+    size, angle = _log(z)
+    # An infinity with a NaN part has no angle, which must not spoil the modulus of its power.
+    general = _exp(product(w, (size, select(size.eq(math.inf) & angle.ne(angle), 0, angle))))
+    return chosen(vanishes, (zero, zero), chosen(whole, power, general))
 
 
 def _sinh(z: Value) -> Value:

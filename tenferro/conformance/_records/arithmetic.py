@@ -21,7 +21,7 @@ from tenferro_typed.values import Array
 
 from .._drawing import Draw
 from .._record import EXACT_BUT_FOR_ZEROS, Record, Sample, Tolerance, given, refused
-from .elementwise import binary, other_dtype, pairs, special_pairs, special_values, unary
+from .elementwise import NONFINITE, binary, other_dtype, pairs, special_pairs, special_values, unary
 
 _ROUNDED_ONCE = Tolerance(0, 4)
 
@@ -79,6 +79,7 @@ def _power_edges(d: Draw) -> Iterator[Sample]:
         yield from special_pairs(d)
     elif d.holds(Complex):
         yield given(d.specials(0), d.specials(1, [0, 1, 2, 3, 0.5]))
+        yield given(d.specials(0, NONFINITE), d.specials(1, [0.5, -0.5, 0.5]))
     else:
         yield given(d.specials(0), d.specials(1, [0, 1, 2, 7, 127]))
     if d.dtype in SIGNED:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tenferro_typed.dtypes import Kinds, float32, float64
+from tenferro_typed.dtypes import Complex, Kinds, float32, float64
 from tenferro_typed.errors import DTypeMismatchError, ShapeMismatchError
 from tenferro_typed.values import Array
 
@@ -15,6 +15,9 @@ from .._drawing import Draw
 from .._record import EXACT, Record, Sample, Samples, Tolerance, given, refused
 
 TRANSCENDENTAL = Tolerance(4, 8)
+_PARTS = (np.inf, -np.inf, np.nan, 0.0, 1.0, -2.0)
+NONFINITE = [complex(x, y) for x in _PARTS for y in _PARTS if not np.isfinite(x + y)]
+"""Complex numbers with an infinite or a NaN part."""
 
 
 def other_dtype(d: Draw, shape: tuple[int, ...] | None = None) -> Array:
@@ -26,6 +29,8 @@ def other_dtype(d: Draw, shape: tuple[int, ...] | None = None) -> Array:
 def special_values(d: Draw) -> Iterator[Sample]:
     """Each awkward value of the dtype."""
     yield given(d.specials())
+    if d.holds(Complex):
+        yield given(d.specials(0, NONFINITE))
 
 
 def special_pairs(d: Draw) -> Iterator[Sample]:
