@@ -46,13 +46,18 @@ def fused_term(name: str, reads: tuple[int, ...], apply: Callable[..., Tensor]) 
         shape, dtype = tangent._spec
         if dtype not in HALVES and (prod(shape) < _FUSED_SIZE or dtype in _COMPLEX):
             return apply(s, tangent, *values)
-        if len(values) == 1:
-            return s._binary(primitive, tangent, values[0])
         return s._broadcasting(primitive, tangent, *values)
 
-    own = Term(tuple(range(1, len(reads) + 1)), whole)
-    RULES[primitive] = Diagonal(own, *[None] * len(reads))
-    return Term(reads, whole)
+    def of_one(s: BackendSession, tangent: Tensor, value: Tensor) -> Tensor:
+        """`whole` for the commonest case. Python calls quicker with no starred arguments."""
+        shape, dtype = tangent._spec
+        if dtype not in HALVES and (prod(shape) < _FUSED_SIZE or dtype in _COMPLEX):
+            return apply(s, tangent, value)
+        return s._binary(primitive, tangent, value)
+
+    chosen: Callable[..., Tensor] = of_one if len(reads) == 1 else whole
+    RULES[primitive] = Diagonal(Term(tuple(range(1, len(reads) + 1)), chosen), *[None] * len(reads))
+    return Term(reads, chosen)
 
 
 def derivative_term(name: str, reads: tuple[int, ...], derivative: Callable[..., Tensor]) -> Term:
@@ -60,7 +65,9 @@ def derivative_term(name: str, reads: tuple[int, ...], derivative: Callable[...,
     return fused_term(
         f"{name}_derivative",
         reads,
-        lambda s, tangent, *values: s._binary(absorbing_mul, tangent, derivative(s, *values)),
+        (lambda s, tangent, x: s._binary(absorbing_mul, tangent, derivative(s, x)))
+        if len(reads) == 1
+        else lambda s, tangent, *values: s._binary(absorbing_mul, tangent, derivative(s, *values)),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tenferro_typed.backend import Kernel
-from tenferro_typed.dtypes import HALVES, float64
+from tenferro_typed.dtypes import HALVES, compute_dtype, float64
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import math as p
 from tenferro_typed.values import Array
@@ -77,7 +77,21 @@ def _sech_squared(call: Call) -> Kernel:
     return widening(call, kernel)
 
 
+def _logistic_density(call: Call) -> Kernel:
+    half = np.array(0.5, compute_dtype(call.result.dtype).numpy)
+
+    def kernel(x: Array) -> Array:
+        y: Array = np.multiply(x, half, out=..., order="F")
+        np.cosh(y, y)
+        np.divide(half, y, y)
+        np.square(y, y)
+        return y
+
+    return widening(call, kernel)
+
+
 MAKERS: Table = {
+    p.logistic_density: by_kind(decomposed, floats=_logistic_density),
     p.mul_real: _by_parts(np.multiply),
     p.div_real: _by_parts(np.divide),
     p.sech_squared: by_kind(decomposed, floats=_sech_squared),

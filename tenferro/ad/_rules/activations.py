@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from tenferro_typed.primitives import activations as p
-from tenferro_typed.primitives.math import sech_squared
+from tenferro_typed.primitives.math import logistic_density, sech_squared
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
@@ -58,7 +58,7 @@ def _above_zero(x: Tensor, above: float, elsewhere: Tensor, s: BackendSession) -
     return x.gt(0, s).where_select(above, elsewhere, s)
 
 
-of_operand(p.sigmoid, lambda s, x: s._unary(sech_squared, x.mul(0.5, s)).mul(0.25, s))
+of_operand(p.sigmoid, lambda s, x: s._unary(logistic_density, x))
 of_operand(p.silu, _silu)
 of_operand(p.softplus, lambda s, x: x.sigmoid(s))
 of_operand(p.gelu, _gelu)

@@ -18,7 +18,7 @@ from tenferro_typed.primitives.products import (
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from .._registering import Registered, register_transpose, spec_of
+from .._registering import Registered, register_transpose
 from .._rule import RULES, Active, Tangents
 from .shape import inverse, permuted
 
@@ -70,7 +70,8 @@ class _DotGeneral(Registered):
         active: Active,
         params: Params,
     ) -> Tangents:
-        ranks = (len(spec_of(operands[0])[0]), len(spec_of(operands[1])[0]))
+        # A spec has a shape too.
+        ranks = (len(operands[0].shape), len(operands[1].shape))
         input_cotangents: list[Tensor | None] = [None, None]
         for side in (0, 1):
             if active[side]:

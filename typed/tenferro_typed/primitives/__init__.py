@@ -1,4 +1,4 @@
 """Every built-in primitive, one family to a module."""
 
-PRIVATE = frozenset({"host_call", "scaled_moment", "sech_squared"})
+PRIVATE = frozenset({"host_call", "logistic_density", "scaled_moment", "sech_squared"})
 """The primitives that only serve other ops, and that `tenferro.primitives` leaves out."""

@@ -59,6 +59,13 @@ def sech_squared(s: BackendSession, x: Tensor) -> Tensor:
     return cosh.is_inf(s).where_select(0, square, s) if issubclass(x.dtype, Complex) else square
 
 
+@elementwise_composite(Inexact)
+@widened
+def logistic_density(s: BackendSession, x: Tensor) -> Tensor:
+    """sech²(x / 2) / 4, which is y (1 - y) for y = sigmoid(x) but does not cancel."""
+    return s._unary(sech_squared, x.mul(0.5, s)).mul(0.25, s)
+
+
 @elementwise_composite(Floating)
 def ceil(s: BackendSession, x: Tensor) -> Tensor:
     """-floor(-x)."""
