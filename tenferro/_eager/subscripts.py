@@ -47,6 +47,7 @@ def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
 def written(x: Tensor, key: tuple[Any, ...], values: object, s: BackendSession) -> Tensor:
     """`x` as `x[key] = values` would leave it."""
     op = "x[...] = values"
+    key = tuple([_entry(op, x, given, s) for given in key])
     if (selected := _selected(op, x, key, values, s)) is not None:
         return selected
     return _walk(op, x, *_picks(op, x, key, s), s).write(op, x, values, "set", s)
@@ -61,7 +62,7 @@ def _selected(
     """
     masks = [at for at, entry in enumerate(key) if _is_mask(entry)]
     others = [entry for entry in key if not _is_mask(entry)]
-    if len(masks) != 1 or not all(map(_is_basic, others)):
+    if len(masks) != 1 or any(type(entry) is TypedTensor for entry in others):
         return None
     (at,), given = masks, operand(op, values, x.dtype, s)
     mask = key[at]
@@ -75,7 +76,7 @@ def _selected(
     before = sum(isinstance(pick.places, range) for pick in picks[:first])
     after = old.ndim - before - mask.ndim
     # NumPy puts one axis for the masked places where they stood, or first if an int stands apart.
-    pointwise = [n for n, e in enumerate(key) if n == at or isinstance(e, int | np.integer)]
+    pointwise = [n for n, e in enumerate(key) if n == at or type(e) is int]
     together = pointwise[-1] - pointwise[0] < len(pointwise)
     extents = [1] * (before + 1 + after - given.ndim) + list(given.shape)
     if len(extents) != before + 1 + after or extents.pop(before if together else 0) != 1:
@@ -89,11 +90,6 @@ def _selected(
     if all(entry is ... or entry == _WHOLE for entry in others):
         return new
     return _walk(op, x, picks, True, s).write(op, x, new, "set", s)
-
-
-def _is_basic(entry: object) -> bool:
-    is_int = isinstance(entry, int | np.integer) and not isinstance(entry, bool)
-    return is_int or entry is None or entry is ... or isinstance(entry, slice)
 
 
 def _ascending(run: range) -> tuple[int, int, int]:

@@ -1,5 +1,6 @@
 """Eager tensors under the transforms, and in contraction, linear algebra and FFTs."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -171,6 +172,8 @@ def test_a_write_through_a_mask_compiles(s):
         expected = a.copy()
         expected[key] = values
         check(tn.compile(write)(eager(a, s), eager(mask, s), s), expected, s)
+        fixed = tn.compile(functools.partial(lambda w, mask, x, s: w(x, mask, s), write, mask))
+        check(fixed(eager(a, s), s), expected, s)
 
 
 def test_functions_take_eager_tensors_with_or_without_a_session(s):
@@ -211,3 +214,14 @@ def test_every_function_of_linalg_and_fft_takes_them(s):
                 )
                 for y, expected in pairs:
                     check(y, expected.to_numpy(), s)
+
+
+def test_scaling_by_a_real_tensor_is_one_kernel_with_no_cast():
+    s = tn.CpuBackend().session()
+    a, weights = np.arange(4096).reshape(64, 64) * (1 + 2j), np.linspace(1, 2, 64)
+    z, w = eager(a, s), eager(weights, s)
+    f = tn.compile(lambda z, w, s: z.mul_real(w).div_real(w + 1))
+    check(f(z, w, s), a * weights / (weights + 1), s)
+    check(z.mul_real(w), a * weights, s)
+    calls = tn.make_program(lambda z, w, s: z.mul_real(w), z, w).calls
+    assert [str(call.primitive) for call in calls] == ["broadcast_in_dim", "mul_real"]

@@ -55,7 +55,7 @@ class _IndexMap(NamedTuple):
 
     def bounded_indices(self) -> list[tuple[Tensor, int]]:
         """Each index with the greatest value at which its window fits."""
-        dtypes = [index.dtype for index in self.indices]
+        dtypes: list[Any] = [index.dtype for index in self.indices]
         lasts = _last_indices(self.shape, self.domain, self.dims, self.axes, *dtypes)
         return list(zip(self.indices, lasts, strict=True))
 
