@@ -24,7 +24,9 @@ _Op = TypeVar("_Op", bound=Callable[..., object])
 def rename(error: TenferroError, op: str) -> None:
     """Make an error's message open with `op` in place of the op that raised it."""
     first, colon, rest = str(error).partition(": ")
-    error.args = (f"{op}: {rest if colon else first}",)
+    # `random.normal` is the name of the function `normal` already.
+    if not (colon and first.endswith(f".{op}")):
+        error.args = (f"{op}: {rest if colon else first}",)
 
 
 def named(function: _Op) -> _Op:
