@@ -21,6 +21,8 @@ from .._diagonal import absorbing_product
 from .._registering import register_jvp, register_transpose, total
 from .._rule import RESULT, RULES, Active, Rule, Tangents
 
+_MIRRORS: dict[Primitive, Primitive] = {}
+
 
 def _rowwise(name: str, function: Callable[..., Tensor]) -> Primitive:
     def rule(tangent: Any, *values: Any, **params: object) -> Any:
@@ -35,6 +37,7 @@ def _linear(
     """The composite `forward(s, tangent, *values)`, whose transpose is `backward` or itself."""
     derivative = _rowwise(f"{name}_derivative", forward)
     mirror = derivative if backward is None else _rowwise(f"{name}_derivative_transposed", backward)
+    _MIRRORS[derivative] = mirror
     for one, other in {derivative: mirror, mirror: derivative}.items():
         register_transpose(one, functools.partial(_apply_other, other), linear_in=(0,))
     return derivative
@@ -48,8 +51,6 @@ def _apply_other(
     wanted: Active,
     **params: object,
 ) -> Tangents:
-    if len(operands) == 2:
-        return [s._binary(other, ct, operands[1], tuple(params.items())), None]
     return [s.apply(other, ct, *operands[1:], **params), *[None] * (len(operands) - 1)]
 
 
@@ -146,8 +147,11 @@ class _Softmax(Rule):
         active: Active,
         params: Params,
     ) -> Tangents:
-        saved = (operands[0], result, *[operands[at] for at in self._masks])
-        return RULES[self._derivative].vjp(s, cotangent, saved, None, (True,), params)
+        mirror = _MIRRORS[self._derivative]
+        if not self._masks:
+            return (s._binary(mirror, cotangent, result, params),)
+        masks = [operands[at] for at in self._masks]
+        return (s.apply(mirror, cotangent, result, *masks, **dict(params)),)
 
 
 def _norm_jvp(
