@@ -6,7 +6,7 @@ There is no hidden state: a key gives the same draw every time, and `split` make
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar, final
 
 import numpy as np
@@ -25,6 +25,7 @@ from tenferro_typed.values import Array, scalar_array
 
 __all__ = ["Key", "integers", "key", "normal", "split", "uniform"]
 
+_Op = TypeVar("_Op", bound=Callable[..., object])
 _Float = TypeVar("_Float", bound=dtypes.Floating)
 _Inexact = TypeVar("_Inexact", bound=dtypes.Inexact)
 _Integer = TypeVar("_Integer", bound=dtypes.Integer)
@@ -74,7 +75,11 @@ def split(key: Key, n: int = 2) -> tuple[Key, ...]:
     return tuple(Key(first + second * _WORD) for first, second in words)
 
 
-@named
+def _named(function: _Op) -> _Op:
+    return named(function, "random.")
+
+
+@_named
 def normal(
     key: Key,
     shape: int | Sequence[int],
@@ -97,7 +102,7 @@ def normal(
     return _draw(op, primitives.random_normal, key, spec, centre, spread, session)
 
 
-@named
+@_named
 def uniform(
     key: Key,
     shape: int | Sequence[int],
@@ -116,7 +121,7 @@ def uniform(
     return _draw(op, primitives.random_uniform, key, spec, start, stop, session)
 
 
-@named
+@_named
 def integers(
     key: Key,
     shape: int | Sequence[int],

@@ -89,7 +89,7 @@ def test_an_argument_that_numpy_lets_one_omit_is_named(op, s):
     ).args
     last = list(bound.arguments)[len(arguments) - 1]
     if last in ("axis", "axes", "perm", "eps", "dtype") and op not in ("cast", "bitcast"):
-        with pytest.raises(TypeError, match=rf"^{op.removeprefix('random.')}: needs {last} before"):
+        with pytest.raises(TypeError, match=rf"^{op}: needs {last} before"):
             function_of(op)(*arguments[:-1], s)
 
 

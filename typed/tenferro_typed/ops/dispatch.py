@@ -24,12 +24,10 @@ _Op = TypeVar("_Op", bound=Callable[..., object])
 def rename(error: TenferroError, op: str) -> None:
     """Make an error's message open with `op` in place of the op that raised it."""
     first, colon, rest = str(error).partition(": ")
-    # `random.normal` is the name of the function `normal` already.
-    if not (colon and first.endswith(f".{op}")):
-        error.args = (f"{op}: {rest if colon else first}",)
+    error.args = (f"{op}: {rest if colon else first}",)
 
 
-def named(function: _Op) -> _Op:
+def named(function: _Op, prefix: str = "") -> _Op:
     """Decorate an op, so that the errors of its parts, or of a short call, open with its name."""
 
     @functools.wraps(function)
@@ -37,11 +35,11 @@ def named(function: _Op) -> _Op:
         try:
             return function(*arguments, **options)
         except TenferroError as error:
-            rename(error, function.__name__)
+            rename(error, prefix + function.__name__)
             raise
         except TypeError as error:
             if (clearer := _argument_left_out(function, arguments)) is not None:
-                error.args = (clearer,)
+                error.args = (prefix + clearer,)
             raise
 
     return cast("_Op", op)
