@@ -6,6 +6,7 @@ import typing as _typing
 from tenferro_cpu import CpuBackend
 from tenferro_cuda import CudaBackend
 from tenferro_typed.backend import Backend, Kernel, MemoryStats
+from tenferro_typed.custom_calls import CustomCall
 from tenferro_typed.dtypes import (
     Complex,
     DType,
@@ -61,11 +62,13 @@ from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
 from tenferro_typed.ops.movement import concatenate, stack
 from tenferro_typed.ops.ordering import TopK
 from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
+from tenferro_typed.preparation import PreparationTime, preparation_time
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives.products import DotGeneralConfig
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, storage_of, wrap_storage
+from tenferro_typed.wrapping import WrappingSession
 
 __version__: str = "0.1.0"
 """The version of this package."""
@@ -82,6 +85,7 @@ __all__ = [
     "Complex",
     "CpuBackend",
     "CudaBackend",
+    "CustomCall",
     "DType",
     "DTypeMismatchError",
     "DeviceMismatchError",
@@ -107,8 +111,11 @@ __all__ = [
     "NonfiniteReport",
     "Number",
     "NumericalError",
+    "OpTotals",
     "OutOfMemoryError",
+    "PreparationTime",
     "Primitive",
+    "Profile",
     "Program",
     "RankMismatchError",
     "Real",
@@ -125,6 +132,7 @@ __all__ = [
     "UnsupportedDTypeError",
     "UnsupportedError",
     "ValidationError",
+    "WrappingSession",
     "__version__",
     "ad",
     "arange",
@@ -160,7 +168,9 @@ __all__ = [
     "no_grad",
     "ones",
     "polar",
+    "preparation_time",
     "primitives",
+    "profile",
     "random",
     "register_batching",
     "scan",
@@ -186,6 +196,7 @@ if _typing.TYPE_CHECKING:
     from ._eager.base import EagerTopK
     from ._eager.recording import no_grad
     from ._eager.tensor import EagerTensor
+    from ._profiling import OpTotals, Profile, profile
     from ._tracing.batching import vmap
     from ._tracing.programs import Program, make_program
     from ._tracing.rules import Batch, register_batching
@@ -196,6 +207,8 @@ else:
         "EagerTensor": "_eager.tensor",
         "EagerTopK": "_eager.base",
         "EinsumPlan": "_contraction.plan",
+        "OpTotals": "_profiling",
+        "Profile": "_profiling",
         "Program": "_tracing.programs",
         "compile": "_compiling.function",
         "cond": "_control.functions",
@@ -204,6 +217,7 @@ else:
         "make_program": "_tracing.programs",
         "ncon": "_contraction.functions",
         "no_grad": "_eager.recording",
+        "profile": "_profiling",
         "register_batching": "_tracing.rules",
         "scan": "_control.functions",
         "vmap": "_tracing.batching",

@@ -33,6 +33,8 @@ SECTIONS = {
     "Transforms": "compile Compiled vmap make_program Program cond while_loop scan",
     "Eager tensors": "EagerTensor EagerTopK no_grad",
     "Backends and sessions": "CpuBackend CudaBackend Backend BackendSession MemoryStats",
+    "Profiling": "profile Profile OpTotals preparation_time PreparationTime",
+    "Wrapping a session": "WrappingSession CustomCall",
     "Extending": "host_call Primitive Call Kernel register_batching Batch wrap_storage storage_of",
 }
 FAMILIES = {"tensor": "Making", "tensor_base": "Facts", "host": "Reading"}

@@ -28,7 +28,9 @@ SUBMODULES = (
 )
 MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
-_MADE_BY_FUNCTIONS = "BackendSession Case Compiled EinsumPlan Key Program TensorFile TypedTensor"
+_MADE_BY_FUNCTIONS = (
+    "BackendSession Case Compiled CustomCall Profile EinsumPlan Key Program TensorFile TypedTensor"
+)
 # These are no class or function, so their docstrings are found only in the source.
 _ASSIGNED_IN = {
     "Tensor": tensor,

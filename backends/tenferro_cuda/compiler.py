@@ -8,6 +8,7 @@ from cupy import cuda
 
 from tenferro_kernels.cache import cached
 from tenferro_kernels.cuda.source import COMMON, HARDWARE, Printed
+from tenferro_typed.preparation import compiling
 
 from .device import Device
 
@@ -30,6 +31,7 @@ def machine_code(kernels: str, architecture: int) -> bytes:
 
 
 @functools.cache
+@compiling
 def loaded(device: Device, code: Printed) -> cuda.Function:
     """A kernel on a GPU, which must be current. It stays loaded: a launch may be in flight."""
     version, architecture = cuda.nvrtc.getVersion(), device.architecture

@@ -8,6 +8,7 @@ from typing import Any
 
 from tenferro_typed.backend import Kernel
 from tenferro_typed.bounded_cache import BoundedCache
+from tenferro_typed.preparation import planning
 from tenferro_typed.spec import TensorSpec, compact_strides
 
 _MAX_LAYOUTS = 32
@@ -27,7 +28,9 @@ def per_layout(plan: Callable[..., Kernel]) -> Kernel:
 
     def run(*arrays: Any) -> object:
         key = (*map(_strides, arrays),)
-        kernel = known.get(key) or known.put(key, plan(*arrays))
+        if (kernel := known.get(key)) is None:
+            with planning:
+                kernel = known.put(key, plan(*arrays))
         return kernel(*arrays)
 
     return run

@@ -8,15 +8,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, final, overload
 
-from tenferro_typed.backend import Backend, KernelSession, as_failure
+from tenferro_typed.backend import Backend, as_failure
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.preparation import planning
 from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
-from tenferro_typed.tensor_base import HOST, Trace
+from tenferro_typed.tensor_base import Trace
 from tenferro_typed.values import quiet
 
 from .._tracing import trees
@@ -25,10 +26,8 @@ from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
 from .._tracing.layers import keeps_history
 from .._tracing.listing import listing
-from .._tracing.programs import guards_of_call, trace_call
-from ..ad._custom_call import apply_custom_call
-from ..ad._tape import Tape
-from .residuals import with_residuals
+from .._tracing.programs import guards_of_call, trace_call, with_constants_lifted
+from ..ad._transforms import Fusing, like_f
 from .traced import Traced
 
 _P = ParamSpec("_P")
@@ -49,19 +48,14 @@ _Pattern: TypeAlias = list[tuple[int, TensorSpec | None, object]]
 class _Entry:
     """The trace for one kind of arguments."""
 
-    __slots__ = ("captured", "guards", "pattern", "structure", "taped", "traced")
+    __slots__ = ("captured", "guards", "pattern", "structure", "traced")
 
     def __init__(
         self, name: str, program: Program, structure: trees.Structure, guards: list[Guard]
     ) -> None:
-        lifted = {var: x for var, x in program.constants.items() if x._owner != HOST}
-        constants = {var: x for var, x in program.constants.items() if var not in lifted}
-        program = program._replace(inputs=(*program.inputs, *lifted), constants=constants)
-        self.traced = Traced(name, program)
-        # What reverse mode runs in its place.
-        self.taped = with_residuals(self.traced)
         # Operands after the arguments' own: what the function captured, unless it is on the host.
-        self.captured = list(lifted.values())
+        program, self.captured = with_constants_lifted(program)
+        self.traced = Traced(name, program)
         self.structure, self.guards = structure, guards
         self.pattern: _Pattern | None = None
 
@@ -80,7 +74,7 @@ def _pattern(given: Sequence[object]) -> _Pattern | None:
 
 
 @final
-class Compiled(Generic[_P, _R_co]):
+class Compiled(Fusing, Generic[_P, _R_co]):
     """A function that is traced once for each kind of arguments, and then runs fused.
 
     `tn.compile` gives one. It is called as the function is.
@@ -93,6 +87,7 @@ class Compiled(Generic[_P, _R_co]):
         self._name: str = getattr(f, "__name__", type(f).__name__)
         self._entries: BoundedCache[Hashable, _Entry] = BoundedCache(_MAX_TRACES)
         self._last: tuple[Any, ...] = _NO_CALL
+        self._gradients: dict[Hashable, Compiled[..., Any]] = {}
 
     def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> _R_co:
         """The function's result. The first call with new shapes or dtypes traces it."""
@@ -136,29 +131,29 @@ class Compiled(Generic[_P, _R_co]):
         given, session = split_session("compile", arguments)
         entry, operands = self._entry(given, options, session)
         operands += entry.captured
-        results: Sequence[Tensor]
-        if isinstance(session, KernelSession):
-            prepared = entry.traced.prepared(session)
-            results = prepared.run(operands)
-            if entry.pattern is not None:
-                self._last = (
-                    len(arguments),
-                    type(session),
-                    prepared.backend,
-                    Backend._registrations,
-                    entry.pattern,
-                    entry.guards,
-                    prepared.kernel,
-                    prepared.results,
-                    entry.structure,
-                )
-        elif isinstance(session, Tape):
-            results = apply_custom_call(entry.taped, operands, session)
-            results = results[: len(entry.traced.plain.program.outputs)]
-        else:
-            results = apply_custom_call(entry.traced, operands, session)
+        results = session.apply_custom_call(entry.traced, *operands)
+        if entry.pattern is not None and (prepared := session._kernel_of(entry.traced)):
+            self._last = (
+                len(arguments),
+                type(session),
+                prepared.backend,
+                entry.pattern,
+                entry.guards,
+                prepared.kernel,
+                prepared.results,
+                entry.structure,
+            )
         result: _R_co = trees.unflatten(entry.structure, results, session)
         return result
+
+    def _transformed(self, transform: Callable[..., Any], *options: object) -> Any:
+        if (key := (transform, *options)) not in self._gradients:
+            # It shares these traces, but a reference back to this object would be a cycle.
+            twin = Compiled(self._f)
+            twin._entries = self._entries
+            plain = like_f(self._f, lambda *arguments, **keywords: twin(*arguments, **keywords))
+            self._gradients[key] = Compiled(transform(plain, *options))
+        return self._gradients[key]
 
     def explain(self, *arguments: _P.args, **options: _P.kwargs) -> str:
         """The program that these arguments would run, in print. Each `fused[...]` is one kernel."""
@@ -195,7 +190,7 @@ class Compiled(Generic[_P, _R_co]):
             for stale, other in self._entries.copy().items():
                 if broken_guard(other.guards):
                     self._entries.pop(stale, None)
-        with collector_paused():
+        with planning, collector_paused():
             program, structure = trace_call("compile", self._f, given, options, session.device)
             guards = guards_of_call(self._f, [*given, *options.values()])
             entry = _Entry(self._name, program, structure, guards)

@@ -1,63 +1,74 @@
-"""A trace whose reverse rule reuses the decompositions behind its truncations.
+"""Partial evaluation: a program split into a forward pass, and the backward pass that follows it.
 
-A truncation takes the whole spectrum of a constant, and has a rule of its own for the rest. That
-spectrum is the costliest thing to compute again, and since it has no derivative it can be handed to
-the backward pass as one more operand.
+The program runs on a tape over a trace. What the tape then holds are the residuals, which become
+further results of the forward pass and operands of the backward pass. The split is by time and not
+by dependence on the cotangents, so what `checkpoint` computes again stays in the backward pass.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from tenferro_typed.primitive import Params
-from tenferro_typed.primitives import linalg, shape
-from tenferro_typed.program import Equation, Program
+from tenferro_typed.primitives import elementwise, shape
+from tenferro_typed.program import Program, Routine, Var
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ..ad._rule import RESULT, Active, Tangents
-from .traced import Traced
+from .._tracing.bodies import Flags, input_specs
+from .._tracing.programs import Tracing
+from ..ad._rule import Tangents
+from ..ad._transforms import TapedCall
+
+# The backward pass takes these again, which is free and lets it fold them into its products.
+_VIEWS = frozenset(
+    {shape.broadcast_in_dim, shape.transpose, shape.reshape, shape.slice, shape.reverse}
+    | {shape.stop_gradient, elementwise.conj}
+)
 
 
-class _WithResiduals(Traced):
-    """Its results are the program's, then those of the decompositions."""
+class Split:
+    """The two passes of a routine, for a derivative by its `active` operands."""
 
-    def __init__(self, name: str, program: Program, decompositions: Sequence[Equation]) -> None:
-        residuals = tuple(var for equation in decompositions for var in equation.outputs)
-        super().__init__(name, program._replace(outputs=program.outputs + residuals))
-        skipped = set(residuals)
-        rest = tuple(x for x in program.equations if skipped.isdisjoint(x.outputs))
-        resumed = program._replace(inputs=program.inputs + residuals, equations=rest)
-        self._resumed, self._count = Traced(name, resumed.pruned()), len(program.outputs)
+    forward: Program
+    """From the operands to the routine's results, and then any other residuals."""
 
-    def reads(self, active: Active) -> Collection[int]:
-        return {RESULT, *range(len(active))}
+    def __init__(self, routine: Routine, active: Flags) -> None:
+        def taped(s: BackendSession, *operands: Tensor) -> list[Tensor]:
+            self._taped = TapedCall(routine.run, operands, active, s)
+            return self._taped.results
 
-    def vjp(
-        self,
-        s: BackendSession,
-        cotangent: Any,
-        operands: Sequence[Any],
-        result: Any,
-        active: Active,
-        params: Params,
-    ) -> Tangents:
-        residuals: list[Tensor] = [x.stop_gradient(s) for x in result[self._count :]]
-        flags = [*active, *[False] * len(residuals)]
-        given = cotangent[: self._count]
-        return self._resumed.vjp(s, given, [*operands, *residuals], None, flags, params)[
-            : len(active)
-        ]
+        with Tracing(routine.name) as tracing:
+            program = tracing.record(taped, input_specs(routine))
+        self._held = [x for x in self._taped.residuals() if x._owner is tracing.trace]
+        held = tuple(map(tracing.var, self._held))
+        residuals = _sources(program, held)
+        self.forward = program._replace(outputs=program.outputs + residuals)
+        views = tuple(x for x in program.equations if x.call.primitive in _VIEWS)
+        known = program.inputs + self.forward.outputs
+        # A result may repeat an operand, a constant or another result, and is then not read.
+        seen, inputs = {*program.constants, *(x.outputs[0] for x in views)}, []
+        for var in known:
+            inputs.append(Var(var.spec) if var in seen else var)
+            seen.add(var)
+        self._restore = Routine(
+            routine.name, Program(tuple(inputs), program.constants, views, held).pruned()
+        )
+
+    def backward(self, s: Tracing, known: Sequence[Tensor], cotangents: Tangents) -> Tangents:
+        """The operands' cotangents. `known` has the operands and the results of `forward`."""
+        for held, restored in zip(self._held, self._restore.run(s, *known), strict=True):
+            s.substitute(held, restored)
+        return self._taped.vjp(cotangents, s, retain=True)
 
 
-def with_residuals(traced: Traced) -> Traced:
-    """The trace to differentiate. It may have further results after those of `traced`."""
-    program = traced.plain.program
-    constant = {x.outputs[0] for x in program.equations if x.call.primitive is shape.stop_gradient}
-    found = [
-        x
-        for x in program.equations
-        if x.call.primitive in (linalg.svd, linalg.eigh) and x.inputs[0] in constant
-    ]
-    return _WithResiduals(traced.name, program, found) if found else traced
+def _sources(program: Program, held: Sequence[Var]) -> tuple[Var, ...]:
+    """The values that the held ones are, or are views of, unless the caller has them anyway."""
+    viewed = {x.outputs[0]: x.inputs[0] for x in program.equations if x.call.primitive in _VIEWS}
+    given, sources = {*program.inputs, *program.constants, *program.outputs}, []
+    for var in held:
+        while var in viewed:
+            var = viewed[var]
+        if var not in given:
+            given.add(var)
+            sources.append(var)
+    return tuple(sources)

@@ -2,43 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenferro_typed.backend import Backend, KernelSession, Prepared
+from tenferro_typed.backend import KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.collector import collector_paused
+from tenferro_typed.custom_calls import BatchedCall, CustomCall, custom_call
+from tenferro_typed.preparation import planning
 from tenferro_typed.primitive import Call, Params
+from tenferro_typed.primitives.control import Body
 from tenferro_typed.program import Equation, Program, Routine, decompose, inlined
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 
-from .._tracing.bodies import expand_list
-from .._tracing.programs import Tracing
+from .._tracing.batch_rules.control import batched_body
+from .._tracing.bodies import (
+    Flags,
+    derived,
+    expand_list,
+    flags_of,
+    output_specs,
+    remembered,
+)
 from .._tracing.rules import Batch
-from ..ad._custom_call import CustomCall, apply_custom_call, custom_call
+from ..ad._custom_call import DifferentiableCall
 from ..ad._rule import Active, Tangents
-from ..ad._transforms import TapedCall, flat_jvp
+from ..ad._transforms import flat_jvp
 from .fusing import fused
+from .residuals import Split
 from .simplifying import simplified
 
-# Of each kind: backends that it has run on, and traces derived from it.
-_MAX_KEPT = 8
+_MAX_BACKENDS = 8
 
 
 def optimised(program: Program, folds: bool = True) -> Program:
     """The program as a backend should run it. No transform may be applied to the result."""
 
+    def merged(program: Program) -> Program:
+        calls = any(x.call.primitive is custom_call for x in program.equations)
+        return simplified(inlined(program, _compiled_program) if calls else program, folds)
+
     def opened(call: Call) -> Program | None:
         # Simplified apart, so that what `checkpoint` recomputes is not taken for a repeat.
         opens = call.primitive is custom_call or isinstance(call.primitive, Routine)
-        return simplified(decompose(call), folds) if opens else None
+        return merged(decompose(call)) if opens else None
 
-    flat = inlined(simplified(program, folds), opened).pruned()
+    flat = inlined(merged(program), opened).pruned()
     equations = tuple([_with_bodies_optimised(equation, folds) for equation in flat.equations])
     return fused(flat._replace(equations=equations))
+
+
+def _compiled_program(call: Call) -> Program | None:
+    function = call.params["function"] if call.primitive is custom_call else None
+    return function._routine.program if isinstance(function, Traced) else None
 
 
 def _with_bodies_optimised(equation: Equation, folds: bool) -> Equation:
@@ -53,62 +71,72 @@ def _with_bodies_optimised(equation: Equation, folds: bool) -> Equation:
     return equation._replace(call=equation.call._replace(params=params))
 
 
-class Traced(CustomCall):
-    """A program whose constants are host tensors. Its derivatives and batches are compiled too.
+class Traced(DifferentiableCall):
+    """A program whose constants are host tensors. Its derivatives and batches are compiled too."""
 
-    The reverse rule computes again what it needs of the forward pass, so nothing is kept between
-    the two but the operands.
-    """
+    is_compiled = True
+    _routine: Body
 
     def __init__(self, name: str, program: Program) -> None:
         super().__init__(name)
-        self.plain = Routine(name, program)
+        self._routine = Body("compile", program, reusable=False)
         self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
-        self._prepared: BoundedCache[Hashable, Prepared] = BoundedCache(_MAX_KEPT)
-        self._derived: BoundedCache[Hashable, tuple[Traced, list[bool]]] = BoundedCache(_MAX_KEPT)
+        self._kernels: BoundedCache[int, Prepared] = BoundedCache(_MAX_BACKENDS)
 
     @property
     def fused(self) -> Routine:
         """What a backend runs."""
         # Python 3.11's cached_property holds one lock for all instances, even through a fork.
         if self._fused is None:
-            with collector_paused():
+            with planning, collector_paused():
                 self._fused = self._optimised(folds=True)
         return self._fused
 
     def _optimised(self, *, folds: bool) -> Routine:
-        return Routine(self.name, optimised(self.plain.program, folds))
+        return Routine(self.name, optimised(self._routine.program, folds))
 
-    def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
-        """The results: fused on a backend's own session, and op by op on any other."""
-        if not isinstance(s, KernelSession):
-            return self.plain.run(s, *operands)
-        return self.prepared(s).run(operands)
+    def run(self, s: BackendSession, /, *operands: Tensor) -> Sequence[Tensor]:
+        """The results, op by op."""
+        return self._routine.run(s, *operands)
 
-    def prepared(self, s: KernelSession) -> Prepared:
-        """The fused program as one kernel of the session's backend."""
-        prepared = self._prepared.get(key := (id(s._backend), Backend._registrations))
+    def _prepared(self, s: KernelSession) -> Prepared:
+        prepared = self._kernels.get(id(s._backend))
         if prepared is None:
-            with collector_paused():
+            with planning, collector_paused():
                 # Constants are folded with our own kernels, so not where a subclass has others.
                 extended = isinstance(s._backend, BuiltinBackend) and s._backend._is_extended()
                 routine = self._optimised(folds=False) if extended else self.fused
-                prepared = self._prepared.put(key, s._prepared(routine))
+                prepared = self._kernels.put(key, s._prepared(routine))
         return prepared
 
-    def reads(self, active: Active) -> Collection[int]:
-        """Every operand, and not the result."""
-        return range(len(active))
+    def _compiled(self, name: str, body: Body) -> Traced:
+        """A body that was derived from this program, as a call."""
+        return remembered(self._routine, body, lambda: Traced(name, body.program))
 
-    def batched(self, batch: Batch) -> CustomCall:
-        """The trace for operands that have a batch axis where mapped."""
-        pairs = zip(self.plain.program.inputs, batch.mapped, strict=True)
-        specs = [
-            TensorSpec((*var.spec.shape, batch.size), var.spec.dtype) if mapped else var.spec
-            for var, mapped in pairs
-        ]
-        return self._trace((batch.size, *batch.mapped), super().batched(batch).run, specs)[0]
+    def _batched(self, batch: Batch) -> BatchedCall:
+        one = output_specs(self._routine)
+        body = batched_body(self._routine, batch, (False,) * len(one))
+        mapped = [new != old for new, old in zip(output_specs(body), one, strict=True)]
+        return self._compiled(self.name, body), mapped
+
+    def value_and_jvp(
+        self, call: CustomCall, s: BackendSession, operands: Sequence[Tensor], tangents: Tangents
+    ) -> tuple[Sequence[Tensor], Tangents]:
+        """The results and their tangents, from one compiled pass."""
+
+        def both(s: BackendSession, operands: Sequence[Tensor], tangents: Tangents) -> Tangents:
+            results, output_tangents = flat_jvp(self.run, operands, tangents, s)
+            return [*results, *output_tangents]
+
+        found: Any = self._linear("jvp", both, operands, tangents, s)
+        return found[: len(found) // 2], found[len(found) // 2 :]
+
+    def for_tape(self, call: CustomCall, active: Flags) -> tuple[Traced, int]:
+        """The forward pass that also gives what the backward pass reads."""
+        body = self._routine
+        forward = remembered(body, active, lambda: _Forward(self.name, body, active))
+        return forward, len(body.program.outputs)
 
     def jvp(
         self,
@@ -119,11 +147,7 @@ class Traced(CustomCall):
         params: Params,
     ) -> Tangents:
         """The tangents of the results."""
-
-        def forward(s: BackendSession, operands: Sequence[Tensor], tangents: Tangents) -> Tangents:
-            return flat_jvp(self.plain.run, operands, tangents, s)[1]
-
-        return self._linear("jvp", forward, operands, tangents, s)
+        return self.value_and_jvp(self, s, operands, tangents)[1]
 
     def vjp(
         self,
@@ -134,45 +158,50 @@ class Traced(CustomCall):
         active: Active,
         params: Params,
     ) -> Tangents:
-        """The cotangents of the active operands."""
-        flags = tuple(map(bool, active))
-
-        def backward(s: BackendSession, operands: Sequence[Tensor], given: Tangents) -> Tangents:
-            return TapedCall(self.plain.run, operands, flags, s).vjp(given, s)
-
-        return self._linear(flags, backward, operands, cotangent, s)
+        """The cotangents of the active operands, for a call that kept no residuals."""
+        forward, count = self.for_tape(self, tuple(map(bool, active)))
+        results = s.apply_custom_call(forward, *operands)
+        padded = [*cotangent, *[None] * (len(results) - count)]
+        return forward.vjp(s, padded, operands, results, active, params)
 
     def _linear(
         self,
-        key: Hashable,
-        rule: Callable[[BackendSession, Sequence[Tensor], Tangents], Tangents],
-        operands: Sequence[Tensor],
+        kind: str,
+        rule: Callable[[Any, Sequence[Tensor], Tangents], Tangents],
+        known: Sequence[Tensor],
         tangents: Tangents,
         s: BackendSession,
     ) -> Tangents:
-        """`rule(s, operands, tangents)`, compiled for those tangents that are not zero."""
-        given = [tangent is not None for tangent in tangents]
+        """`rule(s, known, tangents)`, compiled for those tangents that are not zero."""
+        given = flags_of(tangents)
 
         def flat(s: BackendSession, *tensors: Tensor) -> Tangents:
-            return rule(s, tensors[: len(operands)], expand_list(tensors[len(operands) :], given))
+            return rule(s, tensors[: len(known)], expand_list(tensors[len(known) :], given))
 
-        tensors = [*operands, *(tangent for tangent in tangents if tangent is not None)]
-        derived, present = self._trace((key, *given), flat, [x.spec for x in tensors])
-        return expand_list(apply_custom_call(derived, tensors, s), present)
+        tensors = [*known, *(tangent for tangent in tangents if tangent is not None)]
+        body, present = derived(self._routine, (kind, given), flat, [x._spec for x in tensors])
+        call = self._compiled(f"{kind}({self.name})", body)
+        return expand_list(s.apply_custom_call(call, *tensors), present)
 
-    def _trace(
-        self, key: Hashable, function: Callable[..., Tangents], specs: Sequence[TensorSpec]
-    ) -> tuple[Traced, list[bool]]:
-        """A trace of the results of `function` that are not `None`, and which those are."""
-        found = self._derived.get(key)
-        if found is None:
-            present: list[bool] = []
 
-            def flat(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-                results = function(s, *tensors)
-                present.extend(y is not None for y in results)
-                return [y for y in results if y is not None]
+class _Forward(Traced):
+    """A program's results, and then the residuals of its derivative by the active operands."""
 
-            program = Tracing("compile").record(flat, specs)
-            found = self._derived.put(key, (Traced(self.name, program), present))
-        return found
+    def __init__(self, name: str, body: Body, active: Flags) -> None:
+        self._split, self._count = Split(body, active), len(body.program.outputs)
+        super().__init__(name, self._split.forward)
+
+    def vjp(
+        self,
+        s: BackendSession,
+        cotangent: Any,
+        operands: Sequence[Any],
+        result: Any,
+        active: Active,
+        params: Params,
+    ) -> Tangents:
+        # A residual has a cotangent when a backward pass was recorded on this call's own tape.
+        if any(flags_of(cotangent[self._count :])):
+            return super().vjp(s, cotangent, operands, result, active, params)
+        given = cotangent[: self._count]
+        return self._linear("vjp", self._split.backward, [*operands, *result], given, s)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.dtypes import DType, check_dtype, float64
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.preparation import planning
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, as_int, as_ints, checked_spec
 from tenferro_typed.tensor import TypedTensor
@@ -37,9 +38,10 @@ def _plan(
     key = op, equation, specs, path, memory_limit, min_slices
     if (plan := _plans.get(key)) is not None:
         return plan
-    network = network_of(op, equation, [spec[0] for spec in specs], stretches=op != "ncon")
-    tree = tree_of(op, network, found_path(network) if path is None else path)
-    return _plans.put(key, EinsumPlan(op, tree, specs, memory_limit, min_slices))
+    with planning:
+        network = network_of(op, equation, [spec[0] for spec in specs], stretches=op != "ncon")
+        tree = tree_of(op, network, found_path(network) if path is None else path)
+        return _plans.put(key, EinsumPlan(op, tree, specs, memory_limit, min_slices))
 
 
 def _positive(op: str, what: str, value: object) -> int:

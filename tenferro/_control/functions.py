@@ -12,17 +12,14 @@ from tenferro_typed.errors import (
     DTypeMismatchError,
     InvalidArgumentError,
     RankMismatchError,
-    SessionError,
     ShapeMismatchError,
 )
 from tenferro_typed.ops.dispatch import check_session
-from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import control
-from tenferro_typed.program import Program, decompose
+from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag, as_int
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.tensor_base import HOST, Trace
 
 from .._tracing import trees
 from .._tracing.arguments import Argument
@@ -30,41 +27,10 @@ from .._tracing.bodies import closed
 from .._tracing.boundary import check_callable
 from .._tracing.layers import Layer, keeps_history
 from .._tracing.programs import Tracing
-from ..ad._custom import _Checkpoint
-from ..ad._custom_call import custom_call
 
 _Carry = TypeVar("_Carry")
 _X = TypeVar("_X")
 _Y = TypeVar("_Y")
-
-
-class _BodyTracing(Tracing):
-    """Sees to it that no tensor which a body captures is hidden inside a custom call."""
-
-    def apply_many(
-        self, primitive: Primitive, /, *operands: Tensor, **params: object
-    ) -> tuple[Tensor, ...]:
-        results = super().apply_many(primitive, *operands, **params)
-        if primitive is not custom_call:
-            return results
-        function = params["function"]
-        hidden = [x for x in _constants(decompose(self.equations[-1].call)) if x._owner != HOST]
-        if hidden and isinstance(function, _Checkpoint):
-            # Reverse mode runs a body again anyway, so little is lost by opening the checkpoint.
-            self.equations.pop()
-            return tuple(function.run(self, *operands))
-        for x in hidden:
-            raise SessionError(
-                f"{self._op}: a function under {function} uses a {x.spec} tensor that is "
-                f"{'traced' if isinstance(x._owner, Trace) else 'on ' + x.device}; "
-                "it must take that as an argument, not from an enclosing scope"
-            )
-        return results
-
-
-def _constants(program: Program) -> list[Tensor]:
-    custom = (each.call for each in program.equations if each.call.primitive is custom_call)
-    return [*program.constants.values(), *(x for c in custom for x in _constants(decompose(c)))]
 
 
 class _Nested(NamedTuple):
@@ -104,7 +70,7 @@ def _flattened(op: str, what: str, tree: object) -> tuple[list[Tensor], _Nested]
 def _traced(
     op: str, function: Callable[..., Sequence[Tensor]], specs: list[TensorSpec], s: BackendSession
 ) -> Program:
-    with _BodyTracing(op, s.device) as tracing:
+    with Tracing(op, s.device) as tracing:
         return tracing.record(function, specs)
 
 

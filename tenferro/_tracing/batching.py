@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
+from tenferro_typed.custom_calls import CustomCall, custom_call
 from tenferro_typed.errors import (
     AxisOutOfBoundsError,
     InvalidArgumentError,
@@ -64,6 +65,8 @@ class _Batching(BackendSession):
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
+        if primitive is custom_call:
+            return self.apply_custom_call(params["function"], *operands)  # type: ignore[arg-type]
         check_operands(self, primitive, operands)
         batch = Batch(self._size, tuple(map(self.is_mapped, operands)))
         if not any(batch.mapped):
@@ -83,6 +86,16 @@ class _Batching(BackendSession):
                 "give it one with tn.register_batching"
             )
         return tuple(map(self.example, results))
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        self._check_open(function.name)
+        batch = Batch(self._size, tuple(map(self.is_mapped, operands)))
+        if not any(batch.mapped):
+            return self._parent.apply_custom_call(function, *operands)
+        batched, mapped = function._batched(batch)
+        results = self._parent.apply_custom_call(batched, *map(self.unwrapped, operands))
+        pairs = zip(results, mapped or [True] * len(results), strict=True)
+        return tuple(self.example(y) if has_axis else y for y, has_axis in pairs)
 
     def _checked(self, call: Call, returned: Any) -> tuple[Tensor, ...]:
         results = tuple(returned) if isinstance(returned, tuple | list) else (returned,)

@@ -1,4 +1,4 @@
-"""The bodies of control flow: closing a traced one, and deriving one from another."""
+"""Bodies of control flow and of compiled functions: closing one, and deriving others from it."""
 
 from __future__ import annotations
 

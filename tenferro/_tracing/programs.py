@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, fina
 from tenferro_typed import program as ir
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.collector import collector_paused
+from tenferro_typed.custom_calls import CustomCall, captured, custom_call
 from tenferro_typed.errors import (
     DTypeMismatchError,
     InvalidArgumentError,
@@ -16,6 +17,7 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
 )
 from tenferro_typed.ops.dispatch import tensor_argument
+from tenferro_typed.preparation import planning
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
@@ -41,6 +43,7 @@ _Runnable: TypeAlias = tuple[ir.Routine, trees.Structure]
 
 class _Valueless(Trace):
     def __init__(self, transform: str, device: str) -> None:
+        super().__init__()
         self.transform, self.device = transform, device
         self.ended = False
 
@@ -70,18 +73,43 @@ class Tracing(ir.Recorder):
             self._captured[id(x)] = super().var(x)
         return self._captured[id(x)]
 
+    def substitute(self, x: Tensor, traced: Tensor) -> None:
+        """Take `traced` wherever `x` is used. The caller keeps `x` alive."""
+        self._captured[id(x)] = self.var(traced)
+
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         """Validate a call, note it, and give traced results."""
+        if primitive is custom_call:
+            return self.apply_custom_call(params["function"], *operands)  # type: ignore[arg-type]
         check_operands(self, primitive, operands)
         return super().apply_many(primitive, *operands, **params)
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        """Note a call as one equation, which keeps its rule and the program that it runs."""
+        check_operands(self, custom_call, operands)
+        if function._routine is None:
+            with Tracing(self._op, self.device) as nested:
+                program = nested.record(function.run, [x._spec for x in operands])
+            # A rule that only runs the program again covers what that captured, too.
+            lifts = function._rule.recomputes
+            for x in program.constants.values():
+                if isinstance(x._owner, Trace) and (
+                    not lifts or x._owner.number > self.trace.number
+                ):
+                    raise captured(function, x._spec)
+            if lifts:
+                program, lifted = with_constants_lifted(program)
+                operands += lifted
+            function = function._rule.recorded(ir.Routine(function.name, program))
+        return super().apply_many(custom_call, *operands, function=function)
 
     def record(
         self, function: Callable[..., Tensor | Sequence[Tensor]], specs: Sequence[TensorSpec]
     ) -> ir.Program:
         """The program that `function(self, *tensors)` runs on tensors with these specs."""
-        with collector_paused():
+        with planning, collector_paused():
             return super().record(function, specs)
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
@@ -110,6 +138,14 @@ class Tracing(ir.Recorder):
         if tensor_argument(op, x)._owner != HOST:
             self.trace.check_readable(op)
         return x
+
+
+def with_constants_lifted(program: ir.Program) -> tuple[ir.Program, tuple[Tensor, ...]]:
+    """The program with the constants that are not on the host as its last inputs, and those."""
+    lifted = {var: x for var, x in program.constants.items() if x._owner != HOST}
+    constants = {var: x for var, x in program.constants.items() if var not in lifted}
+    closed = program._replace(inputs=(*program.inputs, *lifted), constants=constants)
+    return closed, tuple(lifted.values())
 
 
 class _Pattern(NamedTuple):

@@ -6,21 +6,23 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from tenferro_typed.backend import KernelSession
+from tenferro_typed.custom_calls import BatchedCall, CustomCall
 from tenferro_typed.errors import UnsupportedError
 from tenferro_typed.primitive import Params
+from tenferro_typed.program import Routine
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from .._tracing import trees
 from .._tracing.arguments import Argument
+from .._tracing.batching import run_batched
 from .._tracing.boundary import check_callable
 from .._tracing.captures import Pinned
-from ._custom_call import CustomCall, apply_custom_call, filled
-from ._forward import ForwardSession
+from .._tracing.rules import Batch
+from ._custom_call import DifferentiableCall, filled
 from ._registering import spec_of
 from ._rule import INEXACT, Active, Tangents
-from ._transforms import TapedCall, flat_jvp, like_f, matching, specs_of, split_first
+from ._transforms import FlatFunction, TapedCall, flat_jvp, like_f, matching, specs_of, split_first
 from ._transposing import transposed
 
 _X = TypeVar("_X")
@@ -28,20 +30,21 @@ _Y = TypeVar("_Y")
 _P = ParamSpec("_P")
 
 
-class _UserCall(CustomCall):
+class _UserCall:
     """One call of `f(x, *more, session, **options)`, as a function of all the tensors in it."""
 
     def __init__(
         self, name: str, f: Callable[..., Any], given: Sequence[Any], options: Mapping[str, Any]
     ) -> None:
-        super().__init__(name)
+        self.name = name
         self._f, self._keywords = f, tuple(options)
         self._arguments = [Argument(name, argument) for argument in (*given, *options.values())]
         self._structure: trees.Structure = None
 
-    def __call__(self, s: BackendSession) -> Any:
+    def apply(self, call: CustomCall, s: BackendSession) -> Any:
+        """The result of f, from a custom call that runs this."""
         operands = [x for argument in self._arguments for x in argument.tensors]
-        results = apply_custom_call(self, operands, s)
+        results = s.apply_custom_call(call, *operands)
         return trees.unflatten(self._structure, results, s)
 
     def pin(self) -> None:
@@ -59,15 +62,39 @@ class _UserCall(CustomCall):
         return arguments[:count], dict(zip(self._keywords, arguments[count:], strict=True))
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
-        if not isinstance(s, KernelSession):
-            self.pin()
         given, options = self._rebuilt(operands, s)
         returned = self._f(*given, s, **options)
-        results, self._structure = trees.flatten(f"{self} (the result of f)", returned)
+        results, self._structure = trees.flatten(f"{self.name} (the result of f)", returned)
         return results
 
 
-class _Checkpoint(_UserCall):
+class _Checkpoint(DifferentiableCall):
+    """`pin` is called before the first run of a function that will run again."""
+
+    recomputes = True
+
+    def __init__(self, function: FlatFunction, pin: Callable[[], None] = lambda: None) -> None:
+        super().__init__("checkpoint")
+        self._function, self._pin = function, pin
+
+    def run(self, s: BackendSession, /, *operands: Tensor) -> Sequence[Tensor]:
+        return self._function(s, *operands)
+
+    def for_tape(self, call: CustomCall, active: tuple[bool, ...]) -> tuple[CustomCall, None]:
+        self._pin()
+        return call, None
+
+    def recorded(self, routine: Routine) -> CustomCall:
+        call = _Checkpoint(routine.run)
+        call._routine = routine
+        return call
+
+    def _batched(self, batch: Batch) -> BatchedCall:
+        def each(s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
+            return run_batched(self.run, operands, batch.mapped, batch.size, s)
+
+        return _Checkpoint(each, self._pin), None
+
     def reads(self, active: Active) -> Collection[int]:
         return range(len(active))
 
@@ -99,7 +126,7 @@ class _Checkpoint(_UserCall):
         return recorded.vjp(cotangent, s)
 
 
-class _UserRuleCall(_UserCall):
+class _UserRuleCall(_UserCall, DifferentiableCall):
     """A call with a linear map of the user's: its derivative, or else the transpose of that."""
 
     def __init__(
@@ -111,7 +138,7 @@ class _UserRuleCall(_UserCall):
         options: Mapping[str, Any],
     ) -> None:
         super().__init__(name, f, given, options)
-        self._rule = rule
+        self._linear_map = rule
         first, self._first = trees.flatten(name, given[0])
         self._count = len(first)
 
@@ -132,7 +159,7 @@ class _UserRuleCall(_UserCall):
             sides if self.name == "custom_jvp" else sides[::-1]
         )
         y = trees.unflatten(self._structure, results, s)
-        returned = self._rule(
+        returned = self._linear_map(
             x, y, trees.unflatten(given_as, filled(d, source, s), s), *more, s, **options
         )
         found = matching(self.name, "what the rule returns", returned, specs_of(target), wanted_as)
@@ -178,7 +205,8 @@ def _with_rule(name: str, f: Callable[..., Any], rule: Callable[..., Any]) -> An
 
     def custom(*arguments: Any, **options: Any) -> Any:
         given, session = split_first(name, arguments)
-        return _UserRuleCall(name, f, rule, given, options)(session)
+        call = _UserRuleCall(name, f, rule, given, options)
+        return call.apply(call, session)
 
     return like_f(f, custom)
 
@@ -216,13 +244,8 @@ def checkpoint(f: Callable[_P, _Y]) -> Callable[_P, _Y]:
 
     def recomputed(*arguments: Any, **options: Any) -> Any:
         given, session = split_first("checkpoint", arguments)
-        # Forward mode keeps nothing anyway, and a rule would run f twice.
-        if isinstance(session, ForwardSession):
-            return f(*arguments, **options)
-        checkpointed = _Checkpoint("checkpoint", f, given, options)
-        if not isinstance(session, KernelSession):
-            checkpointed.pin()
-        return checkpointed(session)
+        call = _UserCall("checkpoint", f, given, options)
+        return call.apply(_Checkpoint(call.run, call.pin), session)
 
     checkpointed: Callable[_P, _Y] = like_f(f, recomputed)
     return checkpointed

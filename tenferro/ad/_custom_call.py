@@ -2,109 +2,74 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from tenferro_typed.backend import KernelSession
-from tenferro_typed.errors import SessionError
-from tenferro_typed.primitive import Params, Primitive
-from tenferro_typed.program import record
+from tenferro_typed.custom_calls import BatchedCall, CustomCall
+from tenferro_typed.primitive import Params
+from tenferro_typed.program import Routine
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
-from tenferro_typed.tensor_base import Trace
 
 from .._tracing.batching import _Batching, run_batched
-from .._tracing.rules import Batch, register_batching
+from .._tracing.rules import Batch
 from ._registering import spec_of, zeros
-from ._rule import BY_PARAMS, RESULT, Active, Rule, Tangents
-from ._session import Differentiating
-from ._transposing import LinearTape
+from ._rule import RESULT, Active, Rule, Tangents
 
 
-class CustomCall(Rule):
-    """A function of tensors, and its rule. It always has a tuple of results."""
+class DifferentiableCall(CustomCall, Rule):
+    """A custom call that is its own rule. It always has a tuple of results.
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    The methods that take a `call` get this one as it reached the session, which may be wrapped.
+    """
 
-    @abstractmethod
-    def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
-        """The results, on a session that takes no derivative of them."""
+    recomputes = False
+    """Whether its derivatives are just those of `run`, which reverse mode runs again."""
 
     def check(self, active: Active) -> None:
         """Refuse a derivative by operands that the rule does not handle."""
 
-    def covers(self, active: Active) -> bool:
-        self.check(active)
-        return True
-
     def reads(self, active: Active) -> Collection[int]:
         return {RESULT, *range(len(active))}
 
-    def batched(self, batch: Batch) -> CustomCall:
-        """The same for operands that have a batch axis where mapped. Each result has one."""
-        return _Batched(self, batch)
+    def for_tape(self, call: CustomCall, active: tuple[bool, ...]) -> tuple[CustomCall, int | None]:
+        """What reverse mode runs, and the count of its results that precede any residuals."""
+        return call, None
 
-    def __repr__(self) -> str:
-        return self.name
+    def value_and_jvp(
+        self, call: CustomCall, s: BackendSession, operands: Sequence[Tensor], tangents: Tangents
+    ) -> tuple[Sequence[Tensor], Tangents]:
+        """What forward mode runs: the results, and their tangents."""
+        results = s.apply_custom_call(call, *operands)
+        return results, self.jvp(s, operands, results, tangents, ())
 
+    def recorded(self, routine: Routine) -> CustomCall:
+        """The call that stands in a program, given what a trace of `run` applied."""
+        return _Recorded(self, routine)
 
-def apply_custom_call(
-    function: CustomCall, operands: Sequence[Tensor], s: BackendSession
-) -> tuple[Tensor, ...]:
-    """Run a function below every transform of `s`, and apply each of them to it as a whole.
-
-    No session plans or records the function on the way, so it may branch on values.
-    """
-    if isinstance(s, Differentiating):
-        values, links = s.split(operands)
-        active = [link is not None for link in links]
-        # A function of tangents is linear, and what is wanted is its own transpose.
-        if any(active) and isinstance(s, LinearTape):
-            return tuple(function.run(s, *operands))
-        function.check(active)
-        results = apply_custom_call(function, values, s.inner)
-        return tuple(s.attach(function, values, results, links, ())) if any(active) else results
-    if isinstance(s, _Batching):
-        batch = Batch(s._size, tuple(map(s.is_mapped, operands)))
-        if not any(batch.mapped):
-            return apply_custom_call(function, operands, s._parent)
-        wholes = [s.unwrapped(x) for x in operands]
-        return tuple(map(s.example, apply_custom_call(function.batched(batch), wholes, s._parent)))
-    if not isinstance(s, KernelSession):
-        return s.apply_many(custom_call, *operands, function=function)
-    try:
-        results = tuple(function.run(s, *operands))
-        if any(isinstance(y._owner, Trace) for y in results):
-            raise SessionError(f"{function}: the function returned a tensor that is traced")
-    except SessionError as error:
-        if "is traced" in str(error):
-            error.add_note(
-                f"A function under {function} must take each traced tensor as an argument, "
-                "not from an enclosing scope."
-            )
-        raise
-    return results
+    def _batched(self, batch: Batch) -> BatchedCall:
+        return _Batched(self, batch), None
 
 
-def _result_specs(*specs: TensorSpec, function: CustomCall) -> tuple[TensorSpec, ...]:
-    return tuple(var.spec for var in record(function.run, specs).outputs)
+class _Recorded(CustomCall):
+    """A call's rule, with a program in place of its Python."""
 
+    _routine: Routine
 
-# How such a call appears in a recorded program, which may be transformed later.
-custom_call = Primitive(
-    "custom_call",
-    _result_specs,
-    decomposition=lambda s, *operands, function: tuple(function.run(s, *operands)),
-    multiple_results=True,
-)
-BY_PARAMS[custom_call] = lambda params: params["function"]
-register_batching(
-    custom_call,
-    lambda s, batch, *operands, function: apply_custom_call(function.batched(batch), operands, s),
-)
+    def __init__(self, original: DifferentiableCall, routine: Routine) -> None:
+        super().__init__(original.name)
+        self._original, self._routine = original, routine
+
+    def run(self, s: BackendSession, /, *operands: Tensor) -> Sequence[Tensor]:
+        return self._routine.run(s, *operands)
+
+    @property
+    def _rule(self) -> DifferentiableCall:
+        return self._original
+
+    def _batched(self, batch: Batch) -> BatchedCall:
+        return _Batched(self, batch), None
 
 
 def filled(tangents: Tangents, primals: Sequence[Any], s: BackendSession) -> list[Tensor]:
@@ -113,15 +78,16 @@ def filled(tangents: Tangents, primals: Sequence[Any], s: BackendSession) -> lis
     return [zeros(spec_of(x), s) if tangent is None else tangent for tangent, x in pairs]
 
 
-class _Batched(CustomCall):
+class _Batched(DifferentiableCall):
     """Runs a function and its rule for each example."""
 
     def __init__(self, one: CustomCall, batch: Batch) -> None:
         super().__init__(one.name)
-        self._one, self._batch = one, batch
+        self._run_one, self._batch = one.run, batch
+        self._one: DifferentiableCall = one._rule
 
     def run(self, s: BackendSession, *operands: Tensor) -> Sequence[Tensor]:
-        return run_batched(self._one.run, operands, self._batch.mapped, self._batch.size, s)
+        return run_batched(self._run_one, operands, self._batch.mapped, self._batch.size, s)
 
     def check(self, active: Active) -> None:
         self._one.check(active)

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from tenferro_typed.custom_calls import BatchedCall
 from tenferro_typed.dtypes import real_dtype
 from tenferro_typed.errors import InvalidArgumentError, NumericalError
 from tenferro_typed.ops.dispatch import check_session
@@ -27,7 +28,7 @@ from .._tracing.boundary import check_callable
 from .._tracing.captures import Pinned
 from .._tracing.layers import keeps_history
 from .._tracing.rules import Batch, repeated
-from ._custom_call import CustomCall, apply_custom_call, filled
+from ._custom_call import DifferentiableCall, filled
 from ._rule import Active, Tangents
 from ._transforms import FlatFunction, TapedCall, differentiable, flat_jvp, matching, specs_of
 
@@ -46,7 +47,7 @@ def _usual_rtol(tensors: Sequence[Tensor]) -> float:
     return {8: 1e-12, 4: 1e-5, 2: 1e-2}[width]
 
 
-class _FixedPoint(CustomCall):
+class _FixedPoint(DifferentiableCall):
     """Iterates `step(s, *z, *fixed) -> z`. Its operands are the first z, then the fixed tensors."""
 
     def __init__(
@@ -95,8 +96,8 @@ class _FixedPoint(CustomCall):
             "or damp the step so that it contracts"
         )
 
-    def batched(self, batch: Batch) -> CustomCall:
-        return _EachExample(self, batch)
+    def _batched(self, batch: Batch) -> BatchedCall:
+        return _EachExample(self, batch), None
 
     def jvp(
         self,
@@ -133,8 +134,8 @@ class _FixedPoint(CustomCall):
     ) -> Sequence[Tensor]:
         # A linear problem has no scale of its own, so only the relative tolerance carries over.
         limits = self._limits._replace(rtol=self._limits.rtol or _usual_rtol(source), atol=0.0)
-        return apply_custom_call(
-            kind(self._step, self._count, limits, self._batch_rank), (*source, *source, *point), s
+        return s.apply_custom_call(
+            kind(self._step, self._count, limits, self._batch_rank), *source, *source, *point
         )
 
 
@@ -230,7 +231,7 @@ def fixed_point(
     first = [z.stop_gradient(session) for z in first]
     solution: _Z = trees.unflatten(
         nesting,
-        apply_custom_call(_FixedPoint(flat, count, limits), (*first, *fixed), session),
+        session.apply_custom_call(_FixedPoint(flat, count, limits), *first, *fixed),
         session,
     )
     return solution

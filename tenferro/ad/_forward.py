@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tenferro_typed.custom_calls import CustomCall
 from tenferro_typed.primitive import Params
+from tenferro_typed.tensor import Tensor
 
 from ._rule import Rule
 from ._session import Differentiating
@@ -21,3 +23,14 @@ class ForwardSession(Differentiating):
         if isinstance(result, tuple):
             return [self.wrap(*pair) for pair in zip(result, tangent, strict=True)]
         return self.wrap(result, tangent)
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        # Forward mode keeps nothing anyway, and such a rule would run the function twice.
+        if function._rule.recomputes:
+            return tuple(function.run(self, *operands))
+        return super().apply_custom_call(function, *operands)
+
+    def _linked_call(
+        self, function: CustomCall, values: Sequence[Tensor], links: Sequence[Any]
+    ) -> Iterable[Tensor]:
+        return map(self.wrap, *function._rule.value_and_jvp(function, self.inner, values, links))

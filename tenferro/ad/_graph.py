@@ -11,7 +11,7 @@ from tenferro_typed.errors import SessionError
 from tenferro_typed.primitive import Params
 from tenferro_typed.primitives.elementwise import add
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, TypedTensor
 
 from ._rule import Rule
 from ._slabs import Slabs
@@ -57,6 +57,20 @@ def leaf() -> Node:
 def one_result(node: Node, position: int) -> Node:
     """The node for one of the multiple results of `node`."""
     return Node(None, (), position, (), (node,))
+
+
+def residuals_of(nodes: Iterable[Node | None]) -> list[Tensor]:
+    """Each tensor that a backward pass from these nodes may read."""
+    found: dict[int, Tensor] = {}
+    waiting, seen = list(nodes), set[Node]()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += node.parents
+            results = node.result if type(node.result) is tuple else (node.result,)
+            held = (*(node.operands or ()), *results)
+            found.update((id(x), x) for x in held if type(x) is TypedTensor)
+    return list(found.values())
 
 
 def backward_pass(

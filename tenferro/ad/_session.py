@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tenferro_typed.custom_calls import CustomCall, custom_call
 from tenferro_typed.dtypes import DType
 from tenferro_typed.errors import SessionError, UnsupportedError
 from tenferro_typed.ops.dispatch import broadcast_together
@@ -90,7 +91,22 @@ class Differentiating(BackendSession):
     def apply_many(
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
+        if primitive is custom_call:
+            return self.apply_custom_call(params["function"], *operands)  # type: ignore[arg-type]
         return self._apply(primitive, operands, tuple(params.items()), stretch=False)
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        values, links = self.split(operands)
+        if all(link is None for link in links):
+            return self.inner.apply_custom_call(function, *values)
+        function._rule.check([link is not None for link in links])
+        return tuple(self._linked_call(function, values, links))
+
+    @abstractmethod
+    def _linked_call(
+        self, function: CustomCall, values: Sequence[Tensor], links: Sequence[Any]
+    ) -> Iterable[Tensor]:
+        """The results of a custom call that has an active operand."""
 
     def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
         results = self._apply(primitive, operands, tuple(params.items()), stretch=False)

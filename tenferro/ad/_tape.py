@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tenferro_typed.custom_calls import CustomCall
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -65,6 +66,14 @@ class Tape(Differentiating):
         results = result if RESULT in reads else tuple(y._spec for y in result)
         node = Node(rule, residuals, results, params, links)
         return [self.wrap(y, one_result(node, position)) for position, y in enumerate(result)]
+
+    def _linked_call(
+        self, function: CustomCall, values: Sequence[Tensor], links: Sequence[Any]
+    ) -> Iterable[Tensor]:
+        taped, count = function._rule.for_tape(function, tuple(x is not None for x in links))
+        results = self.inner.apply_custom_call(taped, *values)
+        linked: list[Tensor] = self.attach(taped._rule, values, results, links, ())
+        return linked[:count]
 
     # These two are _apply and attach, unrolled: they are most of the cost of a small op.
 

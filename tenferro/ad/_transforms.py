@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypeVar, overload
 
@@ -24,7 +25,7 @@ from .._tracing import trees
 from .._tracing.boundary import check_callable, split_session
 from .._tracing.layers import Layer, keeps_history
 from ._forward import ForwardSession
-from ._graph import Node, backward_pass, leaf
+from ._graph import Node, backward_pass, leaf, residuals_of
 from ._registering import zeros
 from ._rule import INEXACT, Tangents
 from ._session import Differentiating
@@ -111,6 +112,10 @@ class TapedCall:
     ) -> None:
         self._leaves: list[Node | None] = [leaf() if flag else None for flag in active]
         self.results, self._nodes = linked_call(Tape(s), function, operands, self._leaves)
+
+    def residuals(self) -> list[Tensor]:
+        """The tensors that the way back may read."""
+        return residuals_of(self._nodes)
 
     def vjp(self, cotangents: Tangents, s: BackendSession, *, retain: bool = False) -> Tangents:
         """The cotangent of each operand."""
@@ -252,12 +257,22 @@ def like_f(f: Callable[..., Any], transformed: Callable[..., Any]) -> Any:
     return functools.wraps(f, updated=())(keeps_history(transformed))
 
 
+class Fusing(ABC):
+    """A compiled function. Its gradient is compiled whole, so that the two passes fuse."""
+
+    @abstractmethod
+    def _transformed(self, transform: Callable[..., Any], *options: object) -> Any:
+        """`transform(self, *options)`, compiled."""
+
+
 def grad(f: Callable[Concatenate[_X, _P], _Loss]) -> Callable[Concatenate[_X, _P], _X]:
     """The gradient of a real rank-0 `f(x, *more, session)` by x. It is called as `f` is.
 
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
     complex tensor it points uphill: abs(z)² gives 2z.
     """
+    if isinstance(f, Fusing):
+        return f._transformed(grad)  # type: ignore[no-any-return]
     gradient: Callable[Concatenate[_X, _P], _X] = like_f(f, gradient_function("grad", f))
     return gradient
 
@@ -276,6 +291,8 @@ def value_and_grad(f: Any, has_aux: bool = False) -> Any:
     With `has_aux`, f returns `(loss, aux)` and this gives `((loss, aux), gradient)`.
     """
     op = "value_and_grad"
+    if isinstance(f, Fusing):
+        return f._transformed(value_and_grad, as_flag(op, "has_aux", has_aux))
     return like_f(f, _value_and_grad(op, f, as_flag(op, "has_aux", has_aux)))
 
 

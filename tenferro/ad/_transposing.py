@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from tenferro_typed.custom_calls import CustomCall
 from tenferro_typed.errors import SessionError, UnsupportedError
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
@@ -51,6 +52,12 @@ class LinearTape(Tape):
 
     # A tape's shortcuts would compute on the values.
     _unary, _binary = Differentiating._unary, Differentiating._binary
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        # A function of tangents is linear, and what is wanted is its own transpose.
+        if any(link is not None for link in self.split(operands)[1]):
+            return tuple(function.run(self, *operands))
+        return self.inner.apply_custom_call(function, *operands)
 
     def item(self, x: Any) -> Any:
         if self.unwrap(x)[1] is not None:

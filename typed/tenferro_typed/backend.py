@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 from .bounded_cache import BoundedCache
 from .control_kernels import CONTROL_KERNELS
+from .custom_calls import CustomCall, captured, custom_call
 from .dtypes import DTYPES, DType
 from .errors import (
     BackendError,
@@ -22,6 +23,7 @@ from .errors import (
 )
 from .kernel_results import BuiltinKernel, checked_array, checked_kernel
 from .ops.dispatch import tensor_argument
+from .preparation import planning
 from .primitive import Call, Params, Primitive, call_of
 from .primitives.control import Body
 from .primitives.host import is_from_host_function
@@ -29,7 +31,7 @@ from .program import Program, Routine, decompose
 from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
 from .tensor import Tensor, TypedTensor, wrap_storage
-from .tensor_base import HOST, T, misplaced
+from .tensor_base import HOST, T, Trace, misplaced, next_trace_number
 from .values import Array, quiet, scalar_array
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -257,6 +259,12 @@ class Prepared(NamedTuple):
         return list(map(wrap_storage, results, self.results, itertools.repeat(device)))
 
 
+def _refuse_traced(op: str, tensors: Sequence[Tensor], device: str) -> None:
+    for x in tensors:
+        if isinstance(x._owner, Trace):
+            raise misplaced(op, x, device)
+
+
 class KernelSession(BackendSession):
     """The session of a `Backend`: it validates a call once, then reuses the kernel."""
 
@@ -283,9 +291,27 @@ class KernelSession(BackendSession):
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         """Apply a primitive and give all its results."""
+        if primitive is custom_call:
+            return self.apply_custom_call(params["function"], *operands)  # type: ignore[arg-type]
         specs, storage = self._run(primitive, operands, tuple(params.items()))
         pairs = zip(storage if primitive.multiple_results else (storage,), specs, strict=True)
         return tuple([wrap_storage(data, spec, self._device) for data, spec in pairs])
+
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        """Run a compiled function's kernel, or any other function on the operands' values."""
+        self._check_open(function.name)
+        if (prepared := function._prepared(self)) is not None:
+            return tuple(prepared.run(operands))
+        _refuse_traced(function.name, operands, self._device)
+        started = next_trace_number()
+        try:
+            results = tuple(function.run(self, *operands))
+            _refuse_traced(function.name, results, self._device)
+        except SessionError as error:
+            if error._traced is not None and error._traced[1] < started:
+                raise captured(function, error._traced[0]) from error
+            raise
+        return results
 
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A host tensor on this session's device. One that is there already is returned as is."""
@@ -318,6 +344,9 @@ class KernelSession(BackendSession):
     def __repr__(self) -> str:
         state = "closed" if self._closed else "open"
         return f"<{state} session of {type(self._backend).__name__} on {self._device}>"
+
+    def _kernel_of(self, function: CustomCall) -> Prepared | None:
+        return function._prepared(self)
 
     def _prepared(self, routine: Routine) -> Prepared:
         """A routine's kernel, for any session of this backend.
@@ -430,6 +459,7 @@ class KernelSession(BackendSession):
         except Exception as error:
             raise as_failure(primitive, error)  # noqa: B904
 
+    @planning
     def _plan(
         self,
         primitive: Primitive,

@@ -1,5 +1,7 @@
 """Every error that tenferro raises. Each also derives from the builtin a caller would catch."""
 
+from typing import Any
+
 
 class TenferroError(Exception):
     """The base of every tenferro error."""
@@ -59,6 +61,9 @@ class NumericalError(TenferroError, ArithmeticError):
 
 class SessionError(TenferroError, RuntimeError):
     """The session is closed, or is not the one that the tensor needs."""
+
+    # For a traced tensor in the wrong place: its spec, and the number of its trace.
+    _traced: tuple[Any, int] | None = None
 
 
 class DeviceMismatchError(SessionError):

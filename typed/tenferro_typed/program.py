@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from .custom_calls import custom_call
 from .errors import SessionError, ShapeMismatchError
 from .primitive import Call, Primitive, call_of
 from .session import BackendSession
@@ -87,9 +88,11 @@ class Routine(Primitive):
         for (call, inputs, outputs), released in zip(
             program.equations, self._released, strict=True
         ):
-            results = session.apply_many(
-                call.primitive, *[values[v] for v in inputs], **call.params
-            )
+            given = [values[var] for var in inputs]
+            if call.primitive is custom_call:
+                results = session.apply_custom_call(call.params["function"], *given)
+            else:
+                results = session.apply_many(call.primitive, *given, **call.params)
             values.update(zip(outputs, results, strict=True))
             for var in released:
                 del values[var]

@@ -6,6 +6,7 @@ import itertools
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
+from .custom_calls import CustomCall, custom_call
 from .dtypes import DType, ReadAs, Scalar
 from .ops.dispatch import broadcast_together, tensor_argument
 from .ops.host import check_one_element
@@ -14,6 +15,7 @@ from .tensor_base import T, TensorBase
 from .values import scalar_array
 
 if TYPE_CHECKING:
+    from .backend import Prepared
     from .primitive import Params, Primitive
     from .tensor import Tensor
 
@@ -25,7 +27,8 @@ class BackendSession(ABC):
     """Applies primitives to tensors on one device.
 
     A backend's `session()` gives one that computes; a transform is a session that wraps another.
-    A subclass provides `device`, `apply_many`, `upload` and `download`.
+    A subclass provides `device`, `apply_many`, `upload` and `download`, or extends
+    `WrappingSession`.
     """
 
     _serial: int
@@ -60,6 +63,15 @@ class BackendSession(ABC):
         (result,) = self.apply_many(primitive, *operands, **params)
         return result
 
+    def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        """Apply a custom call or a compiled function as one op, and give all its results.
+
+        Each transform applies the call's own rule and passes it down, and a backend's session runs
+        it on values. By default it goes to `apply_many` as the primitive `custom_call`, which a
+        wrapping session passes on like any other.
+        """
+        return self.apply_many(custom_call, *operands, function=function)
+
     @overload
     def item(self, x: TensorBase[ReadAs[_Python]]) -> _Python: ...  # type: ignore[type-var]
     @overload
@@ -86,6 +98,10 @@ class BackendSession(ABC):
         """Refuse `op` if the session is closed."""
 
     # The hooks below are the hot path of small ops. Backends shorten them.
+
+    def _kernel_of(self, function: CustomCall) -> Prepared | None:
+        """The kernel that is all this session does for a call, which a caller may keep and run."""
+        return None
 
     def _scalar(self, op: str, value: object, dtype: DType) -> Tensor:
         return self.upload(host_tensor(scalar_array(op, value, dtype), dtype))

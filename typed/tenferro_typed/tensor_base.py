@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,12 +17,17 @@ T_co = TypeVar("T_co", bound=Scalar, covariant=True)
 
 HOST = "cpu"
 EAGER_FIX = "its .value, or EagerTensor.call to keep the gradient"
+next_trace_number = itertools.count().__next__
 
 
 class Trace:
     """The owner of tensors that stand for values inside a transform."""
 
     device: str
+
+    def __init__(self) -> None:
+        # A transform that began inside another has the greater number.
+        self.number = next_trace_number()
 
     def check_readable(self, op: str) -> None:
         """Refuse `op` if values do not exist yet, so that no way of reading one could work."""
@@ -137,10 +143,12 @@ def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
 def misplaced(op: str, x: TensorBase[Scalar], wanted: str) -> SessionError:
     """The error for a tensor that is not plain data on the device `wanted`."""
     if isinstance(x._owner, Trace):
-        return SessionError(
+        error = SessionError(
             f"{op}: this {x._spec} tensor is traced; use it with the session that the transform "
             "passed in, and read a value with s.item(x)"
         )
+        error._traced = x._spec, x._owner.number
+        return error
     fix = "s.download(x), or read a value with s.item(x)" if wanted == HOST else "s.upload(x)"
     return DeviceMismatchError(
         f"{op}: this {x._spec} tensor is on {x._owner}, not {wanted}; move it with {fix}"

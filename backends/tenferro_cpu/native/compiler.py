@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 from tenferro_kernels.cache import cached
 from tenferro_kernels.llvm.target import Target, x86_target
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.preparation import compiling
 
 from ..memory_check import check_memory
 
@@ -128,7 +129,7 @@ def load(text: str, *symbols: str) -> list[int]:
     digest = hashlib.sha256(text.encode()).digest()
     if digest in _loaded:
         return _loaded[digest]
-    with exclusively():
+    with compiling, exclusively():
         if digest not in _loaded:
             check_memory("LLVM", _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text))
             key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target()}\n{text}"
@@ -143,6 +144,7 @@ def load(text: str, *symbols: str) -> list[int]:
 
 
 @functools.lru_cache(maxsize=4096)
+@compiling
 def kernel_address(printer: Callable[..., str], *arguments: Hashable) -> int:
     """The address of the kernel that `printer(*arguments)` writes, printed only once."""
     return load(printer(*arguments), "kernel")[0]

@@ -24,7 +24,7 @@ from ..rules import Batch, batches, repeated
 from .generic import with_batch
 
 
-def _batched(body: Routine, batch: Batch, wanted: Flags) -> Body:
+def batched_body(body: Routine, batch: Batch, wanted: Flags) -> Body:
     """The body for a batch. A result has the batch axis if it is `wanted` there, or needs one."""
 
     def run(s: BackendSession, *operands: Tensor) -> list[Tensor]:
@@ -42,7 +42,7 @@ def _batched(body: Routine, batch: Batch, wanted: Flags) -> Body:
 
 
 def _whole(body: Routine, batch: Batch) -> Body:
-    return _batched(body, batch, (True,) * len(body.program.outputs))
+    return batched_body(body, batch, (True,) * len(body.program.outputs))
 
 
 def _looping(body: Routine, batch: Batch, carries: int) -> tuple[Batch, Body]:
@@ -50,7 +50,7 @@ def _looping(body: Routine, batch: Batch, carries: int) -> tuple[Batch, Body]:
 
     def step(mapped: Flags) -> Body:
         stacked = (True,) * (len(body.program.outputs) - carries)
-        return _batched(body, Batch(batch.size, mapped), mapped[:carries] + stacked)
+        return batched_body(body, Batch(batch.size, mapped), mapped[:carries] + stacked)
 
     def gained(mapped: Flags) -> Flags:
         pairs = zip(output_specs(step(mapped)), output_specs(body), strict=True)
@@ -127,7 +127,7 @@ def _while_loop(
 ) -> Sequence[Tensor]:
     count = len(body.program.outputs)
     looping, step = _looping(body, batch, count)
-    test = _batched(keep_going, looping, (False,))
+    test = batched_body(keep_going, looping, (False,))
     if output_specs(test) == [PREDICATE]:
         given = _widened(operands, batch, looping.mapped, s)
         state = s.apply_many(control.while_loop, *given, keep_going=test, body=step)
