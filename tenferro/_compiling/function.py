@@ -137,6 +137,7 @@ class Compiled(Fusing, Generic[_P, _R_co]):
                 len(arguments),
                 type(session),
                 prepared.backend,
+                Backend._registrations,
                 entry.pattern,
                 entry.guards,
                 prepared.kernel,

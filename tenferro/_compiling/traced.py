@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from tenferro_typed.backend import KernelSession, Prepared
+from tenferro_typed.backend import Backend, KernelSession, Prepared
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.collector import collector_paused
@@ -82,7 +82,7 @@ class Traced(DifferentiableCall):
         self._routine = Body("compile", program, reusable=False)
         self._fused: Routine | None = None
         # By id, since a backend need not be hashable. Each entry keeps its own alive.
-        self._kernels: BoundedCache[int, Prepared] = BoundedCache(_MAX_BACKENDS)
+        self._kernels: BoundedCache[Hashable, Prepared] = BoundedCache(_MAX_BACKENDS)
 
     @property
     def fused(self) -> Routine:
@@ -101,7 +101,7 @@ class Traced(DifferentiableCall):
         return self._routine.run(s, *operands)
 
     def _prepared(self, s: KernelSession) -> Prepared:
-        prepared = self._kernels.get(id(s._backend))
+        prepared = self._kernels.get(key := (id(s._backend), Backend._registrations))
         if prepared is None:
             with planning, collector_paused():
                 # Constants are folded with our own kernels, so not where a subclass has others.

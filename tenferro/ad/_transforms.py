@@ -272,7 +272,7 @@ def grad(f: Callable[Concatenate[_X, _P], _Loss]) -> Callable[Concatenate[_X, _P
     complex tensor it points uphill: abs(z)² gives 2z.
     """
     if isinstance(f, Fusing):
-        return f._transformed(grad)  # type: ignore[no-any-return]
+        return f._transformed(grad)
     gradient: Callable[Concatenate[_X, _P], _X] = like_f(f, gradient_function("grad", f))
     return gradient
 
