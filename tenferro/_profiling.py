@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple, final
 
@@ -58,13 +58,13 @@ class Profile(WrappingSession):
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         """Apply a primitive, wait for its results, and count it."""
-        apply = functools.partial(super().apply_many, primitive, *operands, **params)
+        apply = partial(super().apply_many, primitive, *operands, **params)
         return self._timed(str(primitive), apply, operands)
 
     def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
         """Apply a custom call or a compiled function, wait for its results, and count it."""
         name = f"compiled {function.name}" if function.is_compiled else function.name
-        apply = functools.partial(super().apply_custom_call, function, *operands)
+        apply = partial(super().apply_custom_call, function, *operands)
         return self._timed(name, apply, operands)
 
     def close(self) -> None:

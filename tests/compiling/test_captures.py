@@ -210,15 +210,14 @@ def test_a_function_that_runs_again_refuses_a_replaced_tensor(wrap, s):
         pullback(scalar(1), s)
 
 
-def test_a_closure_over_a_loop_variable_is_refused_and_not_misread(s):
+def test_a_closure_over_a_loop_variable_is_not_misread(s):
     def f(x, s):
         for w in (scalar(2), scalar(3)):
             x = ad.custom_jvp(lambda x, s: x.mul(w, s), lambda x, y, dx, s: dx)(x, s)  # noqa: B023
         return x
 
     assert f(scalar(1), s).item() == 6
-    with pytest.raises(tn.SessionError, match="through 'w'"):
-        tn.compile(f)(scalar(1), s)
+    assert tn.compile(f)(scalar(1), s).item() == 6
 
 
 def test_a_checkpoint_may_keep_a_log(s):

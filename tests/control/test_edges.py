@@ -144,7 +144,7 @@ def test_a_custom_function_cannot_hide_a_traced_tensor(s):
         hiding = ad.custom_vjp(lambda y, s: y.mul(x, s), lambda y, z, dz, s: dz)
         return total(tn.cond(TRUE, hiding, same, X, s), s)
 
-    with pytest.raises(tn.SessionError, match=r"cond: a function under custom_vjp .* argument"):
+    with pytest.raises(tn.SessionError, match=r"custom_vjp: the function uses .* argument"):
         ad.grad(f)(X, s)
 
 
