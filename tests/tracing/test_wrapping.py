@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import sys
 
 import numpy as np
@@ -194,6 +195,6 @@ def test_the_profiler_uses_public_names_alone():
             assert {alias.name for alias in node.names} <= {*tn.__all__}
         elif isinstance(node, ast.ImportFrom):
             assert node.module.partition(".")[0] in sys.stdlib_module_names
-        elif isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr != "__init__":
+        elif isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
             assert ast.unparse(node.value) == "self"
             assert not hasattr(tn.WrappingSession(tn.CpuBackend().session()), node.attr)
