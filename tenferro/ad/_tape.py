@@ -72,8 +72,12 @@ class Tape(Differentiating):
     ) -> Iterable[Tensor]:
         taped, count = function._rule.for_tape(function, tuple(x is not None for x in links))
         results = self.inner.apply_custom_call(taped, *values)
-        linked: list[Tensor] = self.attach(taped._rule, values, results, links, ())
-        return linked[:count]
+        if count is None:
+            linked: list[Tensor] = self.attach(taped._rule, values, results, links, ())
+            return linked
+        # Only the rule sees the residuals, so they need no nodes.
+        node = Node(taped._rule, values, results, (), links)
+        return [self.wrap(y, one_result(node, at)) for at, y in enumerate(results[:count])]
 
     # These two are _apply and attach, unrolled: they are most of the cost of a small op.
 
