@@ -1,60 +1,42 @@
 """Counter-based random numbers, with Threefry-2x64-20.
 
-There is no hidden state: a key gives the same draw every time, and `split` makes new keys.
+There is no hidden state: a key gives the same draw every time, and `split` and `fold_in` make keys.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TypeVar, final
+from typing import TypeVar
 
 import numpy as np
 
 from tenferro_cpu import CpuBackend
 from tenferro_typed import dtypes
-from tenferro_typed.errors import IntegerOverflowError, InvalidArgumentError, UnsupportedDTypeError
+from tenferro_typed.errors import (
+    IntegerOverflowError,
+    InvalidArgumentError,
+    RankMismatchError,
+    SessionError,
+    UnsupportedDTypeError,
+)
+from tenferro_typed.keys import WORD, Key, key_of, word
 from tenferro_typed.ops.creation import requested_spec
-from tenferro_typed.ops.dispatch import check_session, named
+from tenferro_typed.ops.dispatch import broadcast_together, check_session, erased, named
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives import random as primitives
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int, checked_spec
 from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
+from tenferro_typed.tensor_base import HOST, TensorBase, Trace
 from tenferro_typed.values import Array, scalar_array
 
-__all__ = ["Key", "integers", "key", "normal", "split", "uniform"]
+__all__ = ["Key", "fold_in", "integers", "key", "normal", "split", "uniform"]
 
 _Op = TypeVar("_Op", bound=Callable[..., object])
 _Float = TypeVar("_Float", bound=dtypes.Floating)
 _Inexact = TypeVar("_Inexact", bound=dtypes.Inexact)
 _Integer = TypeVar("_Integer", bound=dtypes.Integer)
-
-_WORD = 2**64
-
-
-@final
-class Key:
-    """The name of one stream of random numbers: an immutable host value from `key` or `split`."""
-
-    __slots__ = ("_bits",)
-
-    def __init__(self, seed: int) -> None:
-        self._bits = as_int("random.key", "the seed", seed)
-        if not 0 <= self._bits < _WORD**2:
-            raise InvalidArgumentError("random.key: the seed must be from 0 to 2**128 - 1")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Key) and self._bits == other._bits
-
-    def __hash__(self) -> int:
-        return hash(self._bits)
-
-    def __repr__(self) -> str:
-        return f"key({self._bits})"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return key, (self._bits,)
 
 
 def key(seed: int) -> Key:
@@ -62,17 +44,46 @@ def key(seed: int) -> Key:
     return Key(seed)
 
 
-def split(key: Key, n: int = 2) -> tuple[Key, ...]:
-    """`n` new keys, independent of each other and of every draw from `key`."""
+def split(key: Key, n: int = 2, session: BackendSession | None = None) -> tuple[Key, ...]:
+    """`n` new keys, independent of each other and of every draw from `key`.
+
+    Only a key that is on a device needs the session.
+    """
     op = "random.split"
     count = as_int(op, "n", n)
     if count < 0:
         raise InvalidArgumentError(f"{op}: cannot make {count} keys")
     checked_spec(op, (count,), dtypes.uint64)
-    s = _host_backend().session()
-    low, high = primitives.blocks(*_words(op, key, s), count, s, stream=primitives.KEY_STREAM)
-    words = zip(low.host_data().tolist(), high.host_data().tolist(), strict=True)
-    return tuple(Key(first + second * _WORD) for first, second in words)
+    owner = _words(op, key)[0]._owner
+    if session is not None:
+        check_session(op, session)
+    if owner == HOST and not key.shape:
+        counters = host_tensor(np.arange(count, dtype=np.uint64), dtypes.uint64)
+        words = _derived(op, key, counters, primitives.SPLIT_STREAM, None)._words
+        pairs = zip(*(x.host_data().tolist() for x in words), strict=True)
+        return tuple(key_of(word(low), word(high)) for low, high in pairs)
+    if session is None and isinstance(owner, Trace):
+        session = owner.session()
+    return tuple(_derived(op, key, word(i), primitives.SPLIT_STREAM, session) for i in range(count))
+
+
+def fold_in(key: Key, i: int | TensorBase[dtypes.Integer], session: BackendSession) -> Key:
+    """A new key for each integer `i`, independent of the others and of the keys from `split`.
+
+    A tensor of integers gives a batch of keys of its shape, for `vmap` or `scan` to go over.
+    """
+    op = "random.fold_in"
+    check_session(op, session)
+    if isinstance(i, TensorBase):
+        if not issubclass(i.dtype, dtypes.Integer):
+            raise UnsupportedDTypeError(f"{op}: needs an integer dtype, got {i.dtype}; `cast` it")
+        counter = erased(i)
+    else:
+        number = as_int(op, "i", i)
+        if not -WORD // 2 <= number < WORD:
+            raise IntegerOverflowError(f"{op}: i must fit int64 or uint64, got {number}")
+        counter = word(number)
+    return _derived(op, key, counter, primitives.FOLD_STREAM, session)
 
 
 def _named(function: _Op) -> _Op:
@@ -142,7 +153,7 @@ def integers(
         raise IntegerOverflowError(
             f"{op}: {low} to {high - 1} is outside {dtype}'s {least} to {greatest}"
         )
-    start, span = (np.array(value % _WORD, np.uint64) for value in (low, high - low))
+    start, span = (np.array(value % WORD, np.uint64) for value in (low, high - low))
     return _draw(op, primitives.random_integers, key, spec, start, span, session)
 
 
@@ -171,11 +182,28 @@ def _operand(op: str, array: Array, session: BackendSession) -> Tensor:
     return session.upload(host_tensor(array, dtypes.dtype_from_numpy(op, array.dtype)))
 
 
-def _words(op: str, key: Key, session: BackendSession) -> tuple[Tensor, Tensor]:
+def _words(op: str, key: Key) -> tuple[Tensor, Tensor]:
     if not isinstance(key, Key):
         raise InvalidArgumentError(f"{op}: expected a key, got {key!r}; use random.key(seed)")
-    high, low = (_operand(op, np.array(w, np.uint64), session) for w in divmod(key._bits, _WORD))
-    return low, high
+    return key._words
+
+
+def _derived(
+    op: str, key: Key, counter: Tensor, stream: int, session: BackendSession | None
+) -> Key:
+    """The keys that are the blocks `(counter, stream)`. Host operands give keys on the host."""
+    operands = [*_words(op, key), counter]
+    if all(x._owner == HOST for x in operands):
+        session = _host_backend().session()
+    elif session is None:
+        raise SessionError(
+            f"{op}: {key!r} needs a session that is open on it; call split(key, n, s), "
+            "and return a traced key from its function instead of keeping it"
+        )
+    check_session(op, session)
+    low, high, counter = map(session.upload, operands)
+    operands = broadcast_together(op, (low, high, counter.cast(dtypes.uint64, session)), session)
+    return key_of(*session.apply_many(primitives.threefry_block, *operands, stream=stream))
 
 
 def _draw(
@@ -188,8 +216,13 @@ def _draw(
     session: BackendSession,
 ) -> Tensor:
     check_session(op, session)
+    words = _words(op, key)
+    if key.shape:
+        raise RankMismatchError(
+            f"{op}: a draw takes one key, got {key!r}; go over them with tn.vmap or tn.scan"
+        )
     operands = (
-        *_words(op, key, session),
+        *map(session.upload, words),
         _operand(op, first, session),
         _operand(op, second, session),
     )

@@ -29,7 +29,8 @@ SUBMODULES = (
 MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
 _MADE_BY_FUNCTIONS = (
-    "BackendSession Case Compiled CustomCall Profile EinsumPlan Key Program TensorFile TypedTensor"
+    "BackendSession Case Compiled CustomCall Profile EinsumPlan Key Program "
+    "Structure TensorFile TypedTensor"
 )
 # These are no class or function, so their docstrings are found only in the source.
 _ASSIGNED_IN = {

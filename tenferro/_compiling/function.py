@@ -174,7 +174,7 @@ class Compiled(Fusing, Generic[_P, _R_co]):
                 key.append(value._spec)
             else:
                 argument = Argument("compile", value)
-                tensors += argument.tensors
+                tensors += argument.operands(session)
                 key.append(argument.key())
         try:
             entry = self._entries.get(tuple(key))

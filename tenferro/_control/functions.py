@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,7 +25,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._tracing import trees
 from .._tracing.arguments import Argument
-from .._tracing.bodies import closed
+from .._tracing.bodies import closed, input_specs
 from .._tracing.boundary import check_callable
 from .._tracing.layers import Layer, keeps_history
 from .._tracing.programs import Tracing
@@ -62,9 +64,8 @@ class _Nested(NamedTuple):
 
 
 def _flattened(op: str, what: str, tree: object) -> tuple[list[Tensor], _Nested]:
-    nodes: list[object] = []
-    leaves, structure = trees.flatten(f"{op} ({what})", tree, nodes)
-    return leaves, _Nested([x._spec for x in leaves], structure, trees.attribute_keys(nodes))
+    leaves, structure = trees.flatten(f"{op} ({what})", tree)
+    return leaves, _Nested([x._spec for x in leaves], structure, trees.attribute_keys(structure))
 
 
 def _traced(
@@ -72,6 +73,64 @@ def _traced(
 ) -> Program:
     with Tracing(op, s.device) as tracing:
         return tracing.record(function, specs)
+
+
+def _differ_in_order(first: trees.Structure, second: trees.Structure) -> bool:
+    """For structures that `_Nested.check` has found alike, whether a dict's keys are reordered."""
+    return trees.outline(first) != trees.outline(second)
+
+
+def _warn_of_order(op: str, first: trees.Structure, second: trees.Structure, why: str) -> None:
+    if _differ_in_order(first, second):
+        warnings.warn(
+            f"{op}: the result is ordered as {trees.describe(first)}, where Python would give "
+            f"{trees.describe(second)} if {why}; write the keys in one order",
+            stacklevel=4,
+        )
+
+
+def _loop_bodies(
+    op: str,
+    functions: Sequence[Callable[..., Sequence[Tensor]]],
+    specs: list[TensorSpec],
+    carries: list[trees.Structure],
+    session: BackendSession,
+) -> tuple[list[control.Body], list[Tensor], list[Tensor]]:
+    """A loop's bodies, the operands that they carry before the user's, and what they capture.
+
+    Each function takes the carry's structure first. `carries` holds the given one, and the last
+    function, the step, appends the one that it returns. If that reorders a dict, later steps may
+    do other work than the first, and the loop then carries a flag that picks between the two.
+    """
+
+    def programs(carry: trees.Structure) -> list[Program]:
+        return [_traced(op, functools.partial(f, carry), specs, session) for f in functions]
+
+    traced = programs(carries[0])
+    if _differ_in_order(*carries):
+        traced += programs(carries[1])
+        if _differ_in_order(*carries[1:]):
+            raise InvalidArgumentError(
+                f"{op}: body reorders keys again at each step, from {trees.describe(carries[1])} "
+                f"to {trees.describe(carries[2])}; return them in one order"
+            )
+    bodies, captured = closed(op, traced)
+    first, later = bodies[: len(functions)], bodies[-len(functions) :]
+    if first == later:
+        return first, [], captured
+
+    def either(number: int, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        results = s.apply_many(
+            control.cond, *tensors, on_true=first[number], on_false=later[number]
+        )
+        is_step = number == len(functions) - 1
+        return [s._scalar(op, False, bool_), *results] if is_step else list(results)
+
+    flagged = [TensorSpec((), bool_), *input_specs(first[0])]
+    traced = [
+        _traced(op, functools.partial(either, n), flagged, session) for n in range(len(first))
+    ]
+    return closed(op, traced)[0], [session._scalar(op, True, bool_)], captured
 
 
 def _predicate(op: str, what: str, pred: Any, s: BackendSession) -> Tensor:
@@ -122,8 +181,9 @@ def cond(
 
     programs = branch("on_true", on_true), branch("on_false", on_false)
     returned[0].check(op, "the result of on_false", returned[1], "that of on_true")
+    _warn_of_order(op, returned[0].structure, returned[1].structure, "pred is false")
     (first, second), captured = closed(op, programs)
-    operands = (taken, *argument.tensors, *map(session.upload, captured))
+    operands = (taken, *argument.operands(session), *map(session.upload, captured))
     results: Sequence[Tensor] = ()
     if returned[0].specs:
         results = session.apply_many(control.cond, *operands, on_true=first, on_false=second)
@@ -150,23 +210,26 @@ def while_loop(
     if not leaves:
         raise InvalidArgumentError(f"{op}: the state holds no tensor, so no step could change it")
 
-    def test(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        pred = keep_going(trees.unflatten(given.structure, tensors, s), s)
+    states = [given.structure]
+
+    def test(structure: trees.Structure, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        pred = keep_going(trees.unflatten(structure, tensors, s), s)
         return [_predicate(op, "the result of keep_going", pred, s)]
 
-    def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-        returned = body(trees.unflatten(given.structure, tensors, s), s)
+    def step(structure: trees.Structure, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        returned = body(trees.unflatten(structure, tensors, s), s)
         results, found = _flattened(op, "the result of body", returned)
         given.check(op, "the state that body returns", found, "the state given")
+        states.append(found.structure)
         return results
 
-    (tested, stepped), captured = closed(
-        op, [_traced(op, f, given.specs, session) for f in (test, step)]
+    (tested, stepped), flags, captured = _loop_bodies(
+        op, (test, step), given.specs, states, session
     )
-    results = session.apply_many(
-        control.while_loop, *leaves, *map(session.upload, captured), keep_going=tested, body=stepped
-    )
-    final: _Carry = trees.unflatten(given.structure, results, session)
+    _warn_of_order(op, states[-1], states[0], "no step is taken")
+    operands = (*flags, *Argument(op, state).operands(session), *map(session.upload, captured))
+    results = session.apply_many(control.while_loop, *operands, keep_going=tested, body=stepped)
+    final: _Carry = trees.unflatten(states[-1], results[len(flags) :], session)
     return final
 
 
@@ -191,11 +254,12 @@ def scan(
     reverse = as_flag(op, "reverse", reverse)
     carried, given = _flattened(op, "the carry", carry)
     scanned, whole = _flattened(op, "xs", xs)
-    length, count, outputs = _length(whole, length), len(carried), []
+    length, count = _length(whole, length), len(carried)
+    carries, outputs = [given.structure], list[_Nested]()
 
-    def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+    def step(structure: trees.Structure, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
         x = trees.unflatten(whole.structure, tensors[count:], s)
-        returned: object = body(trees.unflatten(given.structure, tensors[:count], s), x, s)
+        returned: object = body(trees.unflatten(structure, tensors[:count], s), x, s)
         if not (isinstance(returned, tuple) and len(returned) == 2):
             size = f" of {len(returned)}" if isinstance(returned, tuple) else ""
             raise InvalidArgumentError(
@@ -205,24 +269,26 @@ def scan(
         new, found = _flattened(op, "the carry that body returns", returned[0])
         given.check(op, "the carry that body returns", found, "the carry given")
         ys, nested = _flattened(op, "the y that body returns", returned[1])
-        outputs.append(nested.structure)
+        carries.append(found.structure)
+        outputs.append(nested)
+        outputs[0].check(op, "the y of a later step", nested, "that of the first")
         return [*new, *ys]
 
     specs = [*given.specs, *(TensorSpec(x.shape[:-1], x.dtype) for x in scanned)]
-    (stepped,), captured = closed(op, [_traced(op, step, specs, session)])
+    (stepped,), flags, captured = _loop_bodies(op, [step], specs, carries, session)
     results: Sequence[Tensor] = ()
     if stepped.program.outputs:
         results = session.apply_many(
             control.scan,
-            *(*carried, *scanned, *map(session.upload, captured)),
+            *(*flags, *Argument(op, (carry, xs)).operands(session), *map(session.upload, captured)),
             body=stepped,
-            carries=count,
+            carries=len(flags) + count,
             scanned=len(scanned),
             length=length,
             reverse=reverse,
-        )
-    final = trees.unflatten(given.structure, results[:count], session)
-    return final, trees.unflatten(outputs[0], results[count:], session)
+        )[len(flags) :]
+    final = trees.unflatten(carries[-1 if length else 0], results[:count], session)
+    return final, trees.unflatten(outputs[0].structure, results[count:], session)
 
 
 def _length(xs: _Nested, length: object) -> int:

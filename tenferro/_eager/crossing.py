@@ -37,9 +37,7 @@ class Crossing(EagerBase[T_co]):
         (child,) = children
         # A Jacobian nests one tree in another, and `tree.map` may give anything.
         if type(child) is not TypedTensor:
-            return (
-                trees.Placeholder("EagerTensor(*)") if type(child) is trees.Placeholder else child
-            )
+            return child
         session = trees.unflattening_for.get()
         return cls._on(
             home.tape if session is None else EagerTape.of("EagerTensor", session), child
@@ -110,6 +108,9 @@ class _Home:
     def __hash__(self) -> int:
         return 0
 
+    def __repr__(self) -> str:
+        return ""
+
 
 def _parted(
     arguments: Sequence[Any], options: Mapping[str, Any]
@@ -156,4 +157,4 @@ def call(
 
 
 def _flattened(tree: object) -> tuple[list[Any], trees.Structure]:
-    return trees.flatten_any(tree, closed=EagerBase)
+    return trees.flatten_any(tree, lambda node: isinstance(node, EagerBase))

@@ -14,6 +14,7 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedDTypeError,
 )
+from tenferro_typed.node_types import RegisteredType, register
 from tenferro_typed.ops import movement
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.session import BackendSession
@@ -21,7 +22,6 @@ from tenferro_typed.spec import as_flag, check_same_dtype
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import T, TensorBase, U, misplaced
 
-from .._tracing import trees
 from .._tracing.boundary import check_callable
 from .backward import Leaf, new_totals, transfer
 from .base import EagerBase
@@ -238,4 +238,8 @@ def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> E
     return a.repeat(repeats, axis)
 
 
-trees.register(EagerTensor, EagerTensor._take_apart, EagerTensor._put_together)
+register(
+    RegisteredType(
+        EagerTensor, "tenferro.EagerTensor", EagerTensor._take_apart, EagerTensor._put_together
+    )
+)

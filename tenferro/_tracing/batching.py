@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
@@ -14,6 +15,7 @@ from tenferro_typed.errors import (
     ShapeMismatchError,
     UnsupportedError,
 )
+from tenferro_typed.keys import Key
 from tenferro_typed.primitive import Call, Primitive, call_of
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int, broadcast_shapes
@@ -39,7 +41,7 @@ class _Batching(BackendSession):
         self._size = size
         self._ended = False
         self._trace = Trace()
-        self._trace.device = parent.device
+        self._trace.device, self._trace.session = parent.device, weakref.ref(self)
 
     @property
     def device(self) -> str:
@@ -181,8 +183,8 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
     `in_axes` is the axis to map in every tensor argument, or a tuple with an entry for each
     argument before the session. An entry is an axis, `None` for an argument that all examples
     share, or these nested as the argument is; a plain tuple serves for a named tuple or dataclass.
-    `out_axes` places the batch axis in the results, in the same way. Keyword arguments, and
-    arguments that are not tensors, are shared.
+    `out_axes` places the batch axis in the results, in the same way. Keyword arguments, a single
+    random key, and other arguments that are not tensors are shared; a batch of keys is mapped.
     """
     check_callable("vmap", f)
 
@@ -200,7 +202,7 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
             traced = [argument.with_tensors(examples, inner) for argument in parted]
             returned = f(*traced, inner, **options)  # type: ignore[arg-type]
             results, structure = trees.flatten("vmap", returned)
-            axes = trees.per_leaf("vmap", "out_axes", out_axes, returned)
+            axes = trees.per_leaf("vmap", "out_axes", out_axes, structure)
             pairs = zip(results, axes, strict=True)
             return trees.unflatten(
                 structure, [_place_batch_axis(y, axis, inner) for y, axis in pairs], session
@@ -220,11 +222,15 @@ def _input_axes(
             "before the session"
         )
     found = []
-    for entry, argument, parts in zip(entries, given, parted, strict=True):
-        axes = trees.per_leaf("vmap", "in_axes", entry, argument)
+    for entry, parts in zip(entries, parted, strict=True):
+        axes = trees.per_leaf("vmap", "in_axes", entry, parts.structure)
         for x, axis in zip(parts.leaves, axes, strict=True):
             if type(x) is TypedTensor:
                 found.append((x, None if axis is None else _axis("in_axes", axis, x, x.ndim)))
+            elif type(x) is Key:
+                shared, word = axis is None or not x.shape, x._words[0]
+                mapped = None if shared else _axis("in_axes", axis, word, word.ndim)
+                found += [(word, mapped) for word in x._words]
     return found
 
 

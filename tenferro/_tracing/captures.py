@@ -30,6 +30,8 @@ import numpy as np
 
 from tenferro_typed.backend import Backend
 from tenferro_typed.errors import SessionError
+from tenferro_typed.keys import Key
+from tenferro_typed.node_types import NODE_TYPES, RegisteredType
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
 
@@ -270,6 +272,13 @@ class _ReferenceSearch:
             for name in _OUR_ATTRIBUTES:
                 with contextlib.suppress(AttributeError):
                     self._attribute(Guard(getattr, x, name, object.__getattribute__(x, name)), name)
+            if type(x) is Key:
+                self._follow(x, x._words)
+            # Those of our nodes that are not eager tensors are immutable.
+            elif isinstance(node := NODE_TYPES[type(x)], RegisteredType) and not hasattr(
+                x, "_as_ops_see"
+            ):
+                self._follow(x, node.flatten(x)[0])
             return
         found: dict[str, object] = {}
         for owner in reversed((x if is_class else type(x)).__mro__):

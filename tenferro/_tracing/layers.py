@@ -84,5 +84,5 @@ def keeps_history(transform: _Function) -> _Function:
 
 def _recorded(arguments: Sequence[object]) -> list[Layer[Any]]:
     nodes: list[Any] = []
-    trees.flatten_any([x for x in arguments if type(x) is not TypedTensor], nodes)
+    trees.flatten_any([x for x in arguments if type(x) is not TypedTensor], nodes.append)
     return [x for x in nodes if isinstance(x, Layer) and x._is_recorded]

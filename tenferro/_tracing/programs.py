@@ -16,6 +16,7 @@ from tenferro_typed.errors import (
     SessionError,
     ShapeMismatchError,
 )
+from tenferro_typed.keys import Key, KeySpec
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.preparation import planning
 from tenferro_typed.primitive import Call, Primitive
@@ -157,8 +158,11 @@ class _Pattern(NamedTuple):
 
     @staticmethod
     def of(argument: Argument) -> _Pattern:
-        leaves = tuple(x.spec if type(x) is TypedTensor else x for x in argument.leaves)
-        return _Pattern(argument.structure, leaves, trees.attribute_keys(argument.nodes))
+        leaves = tuple(
+            x.spec if type(x) is TypedTensor else KeySpec(x.shape) if type(x) is Key else x
+            for x in argument.leaves
+        )
+        return _Pattern(argument.structure, leaves, trees.attribute_keys(argument.structure))
 
     def check(self, op: str, name: str, found: _Pattern) -> None:
         if found.structure != self.structure:
@@ -194,7 +198,17 @@ def _tensors(arguments: Mapping[str, Argument]) -> list[Tensor]:
 
 
 def _order(arguments: Mapping[str, Argument], options: Mapping[str, object]) -> Hashable:
-    return tuple(options), *(trees.key_orders(each.nodes) for each in arguments.values())
+    return tuple(options), *(trees.outline(each.structure) for each in arguments.values())
+
+
+def _with_constant_keys(body: ir.Program, arguments: Iterable[Argument]) -> ir.Program:
+    """The program as it is shown and exported: from tensors alone, with the examples' keys."""
+    inputs, keys = iter(body.inputs), dict[ir.Var, Tensor]()
+    for argument in arguments:
+        pairs = [(next(inputs), x) for x in argument.tensors]
+        keys.update(pairs[position] for position in argument.key_words)
+    tensors = tuple(var for var in body.inputs if var not in keys)
+    return body._replace(inputs=tensors, constants={**body.constants, **keys})
 
 
 def guards_of_call(f: object, arguments: Iterable[object]) -> list[Guard]:
@@ -254,7 +268,8 @@ class Program(Generic[_P, _R_co]):
         order = _order(parted, options)
         found = self._first if order == self._order else self._reordered.get(order)
         routine, structure = found or self._reordered.put(order, self._retrace(op, given, options))
-        result: _R_co = trees.unflatten(structure, routine.run(session, *_tensors(parted)), session)
+        operands = [x for argument in parted.values() for x in argument.operands(session)]
+        result: _R_co = trees.unflatten(structure, routine.run(session, *operands), session)
         return result
 
     def _retrace(
@@ -308,6 +323,7 @@ def make_program(
     program._f, program._device, program._reordered = f, device, BoundedCache(_MAX_ORDERS)
     program._guards = guards_of_call(f, [*example_args, *options.values()])
     parted = _parted(op, example_args, options)
+    program._body = _with_constant_keys(program._body, parted.values())
     program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
     program._order = _order(parted, options)
     return program

@@ -1,77 +1,49 @@
-"""Nested arguments: tuples, lists, dicts, named tuples and dataclasses of tensors."""
+"""The trees that transforms take, as lists of tensors, and the errors for those that do not fit."""
 
 from __future__ import annotations
 
-import atexit
-import dataclasses
-import functools
-import os
-import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeAlias
+from types import NoneType
+from typing import Any, TypeAlias
 
-import numpy as np
-
+from tenferro_typed import trees
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.node_types import (
+    CONSTANT_KEY,
+    KEY_WORDS,
+    NODE_TYPES,
+    DataclassType,
+    DictType,
+    NodeType,
+)
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-if TYPE_CHECKING:
-    from optree import PyTreeSpec
-
-Structure: TypeAlias = "PyTreeSpec | None"
-"""Where each leaf goes. It is hashable and compares by value; `None` is a lone tensor.
-
-It restores the order of a dict's keys and a dataclass's other attributes, but equality ignores
-both, so that a tangent need not share them with its primal. `key_orders` and `attribute_keys`
-tell them apart.
-"""
-
-# Dataclasses are registered under this name, so that other users of optree do not see them.
-_NAMESPACE = "tenferro"
-_IN_OPTREE = threading.RLock()
-_FIELDS: dict[type, tuple[str, ...]] = {}
-
-
-class _Exit:
-    """Keeps daemon threads out of optree once Python starts to end them.
-
-    optree lets go of the GIL as it flattens, and a thread that ends there aborts the process.
-    """
-
-    begun = False
-
-    def begin(self) -> None:
-        self.begun = True
-
-    # atexit drops its handlers after the last has run, and any of those may still join a thread.
-    def __del__(self) -> None:
-        if self.begun:
-            _IN_OPTREE.acquire()
-
-
-atexit.register(_Exit().begin)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_IN_OPTREE.acquire,
-        after_in_parent=_IN_OPTREE.release,
-        after_in_child=_IN_OPTREE.release,
-    )
+Structure: TypeAlias = trees.Structure | None
+"""Where each leaf goes; `None` is a lone tensor. `outline` tells equal ones apart."""
 
 
 def flatten(
-    op: str, tree: object, nodes: list[Any] | None = None
+    op: str, tree: object, keys: NodeType | None = KEY_WORDS
 ) -> tuple[list[Tensor], Structure]:
     """The tensors in `tree`, dicts in the order of their sorted keys, and how they are nested.
 
-    `None` is an empty branch. Any other leaf that is not a tensor is refused in the name of `op`.
+    `None` is an empty branch, and a random key is its two words. Any other leaf that is not a
+    tensor is refused in the name of `op`.
     """
-    leaves, structure = flatten_any(tree, nodes)
+    if type(tree) is TypedTensor:
+        return [tree], None
+    leaves, structure = trees.flatten(tree, keys)
     for position, leaf in enumerate(leaves):
         if type(leaf) is not TypedTensor:
             raise not_a_leaf(op, leaf, place(structure, position))
     return leaves, structure
+
+
+def flatten_values(op: str, tree: object) -> tuple[list[Tensor], Structure]:
+    """As `flatten`, for arithmetic on a tree: the structure carries each random key unchanged."""
+    return flatten(op, tree, CONSTANT_KEY)
 
 
 def not_a_leaf(op: str, leaf: object, where: str) -> InvalidArgumentError:
@@ -83,95 +55,14 @@ def not_a_leaf(op: str, leaf: object, where: str) -> InvalidArgumentError:
 
 
 def flatten_any(
-    tree: object, nodes: list[Any] | None = None, *, closed: type | None = None
+    tree: object, is_leaf: Callable[[Any], object] | None = None
 ) -> tuple[list[Any], Structure]:
-    """As `flatten`, but a leaf may be anything. Each branch and leaf is added to empty `nodes`.
-
-    Or else the instances of `closed` count as leaves.
-    """
-    if type(tree) is TypedTensor:
-        return [tree], None
-    import optree
-
-    # optree asks this whether each node is a leaf, and takes None for no.
-    visit: Any = None if nodes is None else nodes.append
-    visit = visit if closed is None else lambda node: isinstance(node, closed)
-    while True:
-        with _IN_OPTREE:
-            leaves, structure = optree.tree_flatten(tree, visit, namespace=_NAMESPACE)  # type: ignore[arg-type]
-        unopened = [kind for kind in set(map(type, leaves)) if dataclasses.is_dataclass(kind)]
-        if not unopened:
-            return leaves, structure
-        for kind in unopened:
-            _register(kind)
-        if nodes:
-            nodes.clear()
-
-
-def key_orders(nodes: Sequence[Any]) -> tuple[Hashable, ...]:
-    """The keys of each dict among a tree's nodes, in its own order."""
-    return tuple([tuple(node) for node in nodes if isinstance(node, dict)])
-
-
-def attribute_keys(nodes: Sequence[Any]) -> tuple[tuple[str, Hashable], ...]:
-    """The name and a key of each attribute that a dataclass among the nodes has beside fields."""
-    return tuple(
-        [
-            (f"{type(node).__name__}.{name}", (position, _attribute_key(value)))
-            for position, node in enumerate(nodes)
-            if type(node) in _FIELDS
-            for name, value in sorted(other_attributes(node).items())
-        ]
-    )
-
-
-def leaf_key(leaf: object) -> tuple[object, ...]:
-    """Equal for two leaves that are not tensors only if one trace serves both."""
-    # 1, 1.0 and True are equal, and so are 0.0 and -0.0, but NaN is not even equal to itself.
-    return type(leaf), repr(leaf) if isinstance(leaf, (float, complex, np.generic)) else leaf
-
-
-def _attribute_key(value: object) -> Hashable:
-    """As `leaf_key`, for a value that may be nested, or may not be hashable."""
-    if isinstance(value, tuple | list | dict):
-        items = value.items() if isinstance(value, dict) else value
-        return type(value).__name__, *map(_attribute_key, items)
-    if isinstance(value, set):
-        return frozenset(value)
-    if not isinstance(value, Hashable) or is_array(value) or dataclasses.is_dataclass(value):
-        return id(value)
-    return leaf_key(value)
-
-
-def other_attributes(instance: object) -> dict[str, object]:
-    """What a dataclass's instance holds beside its fields, and a rebuilt one must hold too.
-
-    What may have been computed from the fields is left out, since it would not follow them: a
-    cached property is computed again, and reading a tensor that hides no default is an error.
-    """
-    kind, found = type(instance), {}
-    state = getattr(instance, "__dict__", {})
-    for name in state.keys() - _FIELDS[kind]:
-        if name.startswith("__") or isinstance(getattr(kind, name, 0), functools.cached_property):
-            continue
-        if hasattr(kind, name) or not _holds_arrays(state[name]):
-            found[name] = state[name]
-    return found
-
-
-def _holds_arrays(value: object) -> bool:
-    if isinstance(value, tuple | list | dict):
-        return any(map(_holds_arrays, value.values() if isinstance(value, dict) else value))
-    return is_array(value) or dataclasses.is_dataclass(type(value))
-
-
-def is_array(value: object) -> bool:
-    """Whether this is a tensor or an array of any library, and not a scalar."""
-    return hasattr(value, "__array__") and not isinstance(value, np.generic | type)
+    """As `flatten`, but a leaf may be anything, and a key is one."""
+    return ([tree], None) if type(tree) is TypedTensor else trees.flatten(tree, None, is_leaf)
 
 
 unflattening_for: ContextVar[BackendSession | None] = ContextVar("session", default=None)
-"""How the session reaches a node that holds one: optree passes a node only its children."""
+"""How the session reaches a node that holds one: a registered class is given only its children."""
 
 
 def unflatten(
@@ -190,7 +81,7 @@ def unflatten(
 
 def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list[Tensor]:
     """The tensors in `tree`, which is refused unless it is nested as `structure` is."""
-    leaves, found = flatten(op, tree)
+    leaves, found = flatten(op, tree, KEY_WORDS if structure is None else structure._keys)
     if found != structure:
         raise InvalidArgumentError(
             f"{op}: {what} must be nested as {describe(structure)}, got {describe(found)}"
@@ -198,103 +89,67 @@ def flatten_like(op: str, what: str, tree: object, structure: Structure) -> list
     return leaves
 
 
-def per_leaf(op: str, what: str, prefix: object, tree: object) -> list[Any]:
-    """One entry of `prefix` for each leaf of `tree`. An entry serves a whole branch."""
-    leaves, nesting = flatten_any(tree)
-    if prefix is None or isinstance(prefix, int):
-        return [prefix] * len(leaves)
-    entries, outline = _one_level(prefix)
-    if outline.is_leaf():
-        return [prefix] * len(leaves)
+def outline(structure: Structure) -> trees.Outline:
+    """Equal for two structures only if the orders of their keys, and their attributes, are too."""
+    return None if structure is None else structure._outline
+
+
+def attribute_keys(structure: Structure) -> tuple[tuple[str, Hashable], ...]:
+    """The name and a key of each attribute that a dataclass in a tree has beside its fields."""
+    return tuple(
+        (f"{node_type.cls.__name__}.{name}", (position, fixed))
+        for position, (node_type, static, _) in enumerate(trees.branches(outline(structure)))
+        if isinstance(node_type, DataclassType)
+        for name, fixed in static[1]
+    )
+
+
+def per_leaf(op: str, what: str, prefix: object, structure: Structure) -> list[Any]:
+    """One entry of `prefix` for each leaf of a tree. An entry serves a whole branch."""
+
+    def spread(entry: object, branch: trees.Outline) -> list[Any]:
+        if entry is None or NODE_TYPES[type(entry)] is None:
+            return [entry] * len(trees.paths(branch))
+        if branch is None or (entries := _per_child(entry, branch)) is None:
+            raise InvalidArgumentError(
+                f"{op}: {what} {prefix!r} does not fit the nesting {describe(structure)}"
+            )
+        return [found for pair in zip(entries, branch[2], strict=True) for found in spread(*pair)]
+
+    return spread(prefix, outline(structure))
+
+
+def _per_child(prefix: Any, branch: trees.Branch) -> Sequence[Any] | None:
+    node_type, static, children = branch
+    if isinstance(node_type, DictType):
+        keys = node_type.labels(static, len(children))
+        fits = isinstance(prefix, dict) and prefix.keys() == set(keys)
+        return [prefix[key] for key in keys] if fits else None
+    entries: list[Any]
     # A type checker refuses axes in the fields of a class, so a plain tuple may stand for it.
-    if type(prefix) is tuple and (isinstance(tree, tuple) or dataclasses.is_dataclass(tree)):
-        tree = tuple(_one_level(tree)[0])
-    try:
-        branches = outline.flatten_up_to(tree)  # type: ignore[arg-type, var-annotated]
-    except ValueError:
-        raise InvalidArgumentError(
-            f"{op}: {what} {prefix!r} does not fit the nesting {describe(nesting)}"
-        ) from None
-    pairs = zip(entries, branches, strict=True)
-    return [found for entry, branch in pairs for found in per_leaf(op, what, entry, branch)]
+    if type(prefix) is tuple and node_type.cls not in (list, NoneType):
+        entries = list(prefix)
+    elif type(prefix) is node_type.cls:
+        entries = list(node_type.take_apart(prefix)[0])
+    else:
+        return None
+    return entries if len(entries) == len(children) else None
 
 
 def describe(structure: Structure) -> str:
     """A structure in print, with `*` for each leaf."""
-    return (
-        "*" if structure is None else repr(structure.unflatten([Placeholder("*")] * len(structure)))
-    )
+    return "*" if structure is None else repr(structure)
 
 
 def place(structure: Structure, position: int) -> str:
     """Where a leaf is, such as `" at ['w'][0]"`; nothing for a lone leaf."""
-    path = () if structure is None else structure.paths()[position]
-    return " at " + "".join(f"[{key!r}]" for key in path) if path else ""
-
-
-class Placeholder(str):
-    """Stands for a leaf in print."""
-
-    __repr__ = str.__str__
-
-
-def _one_level(tree: Any) -> tuple[list[Any], PyTreeSpec]:
-    import optree
-
-    with _IN_OPTREE:
-        return optree.tree_flatten(tree, lambda node: node is not tree, namespace=_NAMESPACE)
+    return trees.at(trees.paths(outline(structure))[position])
 
 
 def _fix(leaf: object) -> str:
-    if isinstance(leaf, int | float | complex):
-        return "make it a tensor with TypedTensor.scalar, or pass it as an argument of its own"
-    if hasattr(leaf, "__array__"):
+    if hasattr(leaf, "__array__") and not isinstance(leaf, float | complex):
         return "use TypedTensor.from_numpy"
-    return "pass it as an argument of its own"
-
-
-class _Uncompared:
-    """Attributes that a structure carries, and that its equality ignores."""
-
-    def __init__(self, attributes: dict[str, object]) -> None:
-        self.attributes = attributes
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Uncompared)
-
-    def __hash__(self) -> int:
-        return 0
-
-
-def register(kind: Any, take_apart: Any, put_together: Any) -> None:
-    """Make a class a node."""
-    import optree
-
-    with _IN_OPTREE:
-        optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
-
-
-def _register(kind: Any) -> None:
-    import optree
-
-    names = _FIELDS[kind] = tuple(field.name for field in dataclasses.fields(kind))
-
-    def take_apart(instance: object) -> tuple[list[Any], _Uncompared, tuple[str, ...]]:
-        return (
-            [getattr(instance, name) for name in names],
-            _Uncompared(other_attributes(instance)),
-            names,
-        )
-
-    # __init__ is skipped: a __post_init__ that checks or derives fields would also see gradients.
-    def put_together(others: Any, children: Iterable[Any]) -> Any:
-        instance = object.__new__(kind)
-        for name, child in zip(names, children, strict=True):
-            object.__setattr__(instance, name, child)
-        if others.attributes:
-            vars(instance).update(others.attributes)
-        return instance
-
-    with _IN_OPTREE:
-        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
-            optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
+    fixed = "pass it as an argument of its own, or put it in a tn.tree.static() field"
+    if isinstance(leaf, int | float | complex):
+        return f"make it a tensor with TypedTensor.scalar, {fixed}"
+    return f"{fixed}; tn.tree.register opens a class that holds tensors"

@@ -43,7 +43,7 @@ FlatFunction: TypeAlias = Callable[..., Sequence[Tensor]]
 
 def differentiable(op: str, x: object) -> tuple[list[Tensor], trees.Structure]:
     """The tensors of the argument that a derivative is taken by."""
-    leaves, structure = trees.flatten(op, x)
+    leaves, structure = trees.flatten_values(op, x)
     for position, tensor in enumerate(leaves):
         if tensor._spec[1] not in INEXACT:
             raise UnsupportedDTypeError(
@@ -133,7 +133,7 @@ class Flattened:
 
     def __call__(self, session: BackendSession, *leaves: Tensor) -> list[Tensor]:
         returned = self._f(trees.unflatten(self._structure, leaves, session), session)
-        results, self.structure = trees.flatten(f"{self._op} (the result of f)", returned)
+        results, self.structure = trees.flatten_values(f"{self._op} (the result of f)", returned)
         return results
 
 
@@ -269,7 +269,7 @@ def grad(f: Callable[Concatenate[_X, _P], _Loss]) -> Callable[Concatenate[_X, _P
     """The gradient of a real rank-0 `f(x, *more, session)` by x. It is called as `f` is.
 
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
-    complex tensor it points uphill: abs(z)² gives 2z.
+    complex tensor it points uphill: abs(z)² gives 2z. A random key in x stands unchanged in it.
     """
     if isinstance(f, Fusing):
         return f._transformed(grad)

@@ -197,3 +197,25 @@ def test_thousands_of_buffers_never_meet_and_are_reused():
     starts = np.array(offsets)
     meet = (steps[:, None] <= lasts) & (starts[:, None] < starts + sizes)
     assert (meet & meet.T).sum() == 2000 and (starts + sizes).max() <= total < 40 * 4096
+
+
+def test_a_stochastic_ode_draws_as_it_goes_in_native_code(python_steps):
+    """Euler-Maruyama for dx = -x dt + dW, which has the variance dt / (1 - (1 - dt)²) at rest."""
+    dt, s = 0.05, tn.CpuBackend().session()
+
+    def step(carry, _, s):
+        key, now = tn.random.split(carry[1])
+        noise = tn.random.normal(now, carry[0].shape, tn.float64, s, std=dt**0.5)
+        return (carry[0].mul(1 - dt, s).add(noise, s), key), None
+
+    solve = tn.compile(lambda x, key, s: tn.scan(step, (x, key), None, s, length=100)[0])
+    start = tn.zeros((2000,), tn.float64, s)
+    for seed in (0, 1):
+        expected = start, tn.random.key(seed)
+        x, key = solve(*expected, s)
+        for _ in range(100):
+            expected = step(expected, None, REFERENCE)[0]
+        assert key == expected[1]
+        np.testing.assert_allclose(x.to_numpy(), expected[0].to_numpy(), atol=1e-12)
+        assert x.to_numpy().var() == pytest.approx(1 / (2 - dt), rel=0.15)
+    assert python_steps == []

@@ -83,7 +83,6 @@ def _lapack(s):
 
 
 def _trees(s):
-    # optree looks at a number too. It would take a list for a leaf once its own exit has run.
     x, scaled = tn.ones((2,), tn.float64, s), tn.compile(lambda x, by, s: x.mul(by, s))
     return lambda step: scaled(x, 2, s)
 

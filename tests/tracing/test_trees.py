@@ -147,3 +147,91 @@ def test_a_fixed_attribute_may_not_change(s):
         tn.scan(lambda m, _, s: (Model(scaled(m, s)), None), model(3), None, s, length=2)
     with pytest.raises(tn.InvalidArgumentError, match=r"^cond: Model\.scale differs"):
         tn.cond(True, lambda _, s: model(3), lambda _, s: model(4), None, s)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    w: object
+    power: object = tn.tree.static(default=1)
+
+
+class Box:
+    def __init__(self, w, power):
+        assert type(w) is TypedTensor
+        self.w, self.power = w, power
+
+
+tn.tree.register(
+    Box, lambda box: ((box.w,), box.power), lambda power, children: Box(*children, power)
+)
+
+
+def powered(node, s):
+    return node.w.pow(node.power, s)
+
+
+@pytest.mark.parametrize("cls", [Layer, Box])
+def test_a_static_part_is_passed_along(transform, cls, s):
+    for f in transform(powered):
+        assert [f(cls(scalar(2), power), s).item() for power in (1, 3, 1)] == [2, 8, 2]
+
+
+@pytest.mark.parametrize("cls", [Layer, Box])
+def test_a_static_part_is_structure(cls, s):
+    gradient = ad.grad(powered)(cls(scalar(2), 3), s)
+    assert (type(gradient), gradient.w.item(), gradient.power) == (cls, 12, 3)
+    compiled = tn.compile(lambda node, s: node)
+    powers = [1, 1.0, True, (0.0,), (-0.0,)]
+    assert [repr(compiled(cls(scalar(2), p), s).power) for p in powers] == list(map(repr, powers))
+    with pytest.raises(tn.InvalidArgumentError, match=r"^scan: .* nested as .*3.*, but .*2"):
+        tn.scan(lambda c, _, s: (cls(c.w, 3), None), cls(scalar(2), 2), None, s, length=2)
+    with pytest.raises(tn.InvalidArgumentError, match=f"{cls.__name__}.* must be hashable"):
+        compiled(cls(scalar(2), [1]), s)
+
+
+def test_a_tensor_that_a_static_function_reads_is_guarded(s):
+    layer = Layer(scalar(2), lambda s: shift)
+    compiled = tn.compile(lambda layer, s: layer.w.add(layer.power(s), s))
+    for shift in (scalar(1), scalar(5)):
+        assert compiled(layer, s).item() == 2 + shift.item()
+
+
+def reordering(x, s):
+    return {"b": difference(x, s), "a": x["a"].mul(3, s)}
+
+
+def items(x):
+    return [(key, value.item()) for key, value in x.items()]
+
+
+@pytest.mark.parametrize("length", [0, 1, 4])
+def test_a_scan_sees_the_order_that_its_body_returns(length, s):
+    def scanned(x, s):
+        return tn.scan(lambda x, _, s: (reordering(x, s), None), x, None, s, length=length)[0]
+
+    def unrolled(x, s):
+        return functools.reduce(lambda x, _: reordering(x, s), range(length), x)
+
+    for transform in (lambda f: f, tn.compile, lambda f: ad.grad(lambda x, s: f(x, s)["b"])):
+        assert items(transform(scanned)(FORWARD, s)) == items(transform(unrolled)(FORWARD, s))
+
+
+def test_a_while_loop_sees_the_order_that_its_body_returns(s):
+    def keep_going(x, s):
+        return next(iter(x.values())).gt(-100, s)
+
+    expected = FORWARD
+    while keep_going(expected, s).item():
+        expected = reordering(expected, s)
+    with pytest.warns(UserWarning, match="^while_loop: .* if no step is taken"):
+        assert items(tn.while_loop(keep_going, reordering, FORWARD, s)) == items(expected)
+
+
+def test_an_order_that_cannot_be_known_is_not_silent(s):
+    with pytest.warns(UserWarning, match="^cond: .* if pred is false"):
+        assert items(tn.cond(False, lambda x, s: x, reordering, FORWARD, s)) == [
+            ("a", 3),
+            ("b", -9),
+        ]
+    with pytest.raises(tn.InvalidArgumentError, match=r"^scan: body reorders keys again"):
+        tn.scan(lambda x, _, s: (dict(reversed(x.items())), None), FORWARD, None, s, length=3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -145,6 +146,7 @@ class Recorder(BackendSession):
         self, function: Callable[..., Tensor | Sequence[Tensor]], specs: Sequence[TensorSpec]
     ) -> Program:
         """The program that `function(self, *tensors)` runs on tensors with these specs."""
+        self.trace.session = weakref.ref(self)
         inputs = tuple(map(Var, specs))
         results = function(self, *map(self.tensor, inputs))
         outputs = tuple(map(self.var, [results] if isinstance(results, TypedTensor) else results))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ class Trace:
     """The owner of tensors that stand for values inside a transform."""
 
     device: str
+    session: Callable[[], Any] = staticmethod(lambda: None)
+    """A weak reference to the session of these tensors, for `random.split`, which may have none."""
 
     def __init__(self) -> None:
         # A transform that began inside another has the greater number.

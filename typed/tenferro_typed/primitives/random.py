@@ -22,6 +22,7 @@ from ..dtypes import (
     real_dtype,
     uint64,
 )
+from ..primitive import Primitive
 from ..spec import TensorSpec, check_rank, check_same_dtype, checked_spec
 from . import elementwise
 from .composing import composite
@@ -35,7 +36,7 @@ ROTATIONS = (16, 42, 12, 31, 16, 32, 24, 21)
 KEY_PARITY = 0x1BD11BDAA9FC1A22
 ROUNDS = 20
 # The second counter word of the blocks that become new keys, which no draw uses.
-KEY_STREAM = 1
+SPLIT_STREAM, FOLD_STREAM = 1, 2
 _PRECISION: dict[DType, int] = {bfloat16: 8, float16: 11, float32: 24, float64: 53}
 
 
@@ -56,12 +57,28 @@ def threefry(
     return x, y
 
 
-def blocks(
-    low: Tensor, high: Tensor, length: int, s: BackendSession, *, stream: int = 0
-) -> tuple[Tensor, Tensor]:
-    """The two words of the blocks with counters `(0, stream)` to `(length - 1, stream)`."""
+def blocks(low: Tensor, high: Tensor, length: int, s: BackendSession) -> tuple[Tensor, Tensor]:
+    """The two words of the blocks with counters `(0, 0)` to `(length - 1, 0)`."""
     counter = s.apply(iota, length=length).cast(uint64, s)
-    return threefry((low, high), (counter, low.full_like(stream, s)), s)
+    return threefry((low, high), (counter, low.full_like(0, s)), s)
+
+
+def _block_rule(*words: TensorSpec, stream: int) -> tuple[TensorSpec, ...]:
+    for word in words:
+        check_same_dtype("threefry_block", uint64, word.dtype)
+    return words[0], words[0]
+
+
+def _block(
+    s: BackendSession, low: Tensor, high: Tensor, counter: Tensor, *, stream: int
+) -> tuple[Tensor, Tensor]:
+    return threefry((low, high), (counter, counter.full_like(stream, s)), s)
+
+
+threefry_block = Primitive(
+    "threefry_block", _block_rule, decomposition=_block, elementwise=True, multiple_results=True
+)
+"""The two words of the block with counter `(counter, stream)`, for each key and counter."""
 
 
 def _fraction(word: Tensor, dtype: DType, s: BackendSession) -> Tensor:
