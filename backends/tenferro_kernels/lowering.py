@@ -23,6 +23,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import HOST, T, Trace
+from tenferro_typed.trees import over_trees
 
 from . import elementwise, ranges
 from .expr import Expr, Fold, argument, constant, position, reduced, running
@@ -151,6 +152,7 @@ class _Lowering(BackendSession):
             over_row = functools.partial(method, fold)
         return tuple(narrowed(over_row(widened(part, dtype)), dtype) for part in operands[0])
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         if x._owner is self.trace:
             return x
@@ -158,6 +160,7 @@ class _Lowering(BackendSession):
         parts = np.reshape(x._data, 1).view(held.numpy).tolist()
         return wrap_storage(tuple(constant(part, held) for part in parts), x.spec, self.trace)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         raise SessionError("download: an element of a kernel has no value to read")
 

@@ -13,6 +13,7 @@ from tenferro_typed.primitives.shape import stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import T, Trace
+from tenferro_typed.trees import over_trees
 
 from ..ad._graph import Node
 from ..ad._session import new_trace
@@ -103,9 +104,11 @@ class _Forgetting(Tape):
     def unwrap(self, x: Any) -> tuple[Any, Any]:
         return self._plain(x), None
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         return self.inner.upload(self._plain(x))
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         return self.inner.download(self._plain(x))
 

@@ -21,6 +21,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int, broadcast_shapes
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import T, Trace
+from tenferro_typed.trees import over_trees
 
 from . import trees
 from .arguments import Argument
@@ -129,12 +130,14 @@ class _Batching(BackendSession):
         self._check_open(op)
         return self._parent._scalar(op, value, dtype)
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         self._check_open("upload")
         if self.is_mapped(x):
             return self.example(self._parent.upload(self.unwrapped(x)))
         return self._parent.upload(x)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         self._check_readable("download", x)
         return self._parent.download(x)

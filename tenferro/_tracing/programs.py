@@ -24,6 +24,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import HOST, T, Trace
+from tenferro_typed.trees import over_trees
 
 from . import trees
 from .arguments import Argument
@@ -113,11 +114,13 @@ class Tracing(ir.Recorder):
         with planning, collector_paused():
             return super().record(function, specs)
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """The tensor itself. Constants are uploaded when the program runs."""
         self._check_open("upload")
         return tensor_argument("upload", x)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A captured host tensor. Any other has no value yet."""
         return self._known("download", x)

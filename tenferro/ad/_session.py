@@ -14,6 +14,7 @@ from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import T, Trace
+from tenferro_typed.trees import over_trees
 
 from ._rule import BY_PARAMS, INEXACT, RULES, ZERO_DERIVATIVE, Active, Rule
 
@@ -37,9 +38,11 @@ class _Finished(BackendSession):
     def apply_many(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Any:
         self._check_open(str(primitive))
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> Any:
         self._check_open("upload")
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> Any:
         self._check_open("download")
 
@@ -183,9 +186,11 @@ class Differentiating(BackendSession):
     def item(self, x: Any) -> Any:
         return self.inner.item(self.unwrap(x)[0])
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         return self.inner.upload(x) if self.unwrap(x)[1] is None else x
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         if self.unwrap(x)[1] is not None:
             raise SessionError(

@@ -1,4 +1,4 @@
-"""Tensors in safetensors, `.npz` and `.npy` files."""
+"""Tensors, and trees of them, in safetensors, `.npz` and `.npy` files."""
 
 from ._loading import TensorFile, load
 from ._saving import save

@@ -16,6 +16,7 @@ from tenferro_typed.dtypes import DType, bfloat16, complex128, dtype_from_numpy
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.values import Array
 
+from . import _layout
 from ._streams import private_stream
 
 # A smaller .npy file is read instead, so that nothing done to the file can reach the tensor.
@@ -28,6 +29,7 @@ class Contents(NamedTuple):
     names: list[str]
     read: Callable[[str], Array]
     metadata: Mapping[str, str] | None = None
+    layout: str | bytes | None = None
 
 
 class Format(NamedTuple):
@@ -35,9 +37,9 @@ class Format(NamedTuple):
 
     suffix: str
     open: Callable[[Path, ExitStack], Contents]
-    write: Callable[[Path, dict[str, Array], dict[str, str] | None], None]
+    write: Callable[[Path, dict[str, Array], dict[str, str]], None]
+    """Takes the arrays, and texts by name: the layout, or any metadata if it is safetensors."""
     lacks: DType
-    instead: str
 
 
 def _open_safetensors(path: Path, handles: ExitStack) -> Contents:
@@ -54,19 +56,19 @@ def _open_safetensors(path: Path, handles: ExitStack) -> Contents:
         array: Array = file.get_tensor(name)
         return array
 
-    return Contents(file.offset_keys(), read, file.metadata())
+    metadata = file.metadata() or {}
+    layout = metadata.pop(_layout.NAME, None)
+    return Contents(file.offset_keys(), read, metadata, layout)
 
 
-def _write_safetensors(
-    path: Path, arrays: dict[str, Array], metadata: dict[str, str] | None
-) -> None:
+def _write_safetensors(path: Path, arrays: dict[str, Array], texts: dict[str, str]) -> None:
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
     # The library writes the memory as it lies, so any other order would be scrambled.
     row_major = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     try:
-        save_file(row_major, path, metadata)
+        save_file(row_major, path, texts or None)
     except SafetensorError as error:
         raise OSError(str(error)) from error
 
@@ -121,7 +123,7 @@ def _write_array(stream: IO[bytes], array: Array) -> None:
     np.lib.format.write_array(stream, compact, allow_pickle=False)
 
 
-def _write_npy(path: Path, arrays: dict[str, Array], metadata: object) -> None:
+def _write_npy(path: Path, arrays: dict[str, Array], texts: object) -> None:
     (array,) = arrays.values()
     with path.open("wb") as stream:
         _write_array(stream, array)
@@ -147,12 +149,14 @@ def _open_npz(path: Path, handles: ExitStack) -> Contents:
             _npy_header(stream, members[name].file_size)
             return _read_npy(stream)
 
-    return Contents(list(members), read)
+    layout = read(_layout.NAME).tobytes() if _layout.NAME in members else None
+    return Contents([name for name in members if name != _layout.NAME], read, None, layout)
 
 
-def _write_npz(path: Path, arrays: dict[str, Array], metadata: object) -> None:
+def _write_npz(path: Path, arrays: dict[str, Array], texts: dict[str, str]) -> None:
     import zipfile
 
+    arrays = arrays | {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
     # np.savez takes names as keywords, so it cannot store one called "file".
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
@@ -160,9 +164,9 @@ def _write_npz(path: Path, arrays: dict[str, Array], metadata: object) -> None:
                 _write_array(stream, array)
 
 
-SAFETENSORS = Format(".safetensors", _open_safetensors, _write_safetensors, complex128, ".npz")
-NPZ = Format(".npz", _open_npz, _write_npz, bfloat16, ".safetensors")
-NPY = Format(".npy", _open_npy, _write_npy, bfloat16, ".safetensors")
+SAFETENSORS = Format(".safetensors", _open_safetensors, _write_safetensors, complex128)
+NPZ = Format(".npz", _open_npz, _write_npz, bfloat16)
+NPY = Format(".npy", _open_npy, _write_npy, bfloat16)
 
 
 def locate(op: str, path: str | os.PathLike[str]) -> tuple[Path, Format]:

@@ -6,20 +6,28 @@ import os
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 
 from tenferro_typed.dtypes import bool_, dtype_from_numpy
-from tenferro_typed.errors import FileFormatError, InvalidArgumentError, MissingTensorError
+from tenferro_typed.errors import (
+    FileFormatError,
+    InvalidArgumentError,
+    MissingTensorError,
+    ValidationError,
+)
 from tenferro_typed.host_buffers import host_memory
-from tenferro_typed.tensor import Tensor, host_tensor
+from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
 from tenferro_typed.values import Array
 
+from . import _layout
+from ._decoding import Decoder
 from ._formats import locate
 
 _NAMES_SHOWN = 5
 _Default = TypeVar("_Default")
+_Tree = TypeVar("_Tree")
 
 
 class TensorFile(Mapping[str, Tensor]):
@@ -37,12 +45,39 @@ class TensorFile(Mapping[str, Tensor]):
         self._release = weakref.finalize(self, handles.close)
         with _reading(f"{self._path} as {file_format.suffix}"):
             self._contents = file_format.open(self._path, handles)
-        self._names = dict.fromkeys(self._contents.names)
+            self._names = dict.fromkeys(self._contents.names)
+            if self._contents.layout is None:
+                flat = [[name, ["tensor", name]] for name in self._names]
+                self._layout = _layout.Layout(["dict", flat], {}, {})
+            else:
+                self._layout = _layout.parse(self._contents.layout)
 
     @property
     def metadata(self) -> dict[str, str]:
-        """The text in a safetensors header. NumPy's formats have none."""
-        return dict(self._contents.metadata or {})
+        """The text that was saved as metadata, or that another program put in the header."""
+        return {**(self._contents.metadata or {}), **self._layout.metadata}
+
+    @overload
+    def tree(self, *, like: None = None) -> Any: ...
+    @overload
+    def tree(self, *, like: _Tree) -> _Tree: ...
+    def tree(self, *, like: object = None) -> object:
+        """The whole tree that was saved, on the host. A file of named tensors gives a dict.
+
+        Dataclasses, named tuples and static values that are not data come from the template
+        `like`. It must match in nesting and dtypes, but shapes and the lengths of lists may differ.
+        """
+        if type(like) is TypedTensor and len(self) == 1:
+            (name,) = self
+            return self.tree(like={name: like})[name]
+        decoder = Decoder(str(self._path), self)
+        with _reading(f"the tree in {self._path}", ValidationError):
+            tree = decoder.value(self._layout.tree, like)
+            if decoder.unread:
+                raise ValueError(
+                    f"its layout is damaged: it has no place for {min(decoder.unread)!r}"
+                )
+        return tree
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
@@ -50,7 +85,10 @@ class TensorFile(Mapping[str, Tensor]):
         if not self._release.alive:
             raise InvalidArgumentError(f"load: {self._path} is closed; read {name!r} before that")
         with _reading(f"{name!r} from {self._path}"):
-            return _tensor(self._contents.read(name)).with_name(name)
+            array = self._contents.read(name)
+            if name in self._layout.converted:
+                array = _layout.restored(array, *self._layout.converted[name])
+            return _tensor(array).with_name(name)
 
     @overload
     def get(self, key: str) -> Tensor | None: ...
@@ -100,17 +138,17 @@ def load(path: str | os.PathLike[str]) -> TensorFile:
 
     A tensor has the value at each index that NumPy or PyTorch would see, in the file's own layout.
     A `.npy` file has one entry, named by its stem; from 64 MiB up it is mapped, and must not be
-    overwritten in place while the tensor lives. Nothing is ever unpickled.
+    overwritten in place while the tensor lives. Nothing is ever unpickled or imported.
     """
     return TensorFile(path)
 
 
 @contextmanager
-def _reading(what: str) -> Iterator[None]:
+def _reading(what: str, *passed: type[Exception]) -> Iterator[None]:
     with host_memory("load"):
         try:
             yield
-        except MemoryError:
+        except (MemoryError, FileFormatError, *passed):
             raise
         except Exception as error:
             # Damage surfaces as a dozen unrelated types, from zlib's to the tokenizer's.

@@ -8,67 +8,65 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from tenferro_typed.dtypes import Scalar
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.host_buffers import host_memory
-from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.ops.host import host_array
 from tenferro_typed.tensor_base import TensorBase
-from tenferro_typed.values import Array
 
-from ._formats import NPY, SAFETENSORS, Format, locate
+from . import _layout
+from ._encoding import Encoder
+from ._formats import NPY, SAFETENSORS, locate
 
 
 def save(
-    path: str | os.PathLike[str],
-    tensors: Mapping[str, TensorBase[Scalar]] | TensorBase[Scalar],
-    *,
-    metadata: Mapping[str, str] | None = None,
+    path: str | os.PathLike[str], tensors: object, *, metadata: Mapping[str, str] | None = None
 ) -> None:
-    """Write host tensors to a `.safetensors`, `.npz` or `.npy` file.
+    """Write a tree of host tensors, keys and plain values to a `.safetensors` or `.npz` file.
 
-    A failure or a kill leaves the old file whole. A lone tensor is named by the file's stem, as
-    the one entry of a `.npy` file always is. Only safetensors holds `metadata`.
+    A failure or a kill leaves the old file whole. A lone tensor is named by the file's stem. A
+    `.npy` file holds one tensor, always named so, and no `metadata`.
     """
     target, file_format = locate("save", path)
     if isinstance(tensors, TensorBase):
         tensors = {target.stem: tensors}
-    if not isinstance(tensors, Mapping):
-        raise InvalidArgumentError(
-            f"save: expected a tensor or a mapping of tensors, got {type(tensors).__name__}"
+    texts = _checked_metadata({} if metadata is None else metadata)
+    encoder = Encoder()
+    try:
+        entry = encoder.entry(tensors)
+    except RecursionError:
+        raise InvalidArgumentError("save: the tree contains itself, or is too deep") from None
+    arrays = {name: host_array("save", x) for name, x in encoder.tensors.items()}
+    lacking = {name: x for name, x in encoder.tensors.items() if x.dtype is file_format.lacks}
+    # What a format can hold by itself is written with no layout.
+    flat = [[name, ["tensor", name]] for name in arrays]
+    is_flat = entry in (["dict", flat], ["OrderedDict", flat])
+    needs_layout = not is_flat or lacking or (texts and file_format is not SAFETENSORS)
+    if file_format is NPY and (needs_layout or len(arrays) != 1):
+        raise FileFormatError(
+            f"save: {target} holds one tensor, with no nesting, no metadata and no "
+            f"{file_format.lacks}; use .safetensors or .npz"
         )
-    if file_format is NPY and len(tensors) != 1:
-        raise FileFormatError(f"save: {target} holds one tensor, not {len(tensors)}; use .npz")
-    if metadata is not None:
-        _check_metadata(metadata, target, file_format)
-    arrays = {name: _storable(name, x, target, file_format) for name, x in tensors.items()}
     with host_memory("save"), _replacing(target) as draft:
-        file_format.write(draft, arrays, dict(metadata) if metadata else None)
+        if needs_layout:
+            arrays |= {
+                name: _layout.converted(arrays[name], x.dtype) for name, x in lacking.items()
+            }
+            converted = {name: [x.dtype.__name__, x.shape] for name, x in lacking.items()}
+            header, inside = (texts, {}) if file_format is SAFETENSORS else ({}, texts)
+            texts = header | {_layout.NAME: _layout.Layout(entry, converted, inside).text()}
+        file_format.write(draft, arrays, texts)
 
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and not any("\ud800" <= c <= "\udfff" for c in value)
 
 
-def _check_metadata(metadata: object, target: Path, file_format: Format) -> None:
+def _checked_metadata(metadata: object) -> dict[str, str]:
     if not isinstance(metadata, Mapping) or not all(map(_is_text, [*metadata, *metadata.values()])):
         raise InvalidArgumentError(f"save: metadata must map text to text, got {metadata!r}")
-    if metadata and file_format is not SAFETENSORS:
-        raise FileFormatError(f"save: {target} cannot hold metadata; use .safetensors")
-
-
-def _storable(name: str, x: TensorBase[Scalar], target: Path, file_format: Format) -> Array:
-    if not _is_text(name):
-        raise InvalidArgumentError(f"save: a tensor's name must be text, got {name!r}")
-    if name == "__metadata__" if file_format is SAFETENSORS else "\0" in name:
-        raise FileFormatError(f"save: {target} cannot hold the name {name!r}; choose another")
-    array = host_array("save", tensor_argument("save", x))
-    if x.dtype is file_format.lacks:
-        raise FileFormatError(
-            f"save: {target} cannot hold {name!r}, since {file_format.suffix} has no {x.dtype}; "
-            f"use {file_format.instead}"
-        )
-    return array
+    if _layout.NAME in metadata:
+        raise InvalidArgumentError(f"save: {_layout.NAME!r} is reserved; rename that metadata")
+    return dict(metadata)
 
 
 @contextmanager

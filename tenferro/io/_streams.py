@@ -4,7 +4,19 @@ from __future__ import annotations
 
 import io
 import os
+import threading
 from typing import IO, cast
+
+_SEEKING = threading.Lock()
+
+
+def _read_at(file: IO[bytes], size: int, position: int) -> bytes:
+    if hasattr(os, "pread"):
+        return os.pread(file.fileno(), size, position)
+    # Windows has no pread, but no fork either, so only threads share the position.
+    with _SEEKING:
+        file.seek(position)
+        return file.read(size)
 
 
 class _PrivateStream(io.RawIOBase):
@@ -25,7 +37,7 @@ class _PrivateStream(io.RawIOBase):
     def read(self, size: int = -1, /) -> bytes:
         # A damaged header may ask for any amount.
         left = max(self._size() - self._position, 0)
-        data = os.pread(self._file.fileno(), left if size < 0 else min(size, left), self._position)
+        data = _read_at(self._file, left if size < 0 else min(size, left), self._position)
         self._position += len(data)
         return data
 

@@ -7,6 +7,7 @@ import tenferro as tn
 from tenferro import TypedTensor, ad, fft, linalg
 from tenferro_typed.primitives.products import paired_product
 from tests.cuda.stand_in import State
+from tests.random import test_keys as keys
 
 
 def loss(x, w, s):
@@ -81,3 +82,19 @@ def test_a_compiled_chain_is_one_launch(stand_in_backend):
         launches = State.launches
         compiled(x, w, s)
         assert State.launches == launches + 1
+
+
+@pytest.mark.parametrize("name", ["make_program", "cond", "while_loop", "vmap", "grad of compile"])
+def test_a_host_key_serves_on_the_device(backend, name):
+    expected = keys.derived_draw(keys.KEY, tn.CpuBackend(kernels="numpy").session())
+    with backend.session() as s:
+        assert s.download(keys.TRANSFORMS[name](keys.KEY, s)).to_list() == expected.to_list()
+
+
+def test_a_tree_moves_with_its_keys(backend):
+    with backend.session() as s:
+        state = s.upload({"x": [keys.ONE], "key": keys.KEY, "step": 3})
+        assert (state["x"][0].device, state["step"]) == (s.device, 3)
+        with pytest.raises(tn.SessionError, match=r"split\(key, n, s\)"):
+            tn.random.split(state["key"])
+        assert s.download(tn.random.split(state["key"], 2, s)) == tn.random.split(keys.KEY)

@@ -58,15 +58,17 @@ def run_python(code, *arguments):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_what_is_saved_opens_the_same_everywhere(path, dtype):
-    if dtype is LACKS[path.suffix]:
-        works = ".npz" if dtype is tn.complex128 else ".safetensors"
-        with pytest.raises(tn.FileFormatError, match=f"save: .*no {dtype}; use {works}"):
+    if (dtype, path.suffix) == (tn.bfloat16, ".npy"):
+        with pytest.raises(tn.FileFormatError, match=f"save: .*no {dtype}; use .safetensors"):
             tn.io.save(path, tensor(VALUES.astype(dtype.numpy)))
         assert not list(path.parent.iterdir())
         return
     for array in views(dtype):
         tn.io.save(path, {"x": tensor(array)})
         ours, theirs = tn.io.load(path)["x"], read_with_library(path)
+        if dtype is LACKS[path.suffix]:
+            theirs = theirs.astype(array.dtype) if dtype is tn.bfloat16 else theirs @ [1, 1j]
+            theirs = np.asarray(theirs).reshape(array.shape)
         assert (ours.dtype, ours.name, theirs.dtype) == (dtype, "x", array.dtype)
         assert ours.shape == theirs.shape == array.shape
         assert ours.to_list() == theirs.tolist() == array.tolist()
@@ -230,11 +232,10 @@ def test_file_system_errors_are_pythons_own(path):
     [
         ("a.npy", {"a": tensor([1]), "b": tensor([1])}, None, tn.FileFormatError),
         ("a.npz", {"a": np.ones(2)}, None, tn.InvalidArgumentError),
-        ("a.npz", [tensor([1])], None, tn.InvalidArgumentError),
-        ("a.npz", {1: tensor([1])}, None, tn.InvalidArgumentError),
-        ("a.npz", {"a\0b": tensor([1])}, None, tn.FileFormatError),
-        ("a.npz", {}, {"a": "b"}, tn.FileFormatError),
-        ("a.safetensors", {"__metadata__": tensor([1])}, None, tn.FileFormatError),
+        ("a.npy", [tensor([1])], None, tn.FileFormatError),
+        ("a.npz", {object(): tensor([1])}, None, tn.InvalidArgumentError),
+        ("a.npy", tensor([1]), {"a": "b"}, tn.FileFormatError),
+        ("a.safetensors", {}, {"tenferro.layout": ""}, tn.InvalidArgumentError),
         ("a.safetensors", {}, {"step": 1}, tn.InvalidArgumentError),
         ("a", {}, None, tn.FileFormatError),
     ],

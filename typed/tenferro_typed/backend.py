@@ -32,6 +32,7 @@ from .session import BackendSession
 from .spec import TensorSpec, broadcast_shapes, checked_spec
 from .tensor import Tensor, TypedTensor, wrap_storage
 from .tensor_base import HOST, T, Trace, misplaced, next_trace_number
+from .trees import over_trees
 from .values import Array, quiet, scalar_array
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -313,10 +314,12 @@ class KernelSession(BackendSession):
             raise
         return results
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A host tensor on this session's device. One that is there already is returned as is."""
         return self._moved("upload", x, HOST, self._device, self._backend.to_device)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A tensor of this session's device on the host, once it is computed."""
 

@@ -13,6 +13,7 @@ from .session import BackendSession
 from .spec import TensorSpec
 from .tensor import Tensor, TypedTensor, wrap_storage
 from .tensor_base import HOST, T, Trace
+from .trees import over_trees
 
 
 class Var:
@@ -134,10 +135,12 @@ class Recorder(BackendSession):
         self.equations.append(Equation(call, tuple(map(self.var, operands)), outputs))
         return tuple(map(self.tensor, outputs))
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """The tensor itself. Constants are uploaded when the program runs."""
         return x
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """Refused, since nothing has been computed."""
         raise SessionError(f"download: a recorded {x._spec} tensor has no value to read")

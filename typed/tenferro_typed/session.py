@@ -10,8 +10,9 @@ from .custom_calls import CustomCall, custom_call
 from .dtypes import DType, ReadAs, Scalar
 from .ops.dispatch import broadcast_together, tensor_argument
 from .ops.host import check_one_element
-from .tensor import TypedTensor, host_tensor
-from .tensor_base import T, TensorBase
+from .tensor import host_tensor
+from .tensor_base import TensorBase
+from .trees import Tree
 from .values import scalar_array
 
 if TYPE_CHECKING:
@@ -51,12 +52,12 @@ class BackendSession(ABC):
         """Apply a primitive and give all its results."""
 
     @abstractmethod
-    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
-        """A host tensor on this session's device. One that is there already is returned as is."""
+    def upload(self, x: Tree) -> Tree:
+        """A host tensor, or a tree of them, on this session's device. What is there stays."""
 
     @abstractmethod
-    def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
-        """A tensor of this session's device on the host, once it is computed."""
+    def download(self, x: Tree) -> Tree:
+        """A tensor of this session's device, or a tree of them, on the host, once computed."""
 
     def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:
         """Apply a primitive that has one result."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, TypeVar, final
 
 from .errors import InvalidArgumentError
 from .keys import Key
-from .node_types import NODE_TYPES, NodeType
+from .node_types import KEY_WORDS, NODE_TYPES, NodeType, is_array
 from .tensor import TypedTensor
+
+Tree = TypeVar("Tree")
+_Session = TypeVar("_Session")
 
 Branch: TypeAlias = "tuple[NodeType, Any, tuple[Outline, ...]]"
 """A node's type, static part and children."""
@@ -125,3 +129,19 @@ def at(path: Iterable[object]) -> str:
     """A path in an error's message, such as `" at ['w'][0]"`; nothing for the root."""
     shown = "".join(f"[{label!r}]" for label in path)
     return shown and f" at {shown}"
+
+
+def over_trees(move: Callable[[_Session, Any], Any]) -> Callable[[_Session, Tree], Tree]:
+    """Let a session's `upload` or `download` of one tensor take a tree, its keys included."""
+
+    @functools.wraps(move)
+    def moved(session: _Session, x: Any) -> Any:
+        if type(x) is TypedTensor:
+            return move(session, x)
+        leaves, structure = flatten(x, KEY_WORDS, is_array)
+        # `move` refuses any other library's array, and numbers that were meant for a tensor.
+        if leaves and not any(map(is_array, leaves)):
+            return move(session, x)
+        return structure.unflatten([move(session, y) if is_array(y) else y for y in leaves])
+
+    return moved

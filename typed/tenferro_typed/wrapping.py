@@ -13,6 +13,7 @@ from .primitive import Primitive
 from .session import BackendSession
 from .tensor import Tensor, TypedTensor
 from .tensor_base import T
+from .trees import over_trees
 
 
 class WrappingSession(BackendSession):
@@ -46,10 +47,12 @@ class WrappingSession(BackendSession):
         passed = function if function.is_compiled else _Observed(function, self)
         return self.__open(function).apply_custom_call(passed, *operands)
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A host tensor on this session's device. One that is there already is returned as is."""
         return self.__open("upload").upload(x)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         """A tensor of this session's device on the host, once it is computed."""
         return self.__open("download").download(x)
