@@ -61,7 +61,7 @@ def map(f: Callable[..., object], tree: object, *more: object, is_leaf: _IsLeaf 
 def map(f: Callable[..., object], tree: object, *more: object, is_leaf: _IsLeaf = None) -> Any:
     """The tree of `f(leaf, *others)`, with the others at the same place in each of `more`.
 
-    If `f` gives tensors, the result has the static type of `tree`, dtypes included.
+    If `f` is declared to give tensors, the result has the static type of `tree`, dtypes included.
     """
     _check_functions("tree.map", f=f)
     first, structure = flatten(tree, is_leaf=is_leaf)

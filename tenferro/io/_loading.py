@@ -144,11 +144,11 @@ def load(path: str | os.PathLike[str]) -> TensorFile:
 
 
 @contextmanager
-def _reading(what: str, *passed: type[Exception]) -> Iterator[None]:
+def _reading(what: str, passed: type[Exception] = FileFormatError) -> Iterator[None]:
     with host_memory("load"):
         try:
             yield
-        except (MemoryError, FileFormatError, *passed):
+        except (MemoryError, FileFormatError, passed):
             raise
         except Exception as error:
             # Damage surfaces as a dozen unrelated types, from zlib's to the tokenizer's.
