@@ -1,0 +1,186 @@
+"""The Arnoldi and Lanczos processes: an orthonormal basis V of a Krylov space, with
+
+    A V = V H + v bᴴ,    v ⟂ V.
+
+`extend` moves v into V, and splits A v into its overlaps with V, a new column of H, and a rest,
+which gives the next v. So H is Hessenberg and b is zero but for its last entry. If A is Hermitian,
+so is H, and A v overlaps only those columns where b is not zero.
+
+A thick restart keeps V W, for orthonormal columns W that span an invariant subspace of H. The
+relation then holds for Wᴴ H W and Wᴴ b, and nothing need be computed again.
+
+In floats the rest is not quite orthogonal to V, and each step multiplies that loss by up to
+‖A‖ / ‖rest‖. The loss is measured when that bound nears the tolerance, and then removed.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tenferro_typed.errors import InvalidArgumentError, NumericalError
+from tenferro_typed.session import BackendSession
+from tenferro_typed.tensor import Tensor
+from tenferro_typed.values import Array, quiet
+
+from .._gaps import epsilon
+from ._columns import columns, length_of
+from ._vectors import Operator, with_values
+
+
+class Basis:
+    """At most `capacity` flat vectors on the device, and the operator's projection on the host.
+
+    Everything here is a constant to the transforms. `tol` is the accuracy that the solver needs.
+    """
+
+    def __init__(
+        self,
+        op: str,
+        operator: Operator,
+        start: Tensor,
+        s: BackendSession,
+        *,
+        capacity: int,
+        tol: float,
+        hermitian: bool = False,
+    ) -> None:
+        self._op, self._operator, self._s, self._hermitian = op, operator, s, hermitian
+        self.dimension = start.size
+        self.capacity = capacity = min(capacity, start.size)
+        self._columns = columns(start.spec, capacity, s)
+        self._matrix = np.zeros((capacity + 1, capacity), np.result_type(start.dtype.numpy, float))
+        self._tol, self._eps = tol, epsilon(start.dtype)
+        self._allowed_loss = min(self._eps**0.75, tol / 16)
+        self.count = 0
+        """The columns of V."""
+        self.steps = 0
+        """How often the operator was applied."""
+        self.scale = 0.0
+        """The greatest ‖A v‖ so far, which is a lower bound on ‖A‖."""
+        self.is_invariant = False
+        """Whether the rest is only rounding, so that there is no v and `extend` needs a `renew`."""
+        self._asymmetry = 0.0
+        self.start_length = self.renew(start)
+        """‖start‖."""
+        if not 0 < self.start_length < math.inf:
+            raise InvalidArgumentError(
+                f"{op}: the start must be finite and not zero; its norm is {self.start_length}"
+            )
+
+    @property
+    def projection(self) -> Array:
+        """H, in double precision. It is a view, which the next step may change."""
+        return self._matrix[: self.count, : self.count]
+
+    @property
+    def coupling(self) -> Array:
+        """bᴴ. For a Ritz pair (θ, V y), the residual is |bᴴ y|."""
+        return self._matrix[self.count, : self.count]
+
+    @property
+    def hessenberg(self) -> Array:
+        """H above bᴴ."""
+        return self._matrix[: self.count + 1, : self.count]
+
+    @property
+    def is_full(self) -> bool:
+        """Whether `extend` needs a restart first."""
+        return self.count == self.capacity
+
+    def extend(self) -> None:
+        """Add v to the basis, and apply the operator to it."""
+        vector = quiet().run(self._columns.append, self._length)
+        image = self._operator(vector, self._s)
+        self._columns.load(with_values(self._op, image, self._s))
+        self.steps += 1
+        self.count += 1
+        quiet().run(self._split)
+
+    def _split(self) -> None:
+        store, count, matrix = self._columns, self.count, self._matrix
+        first = self._first_coupled if self._hermitian else 0
+        column = matrix[:count, count - 1]
+        overlaps = store.overlaps(first)
+        store.subtract(overlaps)
+        column[first:] = overlaps
+        length, along = store.length(), length_of(overlaps)
+        if not math.isfinite(length + along):
+            raise NumericalError(f"{self._op}: the operator gave inf or NaN")
+        self.scale = max(self.scale, math.hypot(length, along))
+        loss = max(self._losses) * (2 * self.scale if self._hermitian else along)
+        if loss >= self._allowed_loss * length:
+            length, loss = self._reorthogonalize(length, column), self._eps
+        else:
+            loss = max(loss / length, self._eps)
+        self._losses = (self._losses[1] if self._hermitian else max(self._losses), loss)
+        if self._hermitian:
+            mirrored = matrix[count - 1, :count].conj()
+            self._asymmetry = max(self._asymmetry, length_of(column - mirrored))
+        self._first_coupled = count - 1
+        self.is_invariant = length <= 8 * self._eps * self.scale or count == self.dimension
+        matrix[count, count - 1] = self._length = length
+
+    def _reorthogonalize(self, length: float, column: Array | None) -> float:
+        """Clear w of the basis, add its overlaps to `column`, and give its new length."""
+        store = self._columns
+        # A pass that cancels most of w leaves rounding that is large beside what remains.
+        for _ in range(3):
+            overlaps = store.overlaps(0)
+            store.subtract(overlaps)
+            if column is not None:
+                column += overlaps
+            removed = length_of(overlaps)
+            if removed <= self._eps**0.5 * length:
+                return length
+            before, length = length, store.length()
+            if length > 0.7 * before:
+                return length
+        return 0.0
+
+    def combined(self, weights: Array) -> Tensor:
+        """V weights, as a flat vector. The weights must be real if the basis is."""
+        return quiet().run(self._columns.combined, weights)
+
+    def restart(self, weights: Array) -> None:
+        """Keep V weights and v. The columns of `weights` span an invariant subspace of H."""
+        kept = weights.shape[1]
+        projection = weights.conj().T @ self.projection @ weights
+        coupling = self.coupling @ weights
+        quiet().run(self._columns.rotate, weights)
+        self._matrix[:] = 0
+        self._matrix[:kept, :kept], self._matrix[kept, :kept] = projection, coupling
+        self.count, self._first_coupled = kept, 0
+
+    def renew(self, vector: Tensor, *, keep: bool = False) -> float:
+        """Take the next v from `vector`, and give the length that it was divided by.
+
+        V is dropped. With `keep` it stays and counts as invariant, and v is made orthogonal to it.
+        """
+        store = self._columns
+        if keep:
+            self.coupling[:] = 0
+        elif self.count:
+            self.count = 0
+            store.rotate(np.zeros((0, 0)))
+            self._matrix[:] = 0
+        store.load(self._s.upload(with_values(self._op, vector, self._s)))
+        self._length = quiet().run(store.length)
+        if self.count:
+            self._length = quiet().run(self._reorthogonalize, self._length, None)
+        self._first_coupled, self._losses = 0, (self._eps, self._eps)
+        self.is_invariant = self._length == 0
+        return self._length
+
+    def check_hermitian(self, fix: str) -> None:
+        """Refuse an operator whose projection is not Hermitian.
+
+        The first images may be all rounding, so call this at a restart or at the end, when the
+        operator's scale is known.
+        """
+        if self._asymmetry > max(4 * self._tol, self._eps**0.5) * self.scale:
+            raise NumericalError(
+                f"{self._op}: the operator is not Hermitian: <x, operator(y)> and "
+                f"<operator(x), y> differ by {self._asymmetry:.3g} for unit vectors; {fix}"
+            )
