@@ -167,7 +167,7 @@ class _System(NamedTuple):
     op: str
     solver: Solver
     operator: FlatFunction
-    count: int
+    parameter_count: int
     """How many of the parameters are the operator's. The others are the preconditioner's."""
     preconditioner: FlatFunction | None
     hermitian: bool
@@ -191,10 +191,11 @@ class _LinearSolve(Iteration):
             return Closed(function, own).product(s)
 
         x, residual, steps = system.solver(
-            product(system.operator, parameters[: system.count]),
+            product(system.operator, parameters[: system.parameter_count]),
             b,
             operands[-1] if self._stop else None,
-            system.preconditioner and product(system.preconditioner, parameters[system.count :]),
+            system.preconditioner
+            and product(system.preconditioner, parameters[system.parameter_count :]),
             s,
         )
         self.residual, self.steps = max(self.residual, residual), max(self.steps, steps)
@@ -212,7 +213,7 @@ class _LinearSolve(Iteration):
         tangents: Tangents,
         params: Params,
     ) -> Tangents:
-        system, own = self._system, slice(1, 1 + self._system.count)
+        system, own = self._system, slice(1, 1 + self._system.parameter_count)
         operator = Closed(system.operator, operands[own])
         operator = operator.adjoint(result[0]) if system.transposed else operator
         change = operator.jvp(result[0], tangents[own], s)
@@ -230,12 +231,12 @@ class _LinearSolve(Iteration):
         active: Active,
         params: Params,
     ) -> Tangents:
-        system, own = self._system, slice(1, 1 + self._system.count)
+        system, own = self._system, slice(1, 1 + self._system.parameter_count)
         transposed = _LinearSolve(system._replace(transposed=not system.transposed))
         (y,) = transposed(s, cotangent[0], *operands[1 : self._stop])
         # Re<y, Aᴴ x> is Re<x, A y>.
         right, left = (y, result[0]) if system.transposed else (result[0], y)
-        found = [y]
+        found: list[Tensor | None] = [y]
         if any(active[own]):
             found += Closed(system.operator, operands[own]).vjp(right, left.neg(s), active[own], s)
         return [*found, *[None] * (len(operands) - len(found))]
@@ -258,7 +259,8 @@ def linear_solve(
     `vmap`, the residual and the steps are those of the worst example.
     """
     function, parameters = closed(op, operator, b, s)
-    inverse, constants = None, []
+    inverse = None
+    constants: Sequence[Tensor] = ()
     if preconditioner is not None:
         inverse, constants = closed(op, preconditioner, b, s).constant(s)
     system = _System(op, solver, function, len(parameters), inverse, hermitian)
