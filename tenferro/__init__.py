@@ -147,6 +147,7 @@ __all__ = [
     "einsum",
     "einsum_plan",
     "eye",
+    "factorize",
     "fft",
     "finfo",
     "float16",
@@ -188,7 +189,7 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, fft, io, linalg, primitives, random, tree
+    from . import ad, factorize, fft, io, linalg, primitives, random, tree
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -226,7 +227,7 @@ else:
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
-        if name in ("ad", "fft", "io", "linalg", "primitives", "random", "tree"):
+        if name in ("ad", "factorize", "fft", "io", "linalg", "primitives", "random", "tree"):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

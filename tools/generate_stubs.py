@@ -1,4 +1,4 @@
-"""Write the stubs of `tenferro.linalg` and `tenferro.fft`, which add overloads for `EagerTensor`.
+"""Write the stubs of `linalg`, `factorize` and `fft`, which add overloads for `EagerTensor`.
 
 Python cannot spell "the class of this tensor, with its real dtype", so each signature is listed
 again for the thin layer, with its session optional.
@@ -14,12 +14,13 @@ from types import ModuleType
 
 from formatting import lay_out
 from generate_eager import NOTICE
-from tenferro import _signatures, fft, linalg
+from tenferro import _signatures, factorize, fft, linalg
 
 PROTOCOLS = {"gives_real": _signatures.GivesReal, "gives_complex": _signatures.GivesComplex}
+RESULTS = [name for name in linalg.__all__ if isinstance(getattr(linalg, name), type)]
 HOMES = {
     "collections.abc": "Callable Sequence",
-    "typing": "Any Generic Literal NamedTuple overload",
+    "typing": "Any Generic Literal NamedTuple Unpack overload",
     "tenferro_typed.dtypes": "Inexact MadeOf complex64 complex128 float32 float64",
     "tenferro_typed.session": "BackendSession",
     "tenferro_typed.tensor": "Tensor TypedTensor",
@@ -27,7 +28,8 @@ HOMES = {
     ".._eager.base": "EagerBase",
     ".._eager.tensor": "EagerTensor",
     ".._signatures": "E F",
-    "._functions": "_Ints _Norm",
+    "._functions": "_Ints _Norm EighOptions SvdOptions",
+    "._notation": "Equation",
 }
 
 
@@ -51,14 +53,14 @@ def signatures(function: object, name: str) -> list[str]:
     return heads
 
 
-def for_eager(text: str, results: list[str]) -> str:
+def for_eager(text: str) -> str:
     """A head or a result class in terms of `EagerTensor`."""
     renamed = {
         "TypedTensor": "EagerTensor",
         "Tensor": "EagerTensor[Any]",
         "TensorBase": "EagerBase",
     }
-    renamed |= {name: f"_Eager{name}" for name in results}
+    renamed |= {name: f"_Eager{name}" for name in RESULTS}
     text = re.sub(r"\w+", lambda name: renamed.get(name[0], name[0]), text)
     return text.replace("session: BackendSession", "session: BackendSession = ...")
 
@@ -66,21 +68,21 @@ def for_eager(text: str, results: list[str]) -> str:
 def stub(package: ModuleType) -> str:
     """The text of a package's stub, before ruff lays it out."""
     public = {name: getattr(package, name) for name in package.__all__}
-    results = [name for name, value in public.items() if isinstance(value, type)]
     imports, body = [], [f"__all__ = {package.__all__}"]
     for name, value in public.items():
-        if name in results:
+        if name in RESULTS:
             imports.append(f"from .{value.__module__.rpartition('.')[2]} import {name}")
             (node,) = ast.parse(inspect.getsource(value)).body
             assert isinstance(node, ast.ClassDef)
             node.body = [field for field in node.body if isinstance(field, ast.AnnAssign)]
-            body.append(for_eager(ast.unparse(node), results))
+            body.append(for_eager(ast.unparse(node)))
         else:
             heads = signatures(value, name)
-            heads += [for_eager(head, results) for head in heads]
+            heads += [for_eager(head) for head in heads]
             body += [f"@overload\n{head}: ..." for head in heads]
     used = set(re.findall(r"\w+", "\n".join(body)))
-    for home, names in HOMES.items():
+    borrowed = " ".join(f"{name} _Eager{name}" for name in RESULTS if name not in public)
+    for home, names in (HOMES | {"..linalg": borrowed}).items():
         if wanted := [name for name in names.split() if name in used]:
             imports.append(f"from {home} import {', '.join(wanted)}")
     checks = '# mypy: disable-error-code="overload-overlap"'
@@ -89,7 +91,7 @@ def stub(package: ModuleType) -> str:
 
 def sources() -> dict[Path, str]:
     """The text of each stub."""
-    return {Path(f"{package.__file__}i"): stub(package) for package in (fft, linalg)}
+    return {Path(f"{package.__file__}i"): stub(package) for package in (factorize, fft, linalg)}
 
 
 def main() -> None:

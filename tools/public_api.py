@@ -19,6 +19,7 @@ SUBMODULES = (
     "ad",
     "tree",
     "linalg",
+    "factorize",
     "fft",
     "random",
     "io",

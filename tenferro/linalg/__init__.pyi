@@ -319,6 +319,7 @@ def low_rank(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
 ) -> TypedTensor[E]: ...
 @overload
@@ -329,6 +330,7 @@ def low_rank(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
 ) -> EagerTensor[E]: ...
 @overload
@@ -535,6 +537,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[complex64, float32]: ...
@@ -546,6 +549,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[complex128, float64]: ...
@@ -557,6 +561,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[F, F]: ...
@@ -568,6 +573,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[E, Any]: ...
@@ -579,6 +585,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedEigh[complex64, float32]: ...
@@ -590,6 +597,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedEigh[complex128, float64]: ...
@@ -601,6 +609,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedEigh[F, F]: ...
@@ -612,6 +621,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedEigh[E, Any]: ...
@@ -623,6 +633,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[complex64, float32]: ...
@@ -634,6 +645,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[complex128, float64]: ...
@@ -645,6 +657,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[F, F]: ...
@@ -656,6 +669,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[E, Any]: ...
@@ -667,6 +681,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedSvd[complex64, float32]: ...
@@ -678,6 +693,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedSvd[complex128, float64]: ...
@@ -689,6 +705,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedSvd[F, F]: ...
@@ -700,6 +717,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> _EagerTruncatedSvd[E, Any]: ...

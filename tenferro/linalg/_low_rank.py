@@ -32,6 +32,7 @@ def low_rank(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
 ) -> TypedTensor[E]:
     """u diag(s) vh of `truncated_svd`: the nearest matrix of that rank.
@@ -39,7 +40,7 @@ def low_rank(
     Its derivatives are exact whatever values repeat, unless the cut itself parts equal ones.
     """
     count = min(checked_shape("low_rank", a, session)[:2])
-    rule = truncation("low_rank", max_rank, atol, rtol, keep_degenerate)
+    rule = truncation("low_rank", max_rank, atol, rtol, max_discarded, keep_degenerate)
     whole = constant_svd(a, session)
     rank = rule.rank(whole.values, session)
     if rank == count:

@@ -34,7 +34,7 @@ from .._tracing.layers import takes_layers
 from ..ad._rules.linalg.eigen import turned
 from ._calling import checked_shape, step
 from ._gauge import fixed_columns
-from ._truncation import following, moved_source, truncation, weight_tangent, with_zeros
+from ._truncation import Truncation, following, moved_source, truncation, weight_tangent, with_zeros
 
 
 class TruncatedEigh(NamedTuple, Generic[E, F]):
@@ -121,6 +121,21 @@ def _jvp(
 _LEADING = step(_leading_pairs, _rule, _jvp)
 
 
+def leading_eigenpairs(
+    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession
+) -> TruncatedEigh[Any, Any]:
+    """`truncated_eigh`, with checked options."""
+    values, vectors = s.apply_many(linalg.eigh, a.stop_gradient(s))
+    sizes = values.abs(s)
+    order = sizes.argsort(0, s, descending=True)
+    rank = rule.rank(gather_along(sizes, order, 0, s), s)
+    kept, rest = span(order, 0, 0, rank, s), span(order, 0, rank, a.shape[0], s)
+    values, vectors, discarded = s.apply_many(_LEADING, a, values, vectors, kept, rest)
+    if fix_gauge:
+        vectors = fixed_columns(vectors, s)
+    return TruncatedEigh(values, vectors, discarded)
+
+
 @overload
 def truncated_eigh(
     a: TypedTensor[complex64],
@@ -129,6 +144,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[complex64, float32]: ...
@@ -140,6 +156,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[complex128, float64]: ...
@@ -151,6 +168,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[F, F]: ...
@@ -162,6 +180,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[E, Any]: ...
@@ -174,6 +193,7 @@ def truncated_eigh(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedEigh[Any, Any]:
@@ -182,14 +202,6 @@ def truncated_eigh(
     The options are `truncated_svd`'s, applied to the magnitudes.
     """
     op, s = "truncated_eigh", session
-    n, _, _ = checked_shape(op, a, s, square=True)
-    rule = truncation(op, max_rank, atol, rtol, keep_degenerate)
-    values, vectors = s.apply_many(linalg.eigh, a.stop_gradient(s))
-    sizes = values.abs(s)
-    order = sizes.argsort(0, s, descending=True)
-    rank = rule.rank(gather_along(sizes, order, 0, s), s)
-    kept, rest = span(order, 0, 0, rank, s), span(order, 0, rank, n, s)
-    values, vectors, discarded = s.apply_many(_LEADING, a, values, vectors, kept, rest)
-    if as_flag(op, "fix_gauge", fix_gauge):
-        vectors = fixed_columns(vectors, s)
-    return TruncatedEigh(values, vectors, discarded)
+    checked_shape(op, a, s, square=True)
+    rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
+    return leading_eigenpairs(a, rule, as_flag(op, "fix_gauge", fix_gauge), s)

@@ -24,7 +24,7 @@ from ..ad._rules.linalg.singular import within_span
 from ._calling import checked_shape, step
 from ._gauge import column_phases, passed_on
 from ._subspaces import Triplets, constant_svd, motion
-from ._truncation import truncation, weight_tangent
+from ._truncation import Truncation, truncation, weight_tangent
 
 
 class TruncatedSvd(NamedTuple, Generic[E, F]):
@@ -72,6 +72,17 @@ def _jvp(
 _LEADING = step(_leading_triplets, _rule, _jvp)
 
 
+def leading_triplets(
+    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession
+) -> TruncatedSvd[Any, Any]:
+    """`truncated_svd`, with checked options."""
+    whole = constant_svd(a, s)
+    u, values, vh, discarded = s.apply_many(_LEADING, a, *whole, rank=rule.rank(whole.values, s))
+    if fix_gauge:
+        u, vh = passed_on(u, vh, column_phases(u, s), s)
+    return TruncatedSvd(u, values, vh, discarded)
+
+
 @overload
 def truncated_svd(
     a: TypedTensor[complex64],
@@ -80,6 +91,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[complex64, float32]: ...
@@ -91,6 +103,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[complex128, float64]: ...
@@ -102,6 +115,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[F, F]: ...
@@ -113,6 +127,7 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[E, Any]: ...
@@ -125,22 +140,19 @@ def truncated_svd(
     max_rank: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    max_discarded: float | None = None,
     keep_degenerate: bool = False,
     fix_gauge: bool = False,
 ) -> TruncatedSvd[Any, Any]:
     """The largest singular values, their vectors, and the weight of the others.
 
     It keeps at most `max_rank` values, and only those above `atol` and above `rtol` times the
-    largest; the cutoffs leave at least one. With `keep_degenerate`, a cut through equal values
-    moves up to discard them all, unless they are the largest. `fix_gauge` is `svd`'s.
+    largest. It also drops as many as make up `max_discarded`, a share of the squared norm. The
+    cutoffs leave at least one. With `keep_degenerate`, a cut through equal values moves up to
+    discard them all, unless they are the largest or `max_discarded` alone made the cut: then it
+    moves down. `fix_gauge` is `svd`'s.
     """
     op = "truncated_svd"
     checked_shape(op, a, session)
-    rule = truncation(op, max_rank, atol, rtol, keep_degenerate)
-    whole = constant_svd(a, session)
-    u, values, vh, discarded = session.apply_many(
-        _LEADING, a, *whole, rank=rule.rank(whole.values, session)
-    )
-    if as_flag(op, "fix_gauge", fix_gauge):
-        u, vh = passed_on(u, vh, column_phases(u, session), session)
-    return TruncatedSvd(u, values, vh, discarded)
+    rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
+    return leading_triplets(a, rule, as_flag(op, "fix_gauge", fix_gauge), session)

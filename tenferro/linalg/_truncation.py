@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenferro_typed.errors import (
     InvalidArgumentError,
@@ -32,33 +33,65 @@ class Truncation(NamedTuple):
     max_rank: int | None
     atol: float | None
     rtol: float | None
+    max_discarded: float | None
     keep_degenerate: bool
 
+    @property
+    def reads_values(self) -> bool:
+        """Whether the rank depends on more than the number of values."""
+        return self[1:] != (None, None, None, False)
+
+    def limited(self, count: int) -> int:
+        """How many of `count` values `max_rank` allows."""
+        return count if self.max_rank is None else min(self.max_rank, count)
+
     def rank(self, sizes: Tensor, s: BackendSession) -> int:
-        """How many of the descending magnitudes to keep. A batch keeps what its neediest does."""
-        count = sizes.shape[0]
-        rank = count if self.max_rank is None else min(self.max_rank, count)
-        if sizes.size == 0 or self[1:] == (None, None, False):
-            return rank
-        try:
-            on_host = s.download(sizes)
-        except SessionError as error:
-            raise SessionError(
-                "truncation: with atol, rtol or keep_degenerate the shape of the result depends on "
-                "values, which vmap and compile do not have; truncate by max_rank alone"
-            ) from error
-        values = on_host.to_numpy().astype(np.float64).reshape(count, -1)
+        """`rank_on_host` of a tensor, which is downloaded only if its values matter."""
+        if sizes.size == 0 or not self.reads_values:
+            return self.limited(sizes.shape[0])
+        return self.rank_on_host(host_values(sizes, s), epsilon(sizes.dtype))
+
+    def rank_on_host(self, sizes: NDArray[np.floating[Any]], eps: float) -> int:
+        """How many to keep of descending magnitudes `[count, *batch]`, of precision `eps`.
+
+        A batch keeps what its neediest does.
+        """
+        count = len(sizes)
+        if (rank := self.limited(count)) == 0:
+            return 0
+        values = sizes.astype(np.float64, copy=False).reshape(count, -1)
         if self.atol is not None or self.rtol is not None:
             cutoff = np.maximum(self.atol or 0, (self.rtol or 0) * values[0])
-            rank = min(rank, max(1, int((values > cutoff).sum(0).max())))
-        if not self.keep_degenerate or rank in (0, count):
-            return rank
+            rank = min(rank, _most_above(values, cutoff))
+        enough = count
+        if self.max_discarded is not None:
+            squares = np.square(values / np.where(values[0] > 0, values[0], 1))
+            tails = squares[::-1].cumsum(0)
+            enough = _most_above(tails, self.max_discarded * tails[-1])
+        if not self.keep_degenerate:
+            return min(rank, enough)
         # Rounding splits a multiplet by an amount set by the largest value; a truncation further
         # up a program splits it in proportion to its own.
-        eps = epsilon(sizes.dtype)
         apart = values[:-1] - values[1:] > eps**0.5 * values[:-1] + 8 * eps * values[0]
-        cuts = np.flatnonzero(apart[:rank].all(1))
-        return int(cuts[-1]) + 1 if cuts.size else rank
+        ends = np.append(np.flatnonzero(apart.all(1)) + 1, count)
+        allowed = ends[ends <= min(rank, ends[ends >= enough][0])]
+        return int(allowed[-1]) if allowed.size else rank
+
+
+def _most_above(values: NDArray[np.float64], cutoff: NDArray[np.float64]) -> int:
+    """The most entries that a column of monotonic values has above its cutoff, and at least 1."""
+    return max(1, int(np.count_nonzero((values > cutoff).any(1))))
+
+
+def host_values(sizes: Tensor, s: BackendSession) -> NDArray[np.floating[Any]]:
+    """The magnitudes that a truncation chooses from."""
+    try:
+        return s.download(sizes).to_numpy()
+    except SessionError as error:
+        raise SessionError(
+            "truncation: with atol, rtol, max_discarded or keep_degenerate the shape of the result "
+            "depends on values, which vmap and compile do not have; truncate by max_rank alone"
+        ) from error
 
 
 def cutoff_option(op: str, what: str, value: float | None) -> float | None:
@@ -69,13 +102,22 @@ def cutoff_option(op: str, what: str, value: float | None) -> float | None:
 
 
 def truncation(
-    op: str, max_rank: int | None, atol: float | None, rtol: float | None, keep_degenerate: bool
+    op: str,
+    max_rank: int | None,
+    atol: float | None,
+    rtol: float | None,
+    max_discarded: float | None,
+    keep_degenerate: bool,
 ) -> Truncation:
     """Check the options of a truncation."""
     if max_rank is not None and (max_rank := as_int(op, "max_rank", max_rank)) < 0:
         raise InvalidArgumentError(f"{op}: max_rank must not be negative, got {max_rank}")
     cutoffs = cutoff_option(op, "atol", atol), cutoff_option(op, "rtol", rtol)
-    return Truncation(max_rank, *cutoffs, as_flag(op, "keep_degenerate", keep_degenerate))
+    if (share := cutoff_option(op, "max_discarded", max_discarded)) is not None and share > 1:
+        raise InvalidArgumentError(
+            f"{op}: max_discarded is a share of the squared norm, from 0 to 1; got {share}"
+        )
+    return Truncation(max_rank, *cutoffs, share, as_flag(op, "keep_degenerate", keep_degenerate))
 
 
 def weight_tangent(

@@ -4,7 +4,7 @@
 # ruff: noqa: F821
 
 import tenferro as tn
-from tenferro import BackendSession, TypedTensor, fft, linalg
+from tenferro import BackendSession, TypedTensor, factorize, fft, linalg
 
 s: BackendSession
 x: TypedTensor[tn.float32]
@@ -21,5 +21,9 @@ def mistakes() -> None:
     linalg.svd(z, s).u.mul(linalg.svd(z, s).s, s)
     linalg.truncated_svd(x, s, max_rank=0.5)
     linalg.matrix_norm(x, s, ord="frobenius")
+    factorize.qr("ab->ac,cb", i, s)
+    factorize.svd("ab->ac,cb", x)
+    factorize.svd("ab->ac,cb", x, s, absorb="up")
+    factorize.svd("ab->ac,cb", x, s, rank=2)
     fft.fft(i, s)
     fft.fft(x, s, norm="unitary")

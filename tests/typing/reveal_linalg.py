@@ -6,7 +6,7 @@
 from typing import TypeVar, assert_type
 
 import tenferro as tn
-from tenferro import BackendSession, TypedTensor, fft, linalg
+from tenferro import BackendSession, TypedTensor, factorize, fft, linalg
 
 F = TypeVar("F", bound=tn.Floating)
 E = TypeVar("E", bound=tn.Inexact)
@@ -16,6 +16,15 @@ x: TypedTensor[tn.float32]
 d: TypedTensor[tn.float64]
 c: TypedTensor[tn.complex64]
 z: TypedTensor[tn.complex128]
+
+
+def by_legs() -> None:
+    assert_type(factorize.svd("ab->ac,cb", z, s, absorb="left").s, TypedTensor[tn.float64])
+    assert_type(factorize.svd("ab->ac,cb", x, s, max_discarded=0.1).u, TypedTensor[tn.float32])
+    assert_type(factorize.eigh("ab->ac,cb", c, s, max_rank=2).values, TypedTensor[tn.float32])
+    assert_type(factorize.qr("ab->ac,cb", c, s).r, TypedTensor[tn.complex64])
+    assert_type(factorize.polar("ab->ac,cb", d, s).u, TypedTensor[tn.float64])
+    assert_type(factorize.expm("ab->a,b", z, s), TypedTensor[tn.complex128])
 
 
 def decompositions() -> None:

@@ -1,0 +1,177 @@
+"""The public functions, which check their arguments and hand the work on."""
+
+# Overloads on dtypes overlap only where a dtype is `Any`.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from typing import Any, TypedDict, Unpack, overload
+
+from tenferro_typed.dtypes import complex64, complex128, float32, float64
+from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.ops.dispatch import named, tensor_argument
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import as_flag
+from tenferro_typed.tensor import Tensor, TypedTensor
+
+from .._signatures import E, F
+from .._tracing.layers import takes_layers
+from ..linalg import Polar, Qr, TruncatedEigh, TruncatedSvd
+from ..linalg._truncation import truncation
+from . import _dense
+from ._dense import Absorb
+from ._notation import Equation, split_of
+
+
+class EighOptions(TypedDict, total=False):
+    """The keywords of `eigh`, which each of its overloads would repeat."""
+
+    max_rank: int | None
+    atol: float | None
+    rtol: float | None
+    max_discarded: float | None
+    keep_degenerate: bool
+    fix_gauge: bool
+
+
+class SvdOptions(EighOptions, total=False):
+    """The keywords of `svd`."""
+
+    absorb: Absorb
+
+
+@overload
+def svd(
+    equation: Equation,
+    a: TypedTensor[complex64],
+    session: BackendSession,
+    **options: Unpack[SvdOptions],
+) -> TruncatedSvd[complex64, float32]: ...
+@overload
+def svd(
+    equation: Equation,
+    a: TypedTensor[complex128],
+    session: BackendSession,
+    **options: Unpack[SvdOptions],
+) -> TruncatedSvd[complex128, float64]: ...
+@overload
+def svd(
+    equation: Equation, a: TypedTensor[F], session: BackendSession, **options: Unpack[SvdOptions]
+) -> TruncatedSvd[F, F]: ...
+@overload
+def svd(
+    equation: Equation, a: TypedTensor[E], session: BackendSession, **options: Unpack[SvdOptions]
+) -> TruncatedSvd[E, Any]: ...
+@takes_layers
+@named
+def svd(
+    equation: Equation,
+    a: Tensor,
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    max_discarded: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+    absorb: Absorb = None,
+) -> TruncatedSvd[Any, Any]:
+    """a ≈ u s vh, as in `svd("aijb->aic,cjb", a, session)`, and the weight that was discarded.
+
+    The options are `linalg.truncated_svd`'s. `absorb` multiplies the values into the `"left"` or
+    the `"right"` factor, or their square roots into `"both"`; they are returned all the same.
+    """
+    op = "svd"
+    split = split_of(op, equation, tensor_argument(op, a).shape)
+    rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
+    if absorb not in (None, "left", "right", "both"):
+        raise InvalidArgumentError(
+            f"{op}: absorb must be 'left', 'right', 'both' or None, got {absorb!r}"
+        )
+    return _dense.svd(split, a, rule, absorb, as_flag(op, "fix_gauge", fix_gauge), session)
+
+
+@overload
+def eigh(
+    equation: Equation,
+    a: TypedTensor[complex64],
+    session: BackendSession,
+    **options: Unpack[EighOptions],
+) -> TruncatedEigh[complex64, float32]: ...
+@overload
+def eigh(
+    equation: Equation,
+    a: TypedTensor[complex128],
+    session: BackendSession,
+    **options: Unpack[EighOptions],
+) -> TruncatedEigh[complex128, float64]: ...
+@overload
+def eigh(
+    equation: Equation, a: TypedTensor[F], session: BackendSession, **options: Unpack[EighOptions]
+) -> TruncatedEigh[F, F]: ...
+@overload
+def eigh(
+    equation: Equation, a: TypedTensor[E], session: BackendSession, **options: Unpack[EighOptions]
+) -> TruncatedEigh[E, Any]: ...
+@takes_layers
+@named
+def eigh(
+    equation: Equation,
+    a: Tensor,
+    session: BackendSession,
+    *,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    max_discarded: float | None = None,
+    keep_degenerate: bool = False,
+    fix_gauge: bool = False,
+) -> TruncatedEigh[Any, Any]:
+    """The eigenpairs of a Hermitian operator, as in `eigh("abAB->abc,cAB", a, session)`.
+
+    The legs of the two factors pair off in the order written. `vectors` is the first factor, and
+    the second is its conjugate. Values descend in magnitude, as in `linalg.truncated_eigh`, whose
+    options these are.
+    """
+    op = "eigh"
+    split = split_of(op, equation, tensor_argument(op, a).shape)
+    rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
+    return _dense.eigh(split, a, rule, as_flag(op, "fix_gauge", fix_gauge), session)
+
+
+@takes_layers
+@named
+def qr(
+    equation: Equation, a: TypedTensor[E], session: BackendSession, *, fix_gauge: bool = False
+) -> Qr[E]:
+    """a = q r, as in `qr("aib->aic,cb", a, session)`, where the first factor is the isometry.
+
+    So `"aib->cib,ac"` is an LQ decomposition. `fix_gauge` is `linalg.qr`'s.
+    """
+    op = "qr"
+    split = split_of(op, equation, tensor_argument(op, a).shape)
+    return _dense.qr(split, a, as_flag(op, "fix_gauge", fix_gauge), session)
+
+
+@takes_layers
+@named
+def polar(equation: Equation, a: TypedTensor[E], session: BackendSession) -> Polar[E]:
+    """a = u p, as in `polar("aib->aic,cb", a, session)`, where u is the isometry nearest to a.
+
+    The bond is the second factor's other legs, fused, and p is positive semidefinite.
+    """
+    op = "polar"
+    return _dense.polar(split_of(op, equation, tensor_argument(op, a).shape), a, session)
+
+
+@takes_layers
+@named
+def expm(equation: Equation, a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
+    """The exponential of an operator, as in `expm("abAB->ab,AB", a, session)`, with a's legs.
+
+    The equation is `eigh`'s, and the bond may be left out.
+    """
+    op = "expm"
+    split = split_of(op, equation, tensor_argument(op, a).shape, needs_bond=False)
+    return _dense.expm(split, a, session)
