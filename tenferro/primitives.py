@@ -18,6 +18,13 @@ from tenferro_typed.primitives.activations import (
     silu,
     softplus,
 )
+from tenferro_typed.primitives.blocks import (
+    block_copy,
+    block_eigh,
+    block_qr,
+    block_svd,
+    grouped_matmul,
+)
 from tenferro_typed.primitives.control import cond, scan, while_loop
 from tenferro_typed.primitives.elementwise import (
     abs,
@@ -170,6 +177,10 @@ __all__ = [
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
+    "block_copy",
+    "block_eigh",
+    "block_qr",
+    "block_svd",
     "broadcast_in_dim",
     "cast",
     "ceil",
@@ -207,6 +218,7 @@ __all__ = [
     "ge",
     "gelu",
     "gelu_tanh",
+    "grouped_matmul",
     "gt",
     "hard_swish",
     "imag",
