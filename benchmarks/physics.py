@@ -14,6 +14,7 @@ from .timing import OURS, Contender, medians, timed
 
 sys.path.append(str(Path(__file__).parent.parent / "examples"))
 import ctmrg
+import dmrg
 import heisenberg_dmrg as chain
 import ising
 from physics import tensor
@@ -49,7 +50,7 @@ def hamiltonian(xp, left, w, right, x):
 
 def lanczos(xp, operator, start):
     """As `linalg.lanczos`: two passes of reorthogonalisation, and the same rule for stopping."""
-    steps, size = chain.LANCZOS_STEPS, np.prod(start.shape)
+    steps, size = dmrg.LANCZOS_STEPS, np.prod(start.shape)
     basis, projection = xp.empty((steps, size), dtype=start.dtype), np.zeros((steps, steps))
     w, length = start.reshape(-1), float(xp.linalg.norm(start))
     for count in range(1, min(steps, size) + 1):
@@ -82,7 +83,7 @@ def plain_dmrg(xp, sites, spin, limits):
             energy, pair = lanczos(xp, partial(hamiltonian, xp, lefts[-1], w, rights[-1]), pair)
             a, d, _, b = pair.shape
             u, values, vh = xp.linalg.svd(pair.reshape(a * d, d * b), full_matrices=False)
-            kept = min(limit, int((values > chain.CUTOFF).sum()))
+            kept = min(limit, int((values > dmrg.CUTOFF).sum()))
             state[j] = u[:, :kept].reshape(a, d, kept)
             state[j + 1] = (values[:kept, None] * vh[:kept]).reshape(kept, d, b)
         state = [permuted(site, 2, 1, 0) for site in reversed(state)]
@@ -137,7 +138,7 @@ def plain_slope(beta, bond):
 def dmrg_calls(sites, spin, bond, sweeps, s):
     problem = sites, spin, chain.bonds(bond, sweeps)
     return {
-        OURS: lambda: list(chain.dmrg(*problem, s))[-1].energy,
+        OURS: lambda: list(chain.sweeps(*problem, s))[-1].energy,
         "NumPy": partial(plain_dmrg, np, *problem),
         "PyTorch": torch.inference_mode()(partial(plain_dmrg, torch, *problem)),
     }

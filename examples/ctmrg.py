@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tenferro as tn
 from physics import Floats, normalised
-from tenferro import BackendSession, linalg
+from tenferro import BackendSession, factorize
 
 TOLERANCE, MAX_STEPS = 1e-10, 500
 
@@ -32,9 +32,7 @@ def grown(old: Environment, site: Floats, bond: int, s: BackendSession) -> Envir
     """Add a row and a column to each quadrant, and keep its `bond` largest eigenvalues."""
     corner, edge = old
     quadrant = tn.einsum("a,aub,alc,uldr->brcd", [corner, edge, edge, site], s)
-    side = quadrant.shape[0] * quadrant.shape[1]
-    corner, vectors, _ = linalg.truncated_eigh(quadrant.reshape((side, side), s), s, max_rank=bond)
-    basis = vectors.reshape((*quadrant.shape[:2], -1), s)
+    corner, basis, _ = factorize.eigh("brcd->brj,jcd", quadrant, s, max_rank=bond)
     edge = tn.einsum("ali,aub,uldr,brj->idj", [basis, edge, site, basis], s)
     return Environment(normalised(corner, s), normalised(edge, s))
 

@@ -3,15 +3,14 @@
 import time
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-import tenferro as tn
+import dmrg
 from devices import parser_with_device
-from physics import Floats, at_least, report, tensor
-from tenferro import BackendSession, linalg
+from physics import at_least, report, tensor
+from tenferro import BackendSession
 
 # By number of sites and spin.
 PUBLISHED = {
@@ -19,19 +18,6 @@ PUBLISHED = {
     (100, 0.5): (-44.127739893217, "pyblock3"),
     (100, 1.0): (-138.94008605883985, "ITensorMPS.jl"),
 }
-# Singular values below this are dropped.
-CUTOFF = 1e-6
-# Later sweeps refine each pair again, so a few Lanczos steps at a time are enough.
-LANCZOS_STEPS = 5
-
-
-class Sweep(NamedTuple):
-    """The state after one pass along the chain."""
-
-    energy: float
-    bond: int
-    discarded: float
-    """The most weight that any one truncation dropped."""
 
 
 def site_operator(spin: float) -> NDArray[np.float64]:
@@ -51,56 +37,16 @@ def neel_state(sites: int, spin: float) -> list[NDArray[np.float64]]:
     return [states[-(site % 2)].reshape(1, -1, 1) for site in range(sites)]
 
 
-def bonds(largest: int, sweeps: int) -> list[int]:
+def bonds(largest: int, count: int) -> list[int]:
     """The limit on the bonds in each sweep. It starts low, where sweeps are cheap."""
-    return [max(min(largest, 8), largest >> (later // 2)) for later in reversed(range(sweeps))]
+    return [max(min(largest, 8), largest >> (later // 2)) for later in reversed(range(count))]
 
 
-def absorbed(block: Floats, site: Floats, w: Floats, s: BackendSession) -> Floats:
-    """H on a block of sites, [ket, operator, bra], with one more site."""
-    return tn.einsum("awA,aib,wxIi,AIB->bxB", [block, site, w, site], s)
-
-
-def lowest_pair(
-    left: Floats, w: Floats, right: Floats, pair: Floats, s: BackendSession
-) -> tuple[float, Floats]:
-    """A lower energy and its tensor for two sites, with the blocks on either side held fixed."""
-
-    def hamiltonian(x: Floats, s: BackendSession) -> Floats:
-        return tn.einsum("awA,aijb,wxIi,xyJj,byB->AIJB", [left, x, w, w, right], s)
-
-    found = linalg.lanczos(hamiltonian, pair, s, max_steps=LANCZOS_STEPS, must_converge=False)
-    return s.item(found.value), found.vector
-
-
-def dmrg(sites: int, spin: float, limits: list[int], s: BackendSession) -> Iterator[Sweep]:
-    """Sweep once for each limit on the bonds. The chain is turned round after each sweep."""
-    state = [tensor(site, s) for site in neel_state(sites, spin)]
-    w = tensor(site_operator(spin), s)
-    mirrored = w.transpose((1, 0, 2, 3), s)
-    # The blocks on each side of the pair, from the chain's ends inward.
-    lefts, rights = ([tensor(np.eye(5)[end].reshape(1, 5, 1), s)] for end in (0, 4))
-    for site in state[:1:-1]:
-        rights.append(absorbed(rights[-1], site, mirrored, s))
-
-    for limit in limits:
-        worst = 0.0
-        for j in range(sites - 1):
-            if j > 0:
-                lefts.append(absorbed(lefts[-1], state[j - 1], w, s))
-                rights.pop()
-            pair = tn.einsum("aic,cjb->aijb", state[j : j + 2], s)
-            energy, pair = lowest_pair(lefts[-1], w, rights[-1], pair, s)
-            a, d, _, b = pair.shape
-            u, values, vh, discarded = linalg.truncated_svd(
-                pair.reshape((a * d, d * b), s), s, max_rank=limit, atol=CUTOFF
-            )
-            state[j] = u.reshape((a, d, -1), s)
-            state[j + 1] = tn.einsum("c,cjb->cjb", [values, vh.reshape((-1, d, b), s)], s)
-            worst = max(worst, s.item(discarded))
-        yield Sweep(energy, max(site.shape[0] for site in state), worst)
-        state = [site.transpose((2, 1, 0), s) for site in reversed(state)]
-        lefts, rights, w, mirrored = rights, lefts, mirrored, w
+def sweeps(sites: int, spin: float, limits: list[int], s: BackendSession) -> Iterator[dmrg.Sweep]:
+    """DMRG from the Néel state, with one sweep for each limit on the bonds."""
+    left, right = (tensor(np.eye(5)[end].reshape(1, 5, 1), s) for end in (0, 4))
+    h = dmrg.Hamiltonian(left, [tensor(site_operator(spin), s)] * sites, right)
+    return dmrg.sweeps(h, [tensor(site, s) for site in neel_state(sites, spin)], limits, s)
 
 
 def main() -> None:
@@ -117,9 +63,9 @@ def main() -> None:
     print(f"Heisenberg chain of {options.sites} sites of spin {Fraction(spin)}, by DMRG")
     print("sweep  bond  discarded           energy  seconds")
     with options.backend.session() as s:
-        sweeps = dmrg(options.sites, spin, bonds(options.bond, options.sweeps), s)
-        for number, (energy, bond, discarded) in enumerate(sweeps, 1):
-            seconds = time.perf_counter() - start
+        results = sweeps(options.sites, spin, bonds(options.bond, options.sweeps), s)
+        for number, (energy, discarded, state) in enumerate(results, 1):
+            bond, seconds = max(site.shape[0] for site in state), time.perf_counter() - start
             print(
                 f"{number:5} {bond:5} {discarded:10.1e} {energy:16.10f} {seconds:8.1f}", flush=True
             )

@@ -1,4 +1,4 @@
-"""What the three physics programs share: their tensors, numeric options and lines of results."""
+"""What the physics programs share: their tensors, numeric options and lines of results."""
 
 import argparse
 from collections.abc import Callable
