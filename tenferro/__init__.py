@@ -64,6 +64,7 @@ from tenferro_typed.ops.ordering import TopK
 from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
 from tenferro_typed.preparation import PreparationTime, preparation_time
 from tenferro_typed.primitive import Call, Primitive
+from tenferro_typed.primitives.blocks import CopyTable, MatrixBlocks, ProductTable, StridedBlocks
 from tenferro_typed.primitives.products import DotGeneralConfig
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
@@ -83,6 +84,7 @@ __all__ = [
     "CompareDir",
     "Compiled",
     "Complex",
+    "CopyTable",
     "CpuBackend",
     "CudaBackend",
     "CustomCall",
@@ -106,6 +108,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidPermutationLengthError",
     "Kernel",
+    "MatrixBlocks",
     "MemoryStats",
     "MissingTensorError",
     "NonfiniteReport",
@@ -115,6 +118,7 @@ __all__ = [
     "OutOfMemoryError",
     "PreparationTime",
     "Primitive",
+    "ProductTable",
     "Profile",
     "Program",
     "RankMismatchError",
@@ -124,6 +128,7 @@ __all__ = [
     "SessionError",
     "Shape",
     "ShapeMismatchError",
+    "StridedBlocks",
     "TenferroError",
     "Tensor",
     "TensorSpec",

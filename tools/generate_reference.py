@@ -36,6 +36,7 @@ SECTIONS = {
     "Profiling": "profile Profile OpTotals preparation_time PreparationTime",
     "Wrapping a session": "WrappingSession CustomCall",
     "Extending": "host_call Primitive Call Kernel register_batching Batch wrap_storage storage_of",
+    "Tables of blocks": "CopyTable StridedBlocks ProductTable MatrixBlocks",
 }
 FAMILIES = {"tensor": "Making", "tensor_base": "Facts", "host": "Reading"}
 

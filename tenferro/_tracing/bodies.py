@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
+from tenferro_typed.primitives.blocks import CopyTable, ProductTable
 from tenferro_typed.primitives.control import Body
 from tenferro_typed.program import Program, Routine, Var
 from tenferro_typed.spec import TensorSpec
@@ -56,7 +57,7 @@ def _is_plain(value: object) -> bool:
         return all(map(_is_plain, value))
     if isinstance(value, Body):
         return value.reusable
-    return value is None or isinstance(value, int | float | str | type)
+    return value is None or isinstance(value, int | float | str | type | CopyTable | ProductTable)
 
 
 def _contents(program: Program) -> Hashable:

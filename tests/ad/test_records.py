@@ -96,7 +96,7 @@ def test_every_primitive_has_a_rule():
         *("argmax", "argmin", "argsort", "argtopk", "iota", "true_positions", "wrap_indices"),
         *("bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "shift_left", "shift_right"),
         *("reduce_all", "reduce_any", "random_integers", "random_normal", "random_uniform", "sort"),
-        *("eigvals", "pivots"),
+        *("eigvals", "pivots", "block_eigh", "block_qr", "block_svd"),
     }
     listed = [getattr(tn.primitives, name) for name in tn.primitives.__all__]
     primitives = {primitive for primitive in listed if isinstance(primitive, tn.Primitive)}

@@ -55,7 +55,7 @@ def test_example_backend_passes_all_but_the_dtypes_that_it_leaves_out(op):
         or not (
             issubclass(outcome.case.dtype, LEFT_OUT)
             or op in ("cast", "bitcast", "complex", "polar")
-            or op.startswith(("linalg.", "fft."))
+            or op.startswith(("linalg.", "fft.", "block_svd", "block_qr", "block_eigh"))
         )
     ]
     assert not outcomes, report(outcomes, "tiny_backend:TinyBackend")

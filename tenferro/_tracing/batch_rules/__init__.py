@@ -4,9 +4,10 @@ Elementwise and rowwise primitives need no family: `generic` serves all of them.
 batched through their decompositions.
 """
 
-from . import control, fft, host, indexing, linalg, ordering, products, reductions, shape
+from . import blocks, control, fft, host, indexing, linalg, ordering, products, reductions, shape
 
 __all__ = [
+    "blocks",
     "control",
     "fft",
     "host",

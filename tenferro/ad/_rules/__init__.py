@@ -2,6 +2,7 @@
 
 from . import (
     activations,
+    blocks,
     by_real,
     control,
     elementwise,
@@ -18,6 +19,7 @@ from . import (
 
 __all__ = [
     "activations",
+    "blocks",
     "by_real",
     "control",
     "elementwise",

@@ -3,6 +3,7 @@
 from . import (
     activations,
     arithmetic,
+    blocks,
     complex_parts,
     contraction,
     control,
@@ -28,6 +29,6 @@ from . import (
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
     *(reductions, ordering, normalization, products, shape, movement, diagonals),
-    *(windows, indexing, masking, control, linalg, fft, contraction),
+    *(windows, indexing, masking, control, linalg, fft, contraction, blocks),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

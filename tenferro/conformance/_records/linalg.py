@@ -36,8 +36,12 @@ def _h(x: Array) -> Array:
 
 
 def _matrices(d: Draw, m: int, n: int, kind: str = "general") -> Array:
+    return conditioned(d, m, n, _extents(d)[2], kind)
+
+
+def conditioned(d: Draw, m: int, n: int, batch: Shape, kind: str) -> Array:
     """Matrices with singular values from 1/2 to 2, or else with such eigenvalues."""
-    batch, k = _extents(d)[2], min(m, n)
+    k = min(m, n)
     wide = np.complex128 if d.holds(Complex) else np.float64
     u, v = (np.linalg.qr(d.tensor((math.prod(batch), rows, k)).astype(wide))[0] for rows in (m, n))
     values = np.geomspace(0.5, 2, k) * (-1) ** (np.arange(k) * (kind == "indefinite"))

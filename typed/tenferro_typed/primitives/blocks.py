@@ -13,6 +13,7 @@ each factor likewise.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -22,7 +23,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dtypes import DType, Inexact, int64, real_dtype, require_kind
+from ..dtypes import DType, Inexact, compute_dtype, int64, real_dtype, require_kind
 from ..errors import ShapeMismatchError
 from ..primitive import Primitive
 from ..spec import TensorSpec, check_same_dtype
@@ -91,6 +92,16 @@ class ProductTable:
     right: MatrixBlocks
     result: MatrixBlocks
 
+    @functools.cached_property
+    def _transposes(self) -> tuple[ProductTable, ProductTable]:
+        """The tables of A = C Bᵀ and of B = Aᵀ C. They are kept, and so are their kernels."""
+        a, b, c = self.left, self.right, self.result
+        a_turned, b_turned = (x._replace(is_transposed=not x.is_transposed) for x in (a, b))
+        return (
+            ProductTable(self.m, self.k, self.n, c, b_turned, a),
+            ProductTable(self.k, self.n, self.m, a_turned, c, b),
+        )
+
     def __repr__(self) -> str:
         return f"<{len(self.m)} products>"
 
@@ -146,6 +157,8 @@ def element_indices(table: CopyTable) -> tuple[Integers, Integers, Integers]:
 
 
 def _copy(s: BackendSession, x: Tensor, *, table: CopyTable) -> Tensor:
+    if (wide := compute_dtype(x.dtype)) is not x.dtype:
+        return s.apply(block_copy, x.cast(wide, s), table=table).cast(x.dtype, s)
     entry, source, target = element_indices(table)
     if not entry.size:
         return _zeros(table.target.size, x.dtype, s)
