@@ -3,15 +3,20 @@
 Our matrices are the transposes of the peers'. The inputs are symmetric, so all factor the same one.
 """
 
+from functools import partial
+
 import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
 import scipy.linalg
 import torch
 
+import tenferro as tn
 from tenferro import fft, linalg
 
+from .report import Result, print_table
 from .rows import Row, normals, run_rows
+from .timing import OURS, Contender, medians, timed
 
 SHAPES = {
     "16x16": (16, 16),
@@ -85,5 +90,33 @@ ROWS = [
 ]
 
 
+SIDE, RANK = 1024, 16
+SPECTRA = {
+    "0.8^k": 0.8 ** np.arange(SIDE),
+    "0.95^k": 0.95 ** np.arange(SIDE),
+    "1/k": 1 / np.arange(1, SIDE + 1),
+    "falling evenly": np.linspace(1, 0, SIDE),
+}
+WHOLE = "whole SVD"
+
+
+def _truncations(options):
+    for name, spectrum in SPECTRA.items():
+        title = f"rank {RANK} of {SIDE}x{SIDE}, values {name}"
+        if options.only not in title:
+            continue
+        u, v = np.linalg.qr(np.random.default_rng(0).normal(size=(2, SIDE, SIDE))).Q
+        with options.backend.session() as s:
+            a = s.upload(tn.TypedTensor.from_numpy(np.asfortranarray(u * spectrum @ v)))
+            calls = {OURS: partial(linalg.truncated_svd, max_rank=RANK), WHOLE: linalg.svd}
+            contenders = {
+                key: Contender(partial(f, a, s), s.synchronize) for key, f in calls.items()
+            }
+            first_call, found = timed(contenders[OURS])
+            np.testing.assert_allclose(s.download(found.s).to_numpy(), spectrum[:RANK], rtol=1e-10)
+            yield Result(title, medians(contenders, options.effort, [WHOLE]), first_call)
+
+
 def run(options):
     run_rows("Linear algebra and FFT", ROWS, options)
+    print_table("Truncated SVD", _truncations(options), [WHOLE], [WHOLE])

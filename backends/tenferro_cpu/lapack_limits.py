@@ -18,6 +18,8 @@ MAX_INTEGER = 2**31 - 1
 UNBLOCKED = 25
 """Up to this order LAPACK chooses its plain algorithms, and the choosing is much of the time."""
 
+WITH_SINGULAR_VECTORS = (linalg.svd, linalg.partial_svd)
+
 # No routine's block of columns is wider.
 _BLOCK = 64
 # BLAS starts no threads of its own for arrays with fewer elements than this.
@@ -59,7 +61,7 @@ def fits_lapack(call: Call) -> bool:
     size = max(longer, call.operands[-1].shape[1])
     if call.primitive is linalg.eigh:
         size = 2 * n * n + _BLOCK * n
-    elif call.primitive in (linalg.svd, linalg.svdvals):
+    elif call.primitive in (*WITH_SINGULAR_VECTORS, linalg.svdvals):
         # gesdd opens with a QR factorisation if one side is about twice the other.
         is_complex = issubclass(dtype, Complex)
         is_long = longer >= (17 * k // 9 if is_complex else 11 * k // 6)
@@ -67,5 +69,5 @@ def fits_lapack(call: Call) -> bool:
         squares = 5 * k * k if is_complex else (3 + is_long) * k * k
         if is_complex and not is_long:
             squares = max(squares, 2 * k * (longer + k))
-        size = max(size, blocks + squares * (call.primitive is linalg.svd))
+        size = max(size, blocks + squares * (call.primitive in WITH_SINGULAR_VECTORS))
     return size <= MAX_INTEGER

@@ -25,9 +25,10 @@ from tenferro_typed.primitives import linalg
 from tenferro_typed.values import Array
 
 from .lapack import on_threads
-from .lapack_limits import UNBLOCKED, blas_threads, fits_lapack, qr_workspace
+from .lapack_limits import UNBLOCKED, WITH_SINGULAR_VECTORS, blas_threads, fits_lapack, qr_workspace
 from .memory_check import BLAS_BYTES, check_memory
 from .scipy_expm import expm
+from .scipy_partial_svd import partial_svd
 
 
 def _lapack(name: str, a: Array, *arguments: object, **options: object) -> Any:
@@ -45,6 +46,13 @@ def _svd(a: Any, full: bool = False, vectors: Any = True) -> Any:
     except np.linalg.LinAlgError:
         # QR iteration is slower than divide and conquer, and fails far less.
         return scipy.linalg.svd(a, full, vectors, check_finite=False, lapack_driver="gesvd")
+
+
+def _partial_svd(a: Array, count: int) -> Any:
+    if (found := partial_svd(a, count)) is not None:
+        return found
+    u, values, vh = _svd(a)
+    return u[:, :count].copy("F"), values[:count], vh[:count], scipy.linalg.norm(values[count:])
 
 
 def _qr(a: Array, full: bool) -> tuple[Array, Array]:
@@ -95,6 +103,7 @@ def _triangular_solve(a: Array, b: Array, lower: bool, adjoint: bool, unit_diago
 _FUNCTIONS: dict[Primitive, tuple[Callable[..., Any], str]] = {
     linalg.svd: (_svd, NOT_CONVERGED),
     linalg.svdvals: (functools.partial(_svd, vectors=False), NOT_CONVERGED),
+    linalg.partial_svd: (_partial_svd, NOT_CONVERGED),
     linalg.qr: (_qr, NOT_CONVERGED),
     linalg.lu: (_lu, NOT_CONVERGED),
     linalg.pivots: (_pivots, NOT_CONVERGED),
@@ -117,7 +126,11 @@ def linalg_kernel(call: Call, threads: int) -> Kernel | None:
     options = dict(call.params)
     if not fits_lapack(call):
         if call.primitive is not linalg.eigh:
-            fix = "; `eigh` of aᴴa takes a larger one" if call.primitive is linalg.svd else ""
+            fix = (
+                "; `eigh` of aᴴa takes a larger one"
+                if call.primitive in WITH_SINGULAR_VECTORS
+                else ""
+            )
             raise UnsupportedError(
                 f"{call.primitive}: a {call.operands[0]} matrix is too large for LAPACK's "
                 f"32-bit integers{fix}"

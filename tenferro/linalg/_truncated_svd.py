@@ -1,4 +1,8 @@
-"""The leading singular triplets, with derivatives that account for the discarded ones."""
+"""The leading singular triplets, with derivatives that account for the discarded ones.
+
+For a few triplets of a large matrix, only those are asked of the backend. The others are then
+computed if a derivative needs them.
+"""
 
 # Overloads on dtypes overlap only where a dtype is `Any`.
 # mypy: disable-error-code="overload-overlap"
@@ -10,14 +14,14 @@ from typing import Any, Generic, NamedTuple, overload
 
 from tenferro_typed.dtypes import complex64, complex128, float32, float64
 from tenferro_typed.ops.dispatch import named
-from tenferro_typed.primitives.matrices import (
-    diagonal_matrix,
-    span,
-)
+from tenferro_typed.primitives import linalg
+from tenferro_typed.primitives.composing import nonzero
+from tenferro_typed.primitives.matrices import diagonal_matrix, scaled, span, times
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag, replaced
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._gaps import largest
 from .._signatures import E, F
 from .._tracing.layers import takes_layers
 from ..ad._rules.linalg.singular import within_span
@@ -37,20 +41,38 @@ class TruncatedSvd(NamedTuple, Generic[E, F]):
     """The sum of the squares of the discarded values, which is the squared Frobenius error."""
 
 
+# From this ratio of the shorter side to the count, and this side, iterating is worth a try.
+_PARTIAL_RATIO, _PARTIAL_SIDE = 24, 384
+
+
 def _leading_triplets(
-    s: BackendSession, a: Tensor, *whole: Tensor, rank: int
+    s: BackendSession, a: Tensor, *known: Tensor, rank: int
 ) -> tuple[Tensor, ...]:
-    kept = Triplets(*whole).between(0, rank, s)
-    discarded = span(whole[1], 0, rank, whole[1].shape[0], s).reduce_sum_squares(0, s)
+    """`known` holds the results of `svd`, or those of `partial_svd`."""
+    kept = Triplets(*known[:3]).between(0, rank, s)
+    discarded = span(known[1], 0, rank, known[1].shape[0], s).reduce_sum_squares(0, s)
+    for beyond in known[3:]:
+        discarded = discarded.add(beyond.square(s), s)
     return *(x.contiguous(s) for x in kept), discarded
 
 
-def _rule(a: TensorSpec, *whole: TensorSpec, rank: int) -> tuple[TensorSpec, ...]:
+def _rule(a: TensorSpec, *known: TensorSpec, rank: int) -> tuple[TensorSpec, ...]:
     kept = [
         TensorSpec(replaced(x.shape, axis, rank), x.dtype)
-        for x, axis in zip(whole, (1, 0, 0), strict=True)
+        for x, axis in zip(known[:3], (1, 0, 0), strict=True)
     ]
-    return *kept, TensorSpec(a.shape[2:], whole[1].dtype)
+    return *kept, TensorSpec(a.shape[2:], known[1].dtype)
+
+
+def _others(a: Tensor, known: Triplets, rank: int, s: BackendSession) -> Triplets:
+    """The triplets after the first `rank`."""
+    count = min(a.shape[:2])
+    if known.values.shape[0] < count:
+        # Raising the kept values parts them from any equal ones, whose vectors could mix in.
+        u, _, vh = known.between(0, rank, s)
+        raised = times(scaled(u, nonzero(largest(known.values, s), s), s), vh, s)
+        known = constant_svd(a.add(raised, s), s)
+    return known.between(rank, count, s)
 
 
 def _jvp(
@@ -62,8 +84,8 @@ def _jvp(
     rank: int,
 ) -> tuple[Tensor, ...]:
     """The subspaces move, and within them the vectors turn so that S stays diagonal."""
-    (a, *whole), (u, values, vh, _), da = operands, results, tangents[0]
-    rest = Triplets(*whole).between(rank, whole[1].shape[0], s)
+    (a, *known), (u, values, vh, _), da = operands, results, tangents[0]
+    rest = _others(a, Triplets(*known[:3]), rank, s)
     x, projected, yh = motion(a, da, u, diagonal_matrix(values, a.dtype, s), vh, rest, s)
     du, ds, dvh = within_span(u, values, vh, projected, s)
     return du.add(x, s), ds, dvh.add(yh, s), weight_tangent(a, da, values, ds, s)
@@ -76,8 +98,16 @@ def leading_triplets(
     a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession
 ) -> TruncatedSvd[Any, Any]:
     """`truncated_svd`, with checked options."""
-    whole = constant_svd(a, s)
-    u, values, vh, discarded = s.apply_many(_LEADING, a, *whole, rank=rule.rank(whole.values, s))
+    side = min(a.shape[:2])
+    # A cut through equal values shows only in the one after it.
+    count = rule.limited(side) + rule.keep_degenerate
+    known: Sequence[Tensor]
+    if side >= _PARTIAL_SIDE and 0 < count * _PARTIAL_RATIO <= side:
+        known = s.apply_many(linalg.partial_svd, a.stop_gradient(s), count=count)
+    else:
+        known = constant_svd(a, s)
+    rank = rule.rank(known[1], s, *known[3:])
+    u, values, vh, discarded = s.apply_many(_LEADING, a, *known, rank=rank)
     if fix_gauge:
         u, vh = passed_on(u, vh, column_phases(u, s), s)
     return TruncatedSvd(u, values, vh, discarded)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tenferro_typed.errors import (
     InvalidArgumentError,
@@ -45,16 +45,20 @@ class Truncation(NamedTuple):
         """How many of `count` values `max_rank` allows."""
         return count if self.max_rank is None else min(self.max_rank, count)
 
-    def rank(self, sizes: Tensor, s: BackendSession) -> int:
+    def rank(self, sizes: Tensor, s: BackendSession, beyond: Tensor | None = None) -> int:
         """`rank_on_host` of a tensor, which is downloaded only if its values matter."""
         if sizes.size == 0 or not self.reads_values:
             return self.limited(sizes.shape[0])
-        return self.rank_on_host(host_values(sizes, s), epsilon(sizes.dtype))
+        others = 0.0 if beyond is None else host_values(beyond, s).ravel()
+        return self.rank_on_host(host_values(sizes, s), epsilon(sizes.dtype), others)
 
-    def rank_on_host(self, sizes: NDArray[np.floating[Any]], eps: float) -> int:
+    def rank_on_host(
+        self, sizes: NDArray[np.floating[Any]], eps: float, beyond: ArrayLike = 0.0
+    ) -> int:
         """How many to keep of descending magnitudes `[count, *batch]`, of precision `eps`.
 
-        A batch keeps what its neediest does.
+        `beyond` is the norm of any smaller ones that were not computed. A batch keeps what its
+        neediest does.
         """
         count = len(sizes)
         if (rank := self.limited(count)) == 0:
@@ -65,8 +69,8 @@ class Truncation(NamedTuple):
             rank = min(rank, _most_above(values, cutoff))
         enough = count
         if self.max_discarded is not None:
-            squares = np.square(values / np.where(values[0] > 0, values[0], 1))
-            tails = squares[::-1].cumsum(0)
+            unit = np.where(values[0] > 0, values[0], 1)
+            tails = np.square(values[::-1] / unit).cumsum(0) + np.square(beyond / unit)
             enough = _most_above(tails, self.max_discarded * tails[-1])
         if not self.keep_degenerate:
             return min(rank, enough)

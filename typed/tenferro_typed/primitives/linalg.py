@@ -15,7 +15,7 @@ from ..errors import RankMismatchError, ShapeMismatchError, UnsupportedDTypeErro
 from ..primitive import Primitive
 from ..spec import Shape, TensorSpec, check_same_dtype, checked_spec
 from .composing import composite
-from .matrices import adjoint_times, by_row, scaled
+from .matrices import adjoint_times, by_row, scaled, span
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -73,6 +73,12 @@ def _svd_rule(op: str, a: TensorSpec, *, full: bool) -> tuple[TensorSpec, ...]:
     u = checked_spec(op, (m, m if full else min(m, n), *batch), a.dtype)
     vh = checked_spec(op, (n if full else min(m, n), n, *batch), a.dtype)
     return u, _svdvals_rule(op, a), vh
+
+
+def _partial_svd_rule(a: TensorSpec, *, count: int) -> tuple[TensorSpec, ...]:
+    (m, n, batch), real = matrix_shape("partial_svd", a), real_dtype(a.dtype)
+    u, vh = TensorSpec((m, count, *batch), a.dtype), TensorSpec((count, n, *batch), a.dtype)
+    return u, TensorSpec((count, *batch), real), vh, TensorSpec(batch, real)
 
 
 def _qr_rule(op: str, a: TensorSpec, *, full: bool) -> tuple[TensorSpec, ...]:
@@ -160,6 +166,18 @@ expm = Primitive("expm", functools.partial(_square_rule, "expm"))
 def svdvals(s: BackendSession, a: Tensor) -> Tensor:
     """The values of `svd`."""
     return s.apply_many(svd, a, full=False)[1]
+
+
+def _partial_svd(s: BackendSession, a: Tensor, *, count: int) -> tuple[Tensor, ...]:
+    u, values, vh = s.apply_many(svd, a, full=False)
+    kept = [span(x, axis, 0, count, s).contiguous(s) for x, axis in ((u, 1), (values, 0), (vh, 0))]
+    return *kept, span(values, 0, count, values.shape[0], s).norm(0, s)
+
+
+partial_svd = Primitive(
+    "partial_svd", _partial_svd_rule, decomposition=_partial_svd, multiple_results=True
+)
+"""The first `count` triplets of `svd`, and the norm of the other values. A kernel may iterate."""
 
 
 @composite(_eigvalsh_rule)
