@@ -15,6 +15,8 @@ def call_of(op):
     """A function of tensors that applies the primitive, and operands for it."""
     arrays, params, _ = next(iter(OPS[op].samples(Draw(tn.float64, (4, 3, 5), 0))))
 
+    params = {name: getattr(value, "table", value) for name, value in params.items()}
+
     def f(*arguments):
         return arguments[-1].apply_many(getattr(tn.primitives, op), *arguments[:-1], **params)
 
@@ -22,9 +24,8 @@ def call_of(op):
 
 
 def tables_of(f, *operands):
-    return [
-        x.params["table"] for x in tn.make_program(f)(*operands, S).calls if "table" in x.params
-    ]
+    calls = tn.make_program(f, *operands).calls
+    return [call.params["table"] for call in calls if "table" in call.params]
 
 
 @pytest.mark.parametrize("op", ["block_copy", "grouped_matmul"])
@@ -46,7 +47,7 @@ def test_a_batch_is_one_call_on_tables_that_are_kept(op, size):
             for x, axis in zip(operands, axes, strict=True)
         ]
         mapped = tn.vmap(f, axes)
-        assert str(tn.make_program(mapped)(*batches, S)).count(f" = {op}(") == 1
+        assert str(tn.make_program(mapped, *batches)).count(f" = {op}(") == 1
         assert tables_of(mapped, *batches) == tables_of(mapped, *batches)
         for batch, one in zip(mapped(*batches, S), f(*operands, S), strict=True):
             np.testing.assert_allclose(batch, np.tile(one.to_numpy()[:, None], size), atol=1e-13)
@@ -58,6 +59,6 @@ def test_a_loop_with_a_table_finds_its_body_again():
     def loop(xs, s):
         return tn.scan(lambda _, x, s: (None, f(x, s)), None, xs, s)
 
-    first, second = (tn.make_program(loop)(tn.stack([x, x], 1, S), S) for _ in range(2))
+    first, second = (tn.make_program(loop, tn.stack([x, x], 1, S)) for _ in range(2))
     assert first.calls == second.calls
     assert "block_copy(x1, table=<4 blocks>)" in str(first)

@@ -29,9 +29,23 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from .._drawing import Draw
-from .._record import Record, Sample, Samples, Tolerance, given, refused
+from .._record import Record, Sample, Samples, Tolerance, given, no_samples, refused
 from .linalg import conditioned
 from .reductions import serial_scale
+
+
+class _Fixed:
+    """A table as one argument, which a transform would else take for a tree. It prints in full."""
+
+    def __init__(self, table: CopyTable | ProductTable) -> None:
+        self.table = table
+
+    def __repr__(self) -> str:
+        return repr({x.name: getattr(self.table, x.name) for x in dataclasses.fields(self.table)})
+
+
+def _opening(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments, table, **rest: function(*arguments, table=table.table, **rest)
 
 
 def _extents(d: Draw, axes: int, count: int) -> Integers:
@@ -76,7 +90,7 @@ def _copies(d: Draw, values: Callable[[int], Array] | None = None) -> Iterator[S
         weights = d.rng.choice([-1, 1, 0.75, -2.5], extents.shape[1]) if is_weighted else None
         table = CopyTable(extents, weights, *(_strided(d, extents, x) for x in (source, target)))
         size = table.source.size
-        yield given(d.tensor((size,)) if values is None else values(size), table=table)
+        yield given(d.tensor((size,)) if values is None else values(size), table=_Fixed(table))
 
 
 def _copy_edges(d: Draw) -> Iterator[Sample]:
@@ -113,7 +127,7 @@ def _products(d: Draw) -> Iterator[Sample]:
             MatrixBlocks(*_apart(d, sizes, turn % 2), flag)
             for sizes, flag in zip((m * k, k * n, m * n), transposed, strict=True)
         )
-        table = ProductTable(m, n, k, a, b, c)
+        table = _Fixed(ProductTable(m, n, k, a, b, c))
         yield given(d.tensor((a.size,)), d.tensor((b.size,)), table=table, conj=(conj_a, conj_b))
 
 
@@ -143,8 +157,27 @@ def _too_short(samples: Samples) -> Samples:
     return errors
 
 
-def _applying(primitive: Primitive) -> Callable[..., Tensor]:
-    return lambda *arguments, **params: arguments[-1].apply(primitive, *arguments[:-1], **params)
+def _on_table(
+    primitive: Primitive,
+    reference: Callable[..., Array],
+    scale: Callable[..., Any],
+    samples: Samples,
+    edges: Samples = no_samples,
+) -> Record:
+    def function(*arguments: Any, **params: Any) -> Any:
+        return arguments[-1].apply(primitive, *arguments[:-1], **params)
+
+    return Record(
+        primitive.name,
+        Inexact,
+        _opening(reference),
+        samples,
+        Tolerance(2, 4, _opening(scale), signed_zeros=False),
+        edges,
+        _too_short(samples),
+        (0, 1),
+        _opening(function),
+    )
 
 
 def _factorization(
@@ -217,27 +250,8 @@ def _eigh(a: Array, identity: Array) -> Sequence[Array]:
 
 
 RECORDS = [
-    Record(
-        "block_copy",
-        Inexact,
-        _block_copy,
-        _copies,
-        Tolerance(2, 4, _copy_scale, signed_zeros=False),
-        _copy_edges,
-        _too_short(_copies),
-        (0,),
-        _applying(blocks.block_copy),
-    ),
-    Record(
-        "grouped_matmul",
-        Inexact,
-        _grouped_matmul,
-        _products,
-        Tolerance(2, 4, _product_scale, signed_zeros=False),
-        errors=_too_short(_products),
-        differentiable=(0, 1),
-        function=_applying(blocks.grouped_matmul),
-    ),
+    _on_table(blocks.block_copy, _block_copy, _copy_scale, _copies, _copy_edges),
+    _on_table(blocks.grouped_matmul, _grouped_matmul, _product_scale, _products),
     _factorization(
         blocks.block_svd,
         "general",
