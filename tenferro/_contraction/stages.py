@@ -113,6 +113,7 @@ class Stage:
             (node, a, b, Preset([("labels", (orders[a], orders[b], orders[node]))]))
             for node, (a, b) in steps
         ]
+        self._as_given = all(axes == orders[node] for node, axes in inputs.items())
         self._routines: dict[tuple[TensorSpec, ...], Routine] | None = {} if at_once else None
 
     def __call__(self, operands: Sequence[Tensor], s: BackendSession) -> Sequence[Tensor]:
@@ -129,12 +130,14 @@ class Stage:
         inputs, orders = self.inputs, self._orders
         values = dict(zip(inputs, operands, strict=True))
 
-        def take(node: int) -> Tensor:
+        def simplified(node: int) -> Tensor:
             x = values.pop(node)
             if node in inputs and (inputs[node] != orders[node] or x._spec[1] in HALVES):
                 return _simplified(x, inputs[node], orders[node], s)
             return x
 
+        is_ready = self._as_given and operands[0]._spec[1] not in HALVES
+        take = values.pop if is_ready else simplified
         for node, a, b, params in self._steps:
             values[node] = s._binary(paired_product, take(a), take(b), params)
         return [take(node) for node in self.outputs]

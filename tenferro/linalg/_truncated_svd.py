@@ -42,7 +42,7 @@ class TruncatedSvd(NamedTuple, Generic[E, F]):
 
 
 # From this ratio of the shorter side to the count, and this side, iterating is worth a try.
-_PARTIAL_RATIO, _PARTIAL_SIDE = 24, 384
+_PARTIAL_RATIO, _PARTIAL_SIDE = 32, 384
 
 
 def _leading_triplets(
