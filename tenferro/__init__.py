@@ -57,7 +57,6 @@ from tenferro_typed.errors import (
 from tenferro_typed.limits import FloatInfo, IntegerInfo, finfo, iinfo
 from tenferro_typed.ops.complex_parts import complex, polar
 from tenferro_typed.ops.creation import arange, eye, full, iota, linspace, ones, zeros
-from tenferro_typed.ops.host_call import host_call
 from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
 from tenferro_typed.ops.movement import concatenate, stack
 from tenferro_typed.ops.ordering import TopK
@@ -199,6 +198,7 @@ if _typing.TYPE_CHECKING:
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
     from ._control.functions import cond, scan, while_loop
+    from ._control.host_call import host_call
     from ._eager.base import EagerTopK
     from ._eager.recording import no_grad
     from ._eager.tensor import EagerTensor
@@ -220,6 +220,7 @@ else:
         "cond": "_control.functions",
         "einsum": "_contraction.functions",
         "einsum_plan": "_contraction.functions",
+        "host_call": "_control.host_call",
         "make_program": "_tracing.programs",
         "ncon": "_contraction.functions",
         "no_grad": "_eager.recording",

@@ -21,6 +21,7 @@ from tenferro_typed.errors import (
     UnsupportedDTypeError,
 )
 from tenferro_typed.keys import WORD, Key, key_of, word
+from tenferro_typed.node_types import SessionBound
 from tenferro_typed.ops.creation import requested_spec
 from tenferro_typed.ops.dispatch import broadcast_together, check_session, erased, named
 from tenferro_typed.primitive import Primitive
@@ -67,13 +68,19 @@ def split(key: Key, n: int = 2, session: BackendSession | None = None) -> tuple[
     return tuple(_derived(op, key, word(i), primitives.SPLIT_STREAM, session) for i in range(count))
 
 
-def fold_in(key: Key, i: int | TensorBase[dtypes.Integer], session: BackendSession) -> Key:
+def fold_in(
+    key: Key,
+    i: int | TensorBase[dtypes.Integer] | SessionBound[dtypes.Integer],
+    session: BackendSession,
+) -> Key:
     """A new key for each integer `i`, independent of the others and of the keys from `split`.
 
     A tensor of integers gives a batch of keys of its shape, for `vmap` or `scan` to go over.
     """
     op = "random.fold_in"
     check_session(op, session)
+    if isinstance(i, SessionBound):
+        i = i._plain()
     if isinstance(i, TensorBase):
         if not issubclass(i.dtype, dtypes.Integer):
             raise UnsupportedDTypeError(f"{op}: needs an integer dtype, got {i.dtype}; `cast` it")

@@ -1,7 +1,7 @@
 """Trees: the nestings of tensors that every transform takes.
 
 Tuples, lists, dicts, named tuples, dataclasses and registered classes are nodes, and `None` is a
-node with no children. Anything else is a leaf.
+node with no children. Anything else is a leaf, and so is an eager tensor.
 """
 
 from __future__ import annotations
@@ -36,7 +36,9 @@ def flatten(tree: object, *, is_leaf: _IsLeaf = None) -> tuple[list[Any], Struct
 
     A node for which `is_leaf` is true is not opened.
     """
-    return trees.flatten(tree, None, is_leaf)
+    if is_leaf is None:
+        return trees.flatten(tree, None, trees.is_session_bound)
+    return trees.flatten(tree, None, lambda node: trees.is_session_bound(node) or is_leaf(node))
 
 
 def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
@@ -55,7 +57,12 @@ def leaves(tree: object, *, is_leaf: _IsLeaf = None) -> list[Any]:
 
 
 @overload
-def map(f: Callable[..., Tensor], tree: _Tree, *more: object, is_leaf: None = None) -> _Tree: ...
+def map(
+    f: Callable[..., Tensor | node_types.SessionBound[Any]],
+    tree: _Tree,
+    *more: object,
+    is_leaf: None = None,
+) -> _Tree: ...
 @overload
 def map(f: Callable[..., object], tree: object, *more: object, is_leaf: _IsLeaf = None) -> Any: ...
 def map(f: Callable[..., object], tree: object, *more: object, is_leaf: _IsLeaf = None) -> Any:

@@ -21,7 +21,7 @@ from tenferro_typed.tensor_base import Trace
 from tenferro_typed.values import quiet
 
 from .._tracing import trees
-from .._tracing.arguments import Argument
+from .._tracing.arguments import Argument, fixing_keys_if_needed
 from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
 from .._tracing.layers import keeps_history
@@ -86,6 +86,7 @@ class Compiled(Fusing, Generic[_P, _R_co]):
         self._f = f
         self._name: str = getattr(f, "__name__", type(f).__name__)
         self._entries: BoundedCache[Hashable, _Entry] = BoundedCache(_MAX_TRACES)
+        self._fixes_keys = False
         self._last: tuple[Any, ...] = _NO_CALL
         self._gradients: dict[Hashable, Compiled[..., Any]] = {}
 
@@ -164,6 +165,19 @@ class Compiled(Fusing, Generic[_P, _R_co]):
     def _entry(
         self, given: Sequence[object], options: Mapping[str, object], session: BackendSession
     ) -> tuple[_Entry, list[Tensor]]:
+        if self._fixes_keys:
+            return self._found_or_traced(given, options, session, True)
+        find = functools.partial(self._found_or_traced, given, options, session)
+        self._fixes_keys, found = fixing_keys_if_needed(find, (given, options))
+        return found
+
+    def _found_or_traced(
+        self,
+        given: Sequence[object],
+        options: Mapping[str, object],
+        session: BackendSession,
+        fixes_keys: bool,
+    ) -> tuple[_Entry, list[Tensor]]:
         tensors: list[Tensor] = []
         key: list[object] = [session.device]
         if options:
@@ -173,7 +187,7 @@ class Compiled(Fusing, Generic[_P, _R_co]):
                 tensors.append(value)
                 key.append(value._spec)
             else:
-                argument = Argument("compile", value)
+                argument = Argument("compile", value, fixes_keys)
                 tensors += argument.operands(session)
                 key.append(argument.key())
         try:
@@ -192,7 +206,9 @@ class Compiled(Fusing, Generic[_P, _R_co]):
                 if broken_guard(other.guards):
                     self._entries.pop(stale, None)
         with planning, collector_paused():
-            program, structure = trace_call("compile", self._f, given, options, session.device)
+            program, structure = trace_call(
+                "compile", self._f, given, options, session.device, fixes_keys
+            )
             guards = guards_of_call(self._f, [*given, *options.values()])
             entry = _Entry(self._name, program, structure, guards)
         if not options and not entry.captured:

@@ -16,7 +16,7 @@ from tenferro_typed.errors import (
     RankMismatchError,
     ShapeMismatchError,
 )
-from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.ops.dispatch import check_session, names_left_out
 from tenferro_typed.primitives import control
 from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
@@ -24,7 +24,7 @@ from tenferro_typed.spec import TensorSpec, as_flag, as_int
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._tracing import trees
-from .._tracing.arguments import Argument
+from .._tracing.arguments import Argument, fixing_keys_if_needed
 from .._tracing.bodies import closed, input_specs
 from .._tracing.boundary import check_callable
 from .._tracing.layers import Layer, keeps_history
@@ -85,7 +85,7 @@ def _warn_of_order(op: str, first: trees.Structure, second: trees.Structure, why
         warnings.warn(
             f"{op}: the result is ordered as {trees.describe(first)}, where Python would give "
             f"{trees.describe(second)} if {why}; write the keys in one order",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
@@ -152,6 +152,7 @@ def _predicate(op: str, what: str, pred: Any, s: BackendSession) -> Tensor:
     return pred.reshape((), s) if pred.shape else pred
 
 
+@names_left_out
 @keeps_history
 def cond(
     pred: TypedTensor[bool_] | Layer[bool_] | bool,
@@ -167,9 +168,9 @@ def cond(
     op = "cond"
     check_session(op, session)
     taken = _predicate(op, "pred", pred, session)
-    argument, returned = Argument(op, operand), list[_Nested]()
+    returned = list[_Nested]()
 
-    def branch(name: str, f: Callable[..., object]) -> Program:
+    def branch(name: str, f: Callable[..., object], argument: Argument) -> Program:
         def flat(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
             given = argument.with_tensors(iter(tensors), s)
             results, nested = _flattened(op, f"the result of {name}", f(given, s))
@@ -179,7 +180,12 @@ def cond(
         check_callable(op, f)
         return _traced(op, flat, [x._spec for x in argument.tensors], session)
 
-    programs = branch("on_true", on_true), branch("on_false", on_false)
+    def branches(fixes_keys: bool) -> tuple[Argument, list[Program]]:
+        returned.clear()
+        given = Argument(op, operand, fixes_keys)
+        return given, [branch("on_true", on_true, given), branch("on_false", on_false, given)]
+
+    _, (argument, programs) = fixing_keys_if_needed(branches, operand)
     returned[0].check(op, "the result of on_false", returned[1], "that of on_true")
     _warn_of_order(op, returned[0].structure, returned[1].structure, "pred is false")
     (first, second), captured = closed(op, programs)
@@ -191,6 +197,7 @@ def cond(
     return result
 
 
+@names_left_out
 @keeps_history
 def while_loop(
     keep_going: Callable[[_Carry, BackendSession], TypedTensor[bool_] | Layer[bool_]],
@@ -233,6 +240,7 @@ def while_loop(
     return final
 
 
+@names_left_out
 @keeps_history
 def scan(
     body: Callable[[_Carry, _X, BackendSession], tuple[_Carry, _Y]],

@@ -33,6 +33,7 @@ class _Crossing(Leaf):
 def transfer(x: Tensor, source: EagerTape, target: EagerTape, *, record: bool) -> Tensor:
     """A tensor of one tape as a tensor of another, with its history if `record` is set."""
     value, node = source.plain(x), source.node(x) if record else None
+    target.has_histories |= node is not None
     if source.device == target.device:
         return target.linked(value, node)
     value = target.parent.upload(value if source.device == HOST else source.parent.download(value))

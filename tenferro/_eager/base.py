@@ -20,6 +20,7 @@ from tenferro_typed.dtypes import (
     int64,
 )
 from tenferro_typed.errors import SessionError
+from tenferro_typed.node_types import SessionBound
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor
@@ -36,7 +37,7 @@ _Values = TypeVar("_Values")
 _new = object.__new__
 
 
-class EagerBase(Layer[T_co]):
+class EagerBase(Layer[T_co], SessionBound[T_co]):
     """An `EagerTensor` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
     __slots__ = ("_leaf", "_tape", "_tensor")

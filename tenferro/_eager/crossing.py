@@ -45,7 +45,7 @@ class Crossing(EagerBase[T_co]):
 
     @property
     def _is_recorded(self) -> bool:
-        return self._tape.has_leaves
+        return self._tape.has_histories
 
     def _run_transform(
         self,

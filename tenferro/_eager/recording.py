@@ -29,8 +29,8 @@ class EagerTape(Tape):
         self.paused = 0
         # Whether a tensor with a history has gone from here to another device.
         self.has_sent = False
-        # Whether any tensor has asked for a gradient here.
-        self.has_leaves = False
+        # Whether any tensor has asked for a gradient here, or arrived with a history.
+        self.has_histories = False
         # The transforms now running on this tape, inside which its histories may be used.
         self.transforms = 0
         # A transform opens its session after the one that it wraps, so the later is the inner.

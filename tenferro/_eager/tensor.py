@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, final, overload
 
 import numpy as np
 
+from tenferro_cpu import CpuBackend
 from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, require_kind
 from tenferro_typed.errors import (
     InvalidArgumentError,
@@ -20,7 +22,7 @@ from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag, check_same_dtype
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.tensor_base import T, TensorBase, U, misplaced
+from tenferro_typed.tensor_base import HOST, T, TensorBase, U, misplaced
 
 from .._tracing.boundary import check_callable
 from .backward import Leaf, new_totals, transfer
@@ -193,6 +195,14 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T])
     def __reduce__(self) -> NoReturn:
         raise SessionError("pickle: an EagerTensor holds a session; pickle its .value")
 
+    def _moved(self, session: BackendSession | None) -> EagerTensor[T]:
+        if session is None:
+            return self if self.device == HOST else self.to(_host_session())
+        return self if session is self.session else self.to(session)
+
+    def _restored(self, x: Tensor) -> EagerTensor[T]:
+        return EagerTensor(self.session.upload(x), self.session, self.requires_grad)
+
     def _own_leaf(self) -> Leaf:
         if not hasattr(self, "_leaf"):
             self._leaf = Leaf(self._tape)
@@ -205,7 +215,7 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T])
         if not self.is_leaf:
             raise InvalidArgumentError(f"{op}: only a leaf can stop recording; use detach()")
         require_kind(f"{op} (with a gradient)", self.dtype, Inexact)
-        self._tape.has_leaves = True
+        self._tape.has_histories = True
         self._tensor = self._tape.linked(self.value, self._own_leaf() if wanted else None)
 
     def _matching(self, op: str, gradient: object) -> Tensor:
@@ -236,6 +246,12 @@ def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> E
     if axis is None:
         return a.reshape(a.size, order="C").repeat(repeats, 0)
     return a.repeat(repeats, axis)
+
+
+@functools.cache
+def _host_session() -> BackendSession:
+    """One for all downloads, so that an op may combine them."""
+    return CpuBackend().session()
 
 
 register(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, final
@@ -16,7 +17,7 @@ from tenferro_typed.errors import (
     SessionError,
     ShapeMismatchError,
 )
-from tenferro_typed.keys import Key, KeySpec
+from tenferro_typed.keys import KeySpec
 from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.preparation import planning
 from tenferro_typed.primitive import Call, Primitive
@@ -27,7 +28,7 @@ from tenferro_typed.tensor_base import HOST, T, Trace
 from tenferro_typed.trees import over_trees
 
 from . import trees
-from .arguments import Argument
+from .arguments import Argument, fixing_keys_if_needed
 from .boundary import check_callable, check_operands, finished, split_session, users_line
 from .captures import Guard, broken_guard, guards_of
 from .layers import keeps_history
@@ -162,7 +163,7 @@ class _Pattern(NamedTuple):
     @staticmethod
     def of(argument: Argument) -> _Pattern:
         leaves = tuple(
-            x.spec if type(x) is TypedTensor else KeySpec(x.shape) if type(x) is Key else x
+            x.spec if type(x) is TypedTensor else KeySpec(x.shape) if argument.is_data_key(x) else x
             for x in argument.leaves
         )
         return _Pattern(argument.structure, leaves, trees.attribute_keys(argument.structure))
@@ -190,10 +191,12 @@ class _Pattern(NamedTuple):
             )
 
 
-def _parted(op: str, given: Sequence[object], options: Mapping[str, object]) -> dict[str, Argument]:
+def _parted(
+    op: str, given: Sequence[object], options: Mapping[str, object], fixes_keys: bool
+) -> dict[str, Argument]:
     """Arguments by position, then by keyword in sorted order."""
     named = [*enumerate(given), *sorted(options.items())]
-    return {str(name): Argument(op, value) for name, value in named}
+    return {str(name): Argument(op, value, fixes_keys) for name, value in named}
 
 
 def _tensors(arguments: Mapping[str, Argument]) -> list[Tensor]:
@@ -232,6 +235,7 @@ class Program(Generic[_P, _R_co]):
     _patterns: dict[str, _Pattern]
     _f: Callable[..., object]
     _device: str
+    _fixes_keys: bool
     _guards: list[Guard]
     _order: Hashable
     _first: _Runnable
@@ -260,7 +264,7 @@ class Program(Generic[_P, _R_co]):
         """Run the program. Arguments must match the examples in all but the tensors' values."""
         op = f"program {self._name}"
         given, session = split_session(op, arguments)
-        parted = _parted(op, given, options)
+        parted = _parted(op, given, options, self._fixes_keys)
         if parted.keys() != self._patterns.keys():
             raise InvalidArgumentError(
                 f"{op}: got the arguments ({', '.join(parted)}) besides the session, "
@@ -284,7 +288,7 @@ class Program(Generic[_P, _R_co]):
                 f"{op}: keys or keywords are in a new order, and a captured tensor has been "
                 "replaced; keep the order of the examples, or make another with make_program"
             )
-        body, structure = trace_call(op, self._f, given, options, self._device)
+        body, structure = trace_call(op, self._f, given, options, self._device, self._fixes_keys)
         return ir.Routine(self._name, body), structure
 
     def to_stablehlo(self) -> str:
@@ -320,12 +324,15 @@ def make_program(
         example_args, session = split_session(op, example_args)
         device = session.device
     program: Program[_P, _R] = object.__new__(Program)
-    program._body, structure = trace_call(op, f, example_args, options, device)
+    program._fixes_keys, (program._body, structure) = fixing_keys_if_needed(
+        functools.partial(trace_call, op, f, example_args, options, device),
+        (example_args, options),
+    )
     program._name = getattr(f, "__name__", type(f).__name__)
     program._first = ir.Routine(program._name, program._body), structure
     program._f, program._device, program._reordered = f, device, BoundedCache(_MAX_ORDERS)
     program._guards = guards_of_call(f, [*example_args, *options.values()])
-    parted = _parted(op, example_args, options)
+    parted = _parted(op, example_args, options, program._fixes_keys)
     program._body = _with_constant_keys(program._body, parted.values())
     program._patterns = {name: _Pattern.of(argument) for name, argument in parted.items()}
     program._order = _order(parted, options)
@@ -338,9 +345,10 @@ def trace_call(
     arguments: Sequence[object],
     options: Mapping[str, object],
     device: str,
+    fixes_keys: bool,
 ) -> tuple[ir.Program, trees.Structure]:
     """The program from the arguments' tensors to the results of `f`, and how those are nested."""
-    parted, structures = _parted(op, arguments, options), []
+    parted, structures = _parted(op, arguments, options, fixes_keys), []
 
     def flat(session: BackendSession, *tensors: Tensor) -> list[Tensor]:
         traced = iter(tensors)

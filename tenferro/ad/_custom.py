@@ -38,7 +38,8 @@ class _UserCall:
     ) -> None:
         self.name = name
         self._f, self._keywords = f, tuple(options)
-        self._arguments = [Argument(name, argument) for argument in (*given, *options.values())]
+        # No trace is kept, so nothing is gained by taking a host key as data.
+        self._arguments = [Argument(name, x, fixes_keys=True) for x in (*given, *options.values())]
         self._structure: trees.Structure = None
 
     def apply(self, call: CustomCall, s: BackendSession) -> Any:
@@ -139,6 +140,8 @@ class _UserRuleCall(_UserCall, DifferentiableCall):
     ) -> None:
         super().__init__(name, f, given, options)
         self._linear_map = rule
+        # A tangent is nested as the first argument is, keys and all.
+        self._arguments[0] = Argument(name, given[0])
         first, self._first = trees.flatten(name, given[0])
         self._count = len(first)
 

@@ -15,6 +15,7 @@ from tenferro_typed.node_types import (
     DataclassType,
     NamedTupleType,
     RegisteredType,
+    SessionBound,
 )
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.trees import at
@@ -81,8 +82,9 @@ class Decoder:
         self._expect(value is None or like is None or is_plain, f"{value!r:.40}", like, path)
         return value
 
-    def _tensor(self, name: str, like: Any, path: Path) -> Tensor:
-        self._expect(like is None or type(like) is TypedTensor, "a tensor", like, path)
+    def _tensor(self, name: str, like: Any, path: Path) -> object:
+        fits = like is None or isinstance(like, TypedTensor | SessionBound)
+        self._expect(fits, "a tensor", like, path)
         self.unread.remove(name)
         x = self._tensors[name]
         if like is not None and like.dtype is not x.dtype:
@@ -90,7 +92,7 @@ class Decoder:
                 f"load: {self._source} holds {x.dtype}{at(path)}, but `like` has {like.dtype}; "
                 "load that dtype, and `cast` it"
             )
-        return x
+        return like._restored(x) if isinstance(like, SessionBound) else x
 
     def _values(self, entries: list[Any], like: Any, path: Path) -> list[Any]:
         """The template's last element stands for any that follow it."""

@@ -28,6 +28,7 @@ from tenferro_typed.node_types import (
     DataclassType,
     NamedTupleType,
     RegisteredType,
+    SessionBound,
     is_array,
 )
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -61,6 +62,8 @@ class Encoder:
             return x
         if cls is TypedTensor:
             return ["tensor", self._name(x, path)]
+        if isinstance(x, SessionBound):
+            return self.entry(x._plain(), path)
         if cls is Key:
             low, high = x._words
             return ["key", self.entry(low, (*path, "low")), self.entry(high, (*path, "high"))]

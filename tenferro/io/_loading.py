@@ -18,6 +18,7 @@ from tenferro_typed.errors import (
     ValidationError,
 )
 from tenferro_typed.host_buffers import host_memory
+from tenferro_typed.node_types import SessionBound
 from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
 from tenferro_typed.values import Array
 
@@ -67,7 +68,7 @@ class TensorFile(Mapping[str, Tensor]):
         Dataclasses, named tuples and static values that are not data come from the template
         `like`. It must match in nesting and dtypes, but shapes and the lengths of lists may differ.
         """
-        if type(like) is TypedTensor and len(self) == 1:
+        if isinstance(like, TypedTensor | SessionBound) and len(self) == 1:
             (name,) = self
             return self.tree(like={name: like})[name]
         decoder = Decoder(str(self._path), self)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.host_buffers import host_memory
+from tenferro_typed.node_types import SessionBound
 from tenferro_typed.ops.host import host_array
 from tenferro_typed.tensor_base import TensorBase
+from tenferro_typed.trees import AnyTree
 
 from . import _layout
 from ._encoding import Encoder
@@ -19,7 +21,7 @@ from ._formats import NPY, SAFETENSORS, locate
 
 
 def save(
-    path: str | os.PathLike[str], tensors: object, *, metadata: Mapping[str, str] | None = None
+    path: str | os.PathLike[str], tensors: AnyTree, *, metadata: Mapping[str, str] | None = None
 ) -> None:
     """Write a tree of host tensors, keys and plain values to a `.safetensors` or `.npz` file.
 
@@ -27,7 +29,7 @@ def save(
     `.npy` file holds one tensor, always named so, and no `metadata`.
     """
     target, file_format = locate("save", path)
-    if isinstance(tensors, TensorBase):
+    if isinstance(tensors, TensorBase | SessionBound):
         tensors = {target.stem: tensors}
     texts = _checked_metadata({} if metadata is None else metadata)
     encoder = Encoder()

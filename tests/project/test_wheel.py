@@ -27,7 +27,7 @@ def test_the_wheel_holds_the_typed_packages_and_nothing_else(wheel):
     assert names_in(wheel) == {
         file.relative_to(package.parent).as_posix()
         for package in PACKAGES
-        for file in (package / "py.typed", *package.rglob("*.py"))
+        for file in (package / "py.typed", *package.rglob("*.py"), *package.rglob("*.pyi"))
     }
 
 

@@ -140,3 +140,55 @@ def test_an_exported_program_keeps_its_example_key(s):
 def test_bad_arguments(s, call, error):
     with pytest.raises(error, match=r"^random\.fold_in: "):
         call(s)
+
+
+SCALES = {KEY: 2.0, OTHER: 3.0}
+
+
+def looked_up(x, key, s):
+    return x.mul(SCALES[key], s)
+
+
+def compared_after_splitting(x, key, s):
+    return x.mul(2.0 if random.split(key)[1] == random.split(KEY)[1] else 3.0, s)
+
+
+def captured_by_a_custom_rule(x, key, s):
+    def f(x, s):
+        return x.add(draw(key, s).reduce_sum(None, s).mul(0, s), s)
+
+    return ad.custom_jvp(f, lambda x, y, dx, s: dx)(x, s).mul(2.0 if key == KEY else 3.0, s)
+
+
+@pytest.mark.parametrize("f", [looked_up, compared_after_splitting, captured_by_a_custom_rule])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        tn.compile,
+        lambda f: ad.grad(tn.compile(f)),
+        lambda f: tn.compile(tn.compile(f)),
+        lambda f: tn.compile(ad.checkpoint(f)),
+        lambda f: tn.compile(ad.custom_jvp(f, lambda x, y, dx, key, s: dx)),
+        lambda f: lambda x, key, s: tn.make_program(f, x, key)(x, key, s),
+        lambda f: lambda x, key, s: tn.cond(True, *[lambda a, s: f(*a, s)] * 2, (x, key), s),
+    ],
+)
+def test_a_function_that_needs_the_value_of_a_key_gets_it(f, transform, s):
+    g = transform(f)
+    assert [g(ONE, key, s).item() for key in (KEY, OTHER, KEY)] == [2, 3, 2]
+
+
+def test_a_fixed_key_is_traced_once_for_each_value(s):
+    seen = []
+    compiled = tn.compile(lambda key, s: seen.append(hash(key)) or draw(key, s))
+    for seed in (1, 2, 1, 2):
+        assert compiled(random.key(seed), s).to_list() == draw(random.key(seed), s).to_list()
+    assert len(seen) == 2
+
+
+def test_a_program_takes_a_new_key_unless_it_needed_the_value(s):
+    program = tn.make_program(scaled, ONE, KEY)
+    assert program.input_specs == (ONE.spec,)
+    assert program(ONE, OTHER, s).to_list() == scaled(ONE, OTHER, s).to_list()
+    with pytest.raises(tn.InvalidArgumentError, match=r"is key\(8\), but the program was made"):
+        tn.make_program(looked_up, ONE, KEY)(ONE, OTHER, s)

@@ -178,3 +178,19 @@ def test_a_result_too_large_for_memory(s):
     for op in ("exp", "square", "contiguous", "is_nan", "zeros_like"):
         arguments = valid_arguments(op, s)
         check([fault(op, arguments, {"self": vast}, tn.OutOfMemoryError)], op, arguments)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x, s: x.add(s), "add: one argument is missing; it takes rhs and then the session"),
+        (lambda x, s: x.add(x), "add: one argument is missing; it takes rhs and then the session"),
+        (lambda x, s: x.lt(s), "lt: one argument is missing; it takes rhs and then the session"),
+        (lambda x, s: tn.scan(print, x, s), "scan: needs xs before the session"),
+        (lambda x, s: tn.cond(True, print, print, s), "cond: needs operand before the session"),
+        (lambda x, s: tn.host_call(print, x.spec, s), "host_call: needs operands before the"),
+    ],
+)
+def test_a_short_call_names_what_it_needs(call, message, s):
+    with pytest.raises(TypeError, match=f"^{message}"):
+        call(tn.ones((2,), tn.float64, s), s)

@@ -107,6 +107,14 @@ def sessions() -> None:
     tn.zeros((2,), tn.float32)
 
 
+def transfers() -> None:
+    s.upload(np.ones(2))
+    s.upload(1.0)
+    s.upload([1.0, 2.0])
+    s.download([np.ones(2)])
+    tn.io.save("a.npy", np.ones(2))
+
+
 def other_arguments() -> None:
     x.add("1", s)
     x.matmul(np.ones((2, 2)), s)

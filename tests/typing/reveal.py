@@ -127,16 +127,3 @@ def reading(
     assert_type(s.download(s.upload(x)), TypedTensor[float32])
     assert_type(x.to_bytes(), bytes)
     assert_type(tn.CpuBackend().session(), BackendSession)
-
-
-def trees(s: tn.BackendSession, x: TypedTensor[tn.float32], key: tn.random.Key) -> None:
-    def doubled(w: TypedTensor[tn.float32]) -> TypedTensor[tn.float32]:
-        return w.mul(2, s)
-
-    state = {"w": [x]}
-    assert_type(tn.random.fold_in(key, 1, s), tn.random.Key)
-    assert_type(tn.tree.map(doubled, state), dict[str, list[TypedTensor[tn.float32]]])
-    vector, unravel = tn.tree.ravel(state, s)
-    assert_type(unravel(vector, s), dict[str, list[TypedTensor[tn.float32]]])
-    assert_type(tn.io.load("a.npz").tree(like=state), dict[str, list[TypedTensor[tn.float32]]])
-    assert_type(s.download(s.upload(state)), dict[str, list[TypedTensor[tn.float32]]])

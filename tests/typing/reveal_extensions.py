@@ -21,3 +21,5 @@ def extensions(x: tn.TypedTensor[tn.float32], s: tn.BackendSession) -> None:
     assert_type(tn.finfo(x.dtype).eps, float)
     assert_type(tn.iinfo(tn.int8).max, int)
     assert_type(tn.__version__, str)
+    assert_type(tn.profile(s).report(), str)
+    assert_type(tn.preparation_time().compiling, float)

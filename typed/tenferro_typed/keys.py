@@ -65,7 +65,7 @@ class Key:
         if isinstance(low._owner, Trace):
             raise SessionError(
                 "random.Key: a traced key has no value to compare, hash or pickle; "
-                "do that outside the transform"
+                "do that outside the loop or transform"
             )
         if low._owner != HOST:
             raise SessionError(

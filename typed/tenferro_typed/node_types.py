@@ -12,13 +12,35 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import NoneType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from .errors import InvalidArgumentError
 from .keys import Key, key_of
-from .tensor import TypedTensor
+from .tensor import Tensor, TypedTensor
+from .tensor_base import T_co
+
+if TYPE_CHECKING:
+    from .session import BackendSession
+
+
+class SessionBound(Generic[T_co]):
+    """A tensor that is on a session. Only transforms open it: elsewhere it is a leaf of trees."""
+
+    __slots__ = ()
+
+    def _plain(self) -> Tensor:
+        """The values, with no history."""
+        raise NotImplementedError
+
+    def _moved(self, session: BackendSession | None) -> SessionBound[T_co]:
+        """This tensor, history and all, on a session, or for `None` on the host."""
+        raise NotImplementedError
+
+    def _restored(self, x: Tensor) -> SessionBound[T_co]:
+        """The host tensor `x`, made as this one was, to take its place."""
+        raise NotImplementedError
 
 
 class Fixed:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, overload
 
 from .custom_calls import CustomCall, custom_call
 from .dtypes import DType, ReadAs, Scalar
 from .ops.dispatch import broadcast_together, tensor_argument
 from .ops.host import check_one_element
-from .tensor import host_tensor
-from .tensor_base import TensorBase
+from .tensor import TypedTensor, host_tensor
+from .tensor_base import T, TensorBase
 from .trees import Tree
 from .values import scalar_array
 
@@ -24,6 +24,15 @@ _Python = TypeVar("_Python")
 _next_serial = itertools.count(1).__next__
 
 
+# The forms for trees ask this of `self`, which excuses a subclass that moves only tensors.
+class _Uploads(Protocol):
+    def upload(self, x: Tree) -> Tree: ...
+
+
+class _Downloads(Protocol):
+    def download(self, x: Tree) -> Tree: ...
+
+
 class BackendSession(ABC):
     """Applies primitives to tensors on one device.
 
@@ -34,7 +43,7 @@ class BackendSession(ABC):
 
     _serial: int
 
-    def __new__(cls, *arguments: object, **options: object) -> Self:
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
         """Number sessions as they open, here so that a subclass need not call `__init__`."""
         session = super().__new__(cls)
         session._serial = _next_serial()
@@ -51,12 +60,20 @@ class BackendSession(ABC):
     ) -> tuple[Tensor, ...]:
         """Apply a primitive and give all its results."""
 
+    @overload
+    def upload(self, x: TypedTensor[T]) -> TypedTensor[T]: ...
+    @overload
+    def upload(self: _Uploads, x: Tree) -> Tree: ...
     @abstractmethod
-    def upload(self, x: Tree) -> Tree:
+    def upload(self, x: Any) -> Any:
         """A host tensor, or a tree of them, on this session's device. What is there stays."""
 
+    @overload
+    def download(self, x: TypedTensor[T]) -> TypedTensor[T]: ...
+    @overload
+    def download(self: _Downloads, x: Tree) -> Tree: ...
     @abstractmethod
-    def download(self, x: Tree) -> Tree:
+    def download(self, x: Any) -> Any:
         """A tensor of this session's device, or a tree of them, on the host, once computed."""
 
     def apply(self, primitive: Primitive, /, *operands: Tensor, **params: object) -> Tensor:

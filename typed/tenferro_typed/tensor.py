@@ -22,7 +22,7 @@ from .ops.complex_parts import ComplexOps
 from .ops.conversion import ConversionOps
 from .ops.creation import requested_spec
 from .ops.diagonals import DiagonalOps
-from .ops.dispatch import tensor_argument
+from .ops.dispatch import refuse_short_calls, tensor_argument
 from .ops.host import HostAccess, host_array
 from .ops.indexing import IndexingOps
 from .ops.logic import LogicOps
@@ -259,6 +259,8 @@ class TypedTensor(
 
 
 refuse_operators(TypedTensor)
+for _family in TypedTensor.__bases__:
+    refuse_short_calls(_family)
 
 Tensor: TypeAlias = TypedTensor[Any]
 """A tensor whose dtype is known only at run time. `as_typed` narrows it."""

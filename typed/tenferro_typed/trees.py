@@ -3,16 +3,41 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeAlias, TypeVar, final
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, TypeVar, final
 
 from .errors import InvalidArgumentError
 from .keys import Key
-from .node_types import KEY_WORDS, NODE_TYPES, NodeType, is_array
+from .node_types import KEY_WORDS, NODE_TYPES, NodeType, SessionBound, is_array
 from .tensor import TypedTensor
+from .tensor_base import TensorBase
 
-Tree = TypeVar("Tree")
-_Session = TypeVar("_Session")
+if TYPE_CHECKING:
+    from .session import BackendSession
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class _Layer(Protocol):
+    @property
+    def _is_recorded(self) -> bool: ...
+
+
+AnyTree: TypeAlias = (
+    TensorBase[Any]
+    | _Layer
+    | Key
+    | _Dataclass
+    | tuple[object, ...]
+    | Mapping[Any, object]
+    | Sequence["AnyTree"]
+    | None
+)
+"""What a type checker can tell from a number or an array. Tuples and dicts may hold anything."""
+Tree = TypeVar("Tree", bound=AnyTree)
+_Session = TypeVar("_Session", bound="BackendSession")
 
 Branch: TypeAlias = "tuple[NodeType, Any, tuple[Outline, ...]]"
 """A node's type, static part and children."""
@@ -131,6 +156,11 @@ def at(path: Iterable[object]) -> str:
     return shown and f" at {shown}"
 
 
+def is_session_bound(node: object) -> bool:
+    """The `is_leaf` that keeps eager tensors whole."""
+    return isinstance(node, SessionBound)
+
+
 def over_trees(move: Callable[[_Session, Any], Any]) -> Callable[[_Session, Tree], Tree]:
     """Let a session's `upload` or `download` of one tensor take a tree, its keys included."""
 
@@ -138,10 +168,16 @@ def over_trees(move: Callable[[_Session, Any], Any]) -> Callable[[_Session, Tree
     def moved(session: _Session, x: Any) -> Any:
         if type(x) is TypedTensor:
             return move(session, x)
-        leaves, structure = flatten(x, KEY_WORDS, is_array)
+        leaves, structure = flatten(x, KEY_WORDS, is_session_bound)
         # `move` refuses any other library's array, and numbers that were meant for a tensor.
         if leaves and not any(map(is_array, leaves)):
             return move(session, x)
-        return structure.unflatten([move(session, y) if is_array(y) else y for y in leaves])
+        for position, y in enumerate(leaves):
+            if isinstance(y, SessionBound):
+                session._check_open(move.__name__)
+                leaves[position] = y._moved(session if move.__name__ == "upload" else None)
+            elif is_array(y):
+                leaves[position] = move(session, y)
+        return structure.unflatten(leaves)
 
     return moved

@@ -14,13 +14,13 @@ from tenferro_typed.errors import (
     RankMismatchError,
     ShapeMismatchError,
 )
-from tenferro_typed.ops.host_call import host_call
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from ..._control.functions import cond, scan, while_loop
+from ..._control.host_call import host_call
 from .._drawing import Draw
 from .._record import Record, Sample, given, refused
 

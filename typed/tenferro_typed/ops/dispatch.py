@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from ..errors import SessionError, ShapeMismatchError, TenferroError
 from ..primitives.shape import broadcast_in_dim, contiguous
@@ -38,26 +39,70 @@ def named(function: _Op, prefix: str = "") -> _Op:
             rename(error, prefix + function.__name__)
             raise
         except TypeError as error:
-            if (clearer := _argument_left_out(function, arguments)) is not None:
-                error.args = (prefix + clearer,)
+            _name_left_out(error, function, arguments, prefix)
             raise
 
     return cast("_Op", op)
 
 
-def _argument_left_out(function: Callable[..., object], given: Sequence[object]) -> str | None:
-    """The message for a call whose session comes too early. Python's says that it is missing."""
+def names_left_out(function: _Op) -> _Op:
+    """As `named`, for a short call alone: the errors of a user's function stay as they are."""
+
+    @functools.wraps(function)
+    def op(*arguments: object, **options: object) -> object:
+        try:
+            return function(*arguments, **options)
+        except TypeError as error:
+            _name_left_out(error, function, arguments)
+            raise
+
+    return cast("_Op", op)
+
+
+def _name_left_out(
+    error: TypeError, function: Callable[..., object], given: Sequence[object], prefix: str = ""
+) -> None:
+    """Reword the error of a call whose session comes too early. Python says that it is missing."""
     parameters = inspect.signature(function).parameters.values()
     positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     if not (0 < len(given) < len(positional) and hasattr(given[-1], "apply_many")):
-        return None
+        return
     op, skipped = function.__name__, positional[len(given) - 1 : -1]
     names = ", ".join(p.name for p in positional if p.name != "self")
     every_axis = "; None means every axis" * any(p.annotation == "Axes" for p in skipped)
-    return (
-        f"{op}: needs {' and '.join(p.name for p in skipped)} before the session, "
-        f"as in {op}({names}){every_axis}"
+    error.args = (
+        f"{prefix}{op}: needs {' and '.join(p.name for p in skipped)} before the session, "
+        f"as in {op}({names}){every_axis}",
     )
+
+
+class _LeftOut:
+    """Stands for the session of a call that is one argument short, and refuses any use."""
+
+    def __init__(self, op: str, needed: Sequence[str]) -> None:
+        self._message = (
+            f"{op}: one argument is missing; it takes {', '.join(needed)} and then the session"
+        )
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise (AttributeError if name.startswith("__") else TypeError)(self._message)
+
+
+def refuse_short_calls(family: type) -> None:
+    """Reword a short call of the methods that cannot afford the wrapper of `named`.
+
+    Each becomes a copy of itself whose session has a default, which no signature shows.
+    """
+    for name, method in list(vars(family).items()):
+        if type(method) is not FunctionType or name.startswith("_") or method.__defaults__:
+            continue
+        code = method.__code__
+        parameters = code.co_varnames[1 : code.co_argcount]
+        if len(parameters) > 1 and parameters[-1] == "session":
+            default = _LeftOut(name, parameters[:-1])
+            copy = FunctionType(code, method.__globals__, name, (default,), method.__closure__)
+            copy.__kwdefaults__ = method.__kwdefaults__
+            setattr(family, name, functools.update_wrapper(copy, method))
 
 
 def not_a_session(op: str, given: object) -> SessionError:

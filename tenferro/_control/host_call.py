@@ -1,19 +1,25 @@
 """`host_call`: a function of NumPy arrays as an op."""
 
+# The first form that fits is meant: with no eager operand, the results are plain.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from ..errors import InvalidArgumentError
-from ..primitives import host
-from ..spec import TensorSpec, as_flag
-from .creation import requested_spec
-from .dispatch import check_session, tensor_argument
+from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.ops.creation import requested_spec
+from tenferro_typed.ops.dispatch import check_session, names_left_out, tensor_argument
+from tenferro_typed.primitives import host
+from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec, as_flag
+from tenferro_typed.tensor import Tensor
+
+from .._tracing.layers import first_layer
 
 if TYPE_CHECKING:
-    from ..session import BackendSession
-    from ..tensor import Tensor
+    from .._eager.tensor import EagerTensor
 
 
 @overload
@@ -34,14 +40,33 @@ def host_call(
     *,
     vectorized: bool = False,
 ) -> tuple[Tensor, ...]: ...
+@overload
 def host_call(
     function: Callable[..., object],
-    results: TensorSpec | tuple[TensorSpec, ...],
-    operands: Sequence[Tensor],
+    results: TensorSpec,
+    operands: Sequence[EagerTensor[Any] | Tensor],
     session: BackendSession,
     *,
     vectorized: bool = False,
-) -> Tensor | tuple[Tensor, ...]:
+) -> EagerTensor[Any]: ...
+@overload
+def host_call(
+    function: Callable[..., object],
+    results: tuple[TensorSpec, ...],
+    operands: Sequence[EagerTensor[Any] | Tensor],
+    session: BackendSession,
+    *,
+    vectorized: bool = False,
+) -> tuple[EagerTensor[Any], ...]: ...
+@names_left_out
+def host_call(
+    function: Callable[..., object],
+    results: TensorSpec | tuple[TensorSpec, ...],
+    operands: Sequence[object],
+    session: BackendSession,
+    *,
+    vectorized: bool = False,
+) -> object:
     """`function(*arrays)`, a pure function of NumPy arrays, as an op on any backend.
 
     It gets a copy of each operand, and must return an array of the spec `results`, or a tuple for
@@ -67,10 +92,15 @@ def host_call(
             f"got {type(operands).__name__}"
         )
     name = getattr(function, "__name__", type(function).__name__)
-    found = session.apply_many(
-        host.host_call,
-        *[tensor_argument(op, x) for x in operands],
-        function=host.HostFunction(name, function, as_flag(op, "vectorized", vectorized)),
-        results=tuple([requested_spec(op, *spec) for spec in specs]),
-    )
-    return found[0] if isinstance(results, TensorSpec) else tuple(found)
+    called = host.HostFunction(name, function, as_flag(op, "vectorized", vectorized))
+    wanted = tuple([requested_spec(op, *spec) for spec in specs])
+
+    def apply(tensors: Sequence[object], s: BackendSession) -> object:
+        plain = [tensor_argument(op, x) for x in tensors]
+        found = s.apply_many(host.host_call, *plain, function=called, results=wanted)
+        return found[0] if isinstance(results, TensorSpec) else tuple(found)
+
+    if (layer := first_layer(operands)) is None:
+        return apply(operands, session)
+    apply.__name__ = op
+    return layer._run_function(apply, (list(operands), session), {})
