@@ -46,7 +46,8 @@ def launcher(queue: Queue, code: Printed, words: Sequence[int], blocks: int) -> 
     return lambda *pointers: function(grid, block, (plan, *pointers), 0, stream)
 
 
-def _is_raised(queue: Queue, flag: DeviceArray) -> bool:
+def is_raised(queue: Queue, flag: DeviceArray) -> bool:
+    """Wait, and say whether a kernel has set a flag of four bytes."""
     host = np.zeros(1, np.uint32)
     queue.read(host.ctypes.data, flag, host.nbytes)
     return bool(host[0])
@@ -73,7 +74,7 @@ def _on_grid(queue: Queue, body: KernelBody, grid: Grid, arguments: Sequence[int
         flag = None if body.fault is None else queue.zeros(4)
         for step in steps:
             step(*pointers, axes.pointer, partials.pointer, flag.pointer if flag else 0)
-        if flag and _is_raised(queue, flag):
+        if flag and is_raised(queue, flag):
             raise FaultError
 
     return launch

@@ -9,6 +9,7 @@ from tenferro_typed.backend import Backend, Kernel, replay
 from tenferro_typed.errors import NumericalError
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives import (
+    blocks,
     elementwise,
     indexing,
     math,
@@ -20,6 +21,7 @@ from tenferro_typed.primitives import (
 from tenferro_typed.program import decompose
 
 from . import shape as views
+from .blocks import block_copy_kernel, grouped_matmul_kernel
 from .device import DeviceArray, Queue
 from .fused import fused_kernel
 from .indexing import scatter_kernel, true_positions_kernel, wrap_kernel
@@ -46,6 +48,8 @@ PLANNERS: dict[Primitive, Callable[[Queue, Call], Kernel | None]] = {
     indexing.wrap_indices: wrap_kernel,
     ordering.argsort: argsort_kernel,
     products.dot_general: dot_general_kernel,
+    blocks.block_copy: block_copy_kernel,
+    blocks.grouped_matmul: grouped_matmul_kernel,
 }
 """Planners of primitives that are more than one body, or that call a library as `blas` does.
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from tenferro_typed.dtypes import SIGNED, DType, Floating, bool_, float32, float64
 
 from ..expr import Expr, named
+from ..values import Value, held_as, narrowed, widened
 
 _OPERATORS = {
     "add": "+",
@@ -102,6 +103,20 @@ class Scalars:
         """Change variables all at once."""
         for variable, value in zip(variables, list(map(self.value, values)), strict=True):
             self.do(f"{variable.value} = {value};")
+
+    def read_number(self, address: str, dtype: DType) -> Value:
+        """The number at an address, as it is computed with."""
+        held, parts = held_as(dtype)
+        kind = stored_type(held, parts)
+        element = self.declared(f"const {kind}", f"load<{kind}>({address})")
+        names = [element] if parts == 1 else [f"{element}.part[{part}]" for part in (0, 1)]
+        return tuple(widened(named(name, held), dtype) for name in names)
+
+    def write_number(self, address: str, number: Value, dtype: DType) -> None:
+        """Round a number to `dtype`, and store it."""
+        values = ", ".join(self.value(narrowed(part, dtype)) for part in number)
+        element = values if len(number) == 1 else "{{" + values + "}}"
+        self.do(f"store<{stored_type(*held_as(dtype))}>({address}, {element});")
 
     def value(self, x: Expr) -> str:
         """The name or literal that holds an expression."""

@@ -11,11 +11,11 @@ import operator
 from tenferro_typed.dtypes import DType, compute_dtype, int64
 
 from ..elementwise import lowered
-from ..expr import named, select
+from ..expr import select
 from ..lowering import itemsizes
 from ..movement import COMBINERS, displacement
 from ..nests import KernelBody, Store
-from ..values import Value, held_as, narrowed, widened
+from ..values import held_as
 from .rows import offset_of
 from .scalars import Scalars, stored_type
 from .source import THREADS, Printed, printed
@@ -55,24 +55,16 @@ def print_combining(dtype: DType, combine: str) -> Printed:
 
     The plan's axes step through the updates and the target in bytes, and through the keys.
     """
-    printer, (held, parts) = Scalars(), held_as(dtype)
-    kind, work = stored_type(held, parts), compute_dtype(dtype)
-
-    def read(address: str) -> Value:
-        element = printer.declared(f"const {kind}", f"load<{kind}>({address})")
-        names = [element] if parts == 1 else [f"{element}.part[{part}]" for part in (0, 1)]
-        return tuple(widened(named(name, held), dtype) for name in names)
-
+    printer, kind, work = Scalars(), stored_type(*held_as(dtype)), compute_dtype(dtype)
     if combine == "set":
         printer.do(f"if (key >= 0 && !has_key(j + 1)) store(place, load<{kind}>({_UPDATE}));")
     else:
         printer.do("if (key < 0 || has_key(j - 1)) return;")
-        total = printer.variables(read("place"))
+        total = printer.variables(printer.read_number("place", dtype))
         with printer.block("for (; has_key(j); ++j)"):
-            operands = [total, read(_UPDATE)]
+            operands = [total, printer.read_number(_UPDATE, dtype)]
             printer.assign(total, lowered(COMBINERS[combine], operands, work, work, []) or ())
-        values = ", ".join(printer.value(narrowed(part, dtype)) for part in total)
-        printer.do(f"store<{kind}>(place, {values if parts == 1 else '{{' + values + '}}'});")
+        printer.write_number("place", total, dtype)
     inputs = [f"const char* {name}" for name in ("keys", "order", "sources", "far")]
     return printed(
         "i64 size, count; Axes<3> axes;",
