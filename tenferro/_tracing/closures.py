@@ -17,6 +17,7 @@ from tenferro_typed.program import Equation, Program, Routine, Var
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import T, Trace
+from tenferro_typed.trees import over_trees
 
 from .boundary import check_operands, finished, users_line
 
@@ -84,9 +85,11 @@ class _Converting(BackendSession):
         self.equations.append(Equation(call, inputs, outputs))
         return results
 
+    @over_trees
     def upload(self, x: TypedTensor[T]) -> TypedTensor[T]:
         return x if self._depends(x) else self._inner.upload(x)
 
+    @over_trees
     def download(self, x: TypedTensor[T]) -> TypedTensor[T]:
         if self._depends(x):
             raise SessionError(

@@ -33,6 +33,10 @@ class DifferentiableCall(CustomCall, Rule):
     def reads(self, active: Active) -> Collection[int]:
         return {RESULT, *range(len(active))}
 
+    def linear_results(self, operands: Sequence[Tensor], active: Active) -> list[TensorSpec] | None:
+        """The specs of the results, if the call is linear here and `run` cannot be transposed."""
+        return None
+
     def for_tape(self, call: CustomCall, active: tuple[bool, ...]) -> tuple[CustomCall, int | None]:
         """What reverse mode runs, and the count of its results that precede any residuals."""
         return call, None

@@ -54,10 +54,14 @@ class LinearTape(Tape):
     _unary, _binary = Differentiating._unary, Differentiating._binary
 
     def apply_custom_call(self, function: CustomCall, /, *operands: Tensor) -> tuple[Tensor, ...]:
+        values, links = self.split(operands)
+        if all(link is None for link in links):
+            return self.inner.apply_custom_call(function, *operands)
+        if (specs := function._rule.linear_results(values, links)) is not None:
+            unknowns = tuple(map(self.unknown, specs))
+            return tuple(self.attach(function._rule, values, unknowns, links, ()))
         # A function of tangents is linear, and what is wanted is its own transpose.
-        if any(link is not None for link in self.split(operands)[1]):
-            return tuple(function.run(self, *operands))
-        return self.inner.apply_custom_call(function, *operands)
+        return tuple(function.run(self, *operands))
 
     def item(self, x: Any) -> Any:
         if self.unwrap(x)[1] is not None:

@@ -12,6 +12,7 @@ Everything here takes flat vectors, and operators `(x, session) -> y` on them.
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +23,7 @@ from tenferro_typed.ops.movement import stack
 from tenferro_typed.primitive import Params
 from tenferro_typed.program import Recorder
 from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.wrapping import WrappingSession
 
@@ -31,10 +33,8 @@ from ..ad._custom_call import DifferentiableCall, _Batched, filled
 from ..ad._registering import total, zeros
 from ..ad._rule import RESULT, Active, Tangents
 from ..ad._transforms import FlatFunction, TapedCall, flat_jvp
-
-FlatOperator: TypeAlias = Callable[[Tensor, BackendSession], Tensor]
-Product: TypeAlias = Callable[[Tensor], Tensor]
-"""An operator that is bound to a session."""
+from ._restarting import Product, Solved
+from ._vectors import Operator
 
 
 def is_transform(s: BackendSession) -> bool:
@@ -90,7 +90,7 @@ class Closed(NamedTuple):
         return TapedCall(self.function, (x, *self.parameters), (False, *active), s).vjp([y], s)[1:]
 
 
-def closed(op: str, operator: FlatOperator, x: Tensor, s: BackendSession) -> Closed:
+def closed(op: str, operator: Operator, x: Tensor, s: BackendSession) -> Closed:
     """An operator with what it closes over as parameters. A transform applies it once, to x."""
     if isinstance(operator, Closed):
         return operator
@@ -110,12 +110,19 @@ class Iteration(DifferentiableCall):
         _check_values(self.name, s)
         return self.iterate(s, *operands)
 
+    @abstractmethod
     def iterate(self, s: BackendSession, /, *operands: Tensor) -> Sequence[Tensor]:
         """The results, on a session that has values."""
-        raise NotImplementedError
 
     def _batched(self, batch: Batch) -> BatchedCall:
         return _OneByOne(self, batch), None
+
+
+class OperatorFunction(Iteration):
+    """f(A) x. Its first operand is x, in which it is linear."""
+
+    def linear_results(self, operands: Sequence[Tensor], active: Active) -> list[TensorSpec] | None:
+        return None if any(active[1:]) else [operands[0].spec]
 
 
 def _check_values(op: str, s: BackendSession) -> None:
@@ -147,14 +154,6 @@ class _OneByOne(_Batched):
         return _OneByOne(self, batch), None
 
 
-class Solved(NamedTuple):
-    """operator(x) ≈ b, for flat vectors."""
-
-    x: Tensor
-    residual: float
-    steps: int
-
-
 Solver: TypeAlias = Callable[
     [Product, Tensor, Tensor | None, Product | None, BackendSession], Solved
 ]
@@ -174,7 +173,7 @@ class _System(NamedTuple):
     transposed: bool = False
 
 
-class _LinearSolve(Iteration):
+class _LinearSolve(OperatorFunction):
     """Its operands are b, the parameters, and last the start if there is one."""
 
     def __init__(self, system: _System, *, has_start: bool = False) -> None:
@@ -245,13 +244,13 @@ class _LinearSolve(Iteration):
 def linear_solve(
     op: str,
     solver: Solver,
-    operator: FlatOperator,
+    operator: Operator,
     b: Tensor,
     s: BackendSession,
     *,
     hermitian: bool = False,
     start: Tensor | None = None,
-    preconditioner: FlatOperator | None = None,
+    preconditioner: Operator | None = None,
 ) -> Solved:
     """The x with `operator(x) = b`, with derivatives of every order by b and by the operator.
 
