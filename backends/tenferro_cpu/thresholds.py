@@ -6,7 +6,7 @@ import math
 
 from tenferro_typed.dtypes import Floating
 from tenferro_typed.primitive import Call, Primitive
-from tenferro_typed.primitives import elementwise, indexing, products, random, shape
+from tenferro_typed.primitives import blocks, elementwise, indexing, products, random, shape
 from tenferro_typed.primitives import reductions as folds
 from tenferro_typed.program import Routine
 
@@ -27,6 +27,7 @@ _SLOW_CALLS = (
 _LEAST: dict[Primitive, int] = {
     **dict.fromkeys((*_TRANSCENDENTAL, *_DRAWS), 1 << 10),
     **dict.fromkeys(_SLOW_CALLS, 1 << 12),
+    **dict.fromkeys((blocks.block_copy, blocks.grouped_matmul), 0),
 }
 # A composite is several NumPy calls. A primitive is one, which only threads and the pool beat.
 _COMPOSITE, _PRIMITIVE = 1 << 10, 1 << 15

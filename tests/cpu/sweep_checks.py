@@ -7,6 +7,7 @@ import numpy as np
 
 import tenferro as tn
 from compiling.test_random_programs import check_gradients, check_values
+from cpu.test_blocks import check_copies, check_products
 from tenferro.conformance._catalog import Case
 from tenferro.conformance._drawing import Draw
 from tenferro.conformance._layouts import map_arrays
@@ -109,6 +110,11 @@ def _check_fourier(dtype, backend):
         assert np.abs(found - expected).max() <= 8 * np.finfo(found.dtype).eps * abs(expected).max()
 
 
+def _check_blocks(dtype, backend):
+    check_copies(dtype.numpy)
+    check_products(dtype.numpy)
+
+
 def _check_program(check, seed, steps, backend):
     check(seed, steps, backend.session())
 
@@ -125,6 +131,7 @@ def _all_checks():
         ("tiles", _check_tiles, (tn.uint8, tn.float16, tn.float32, tn.float64, tn.complex128)),
         ("selection", _check_selection, [x for x in DTYPES[1:] if issubclass(x, tn.Real)]),
         ("fourier", _check_fourier, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
+        ("blocks", _check_blocks, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
     ):
         yield from ((f"family-{family}-{dtype}", partial(check, dtype)) for dtype in dtypes)
     for seed in range(_PROGRAMS):

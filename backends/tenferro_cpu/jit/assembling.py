@@ -76,10 +76,13 @@ class Assembler:
                 self._places[buffer] = self.place(buffer.within)
             else:
                 assert isinstance(buffer.contents, np.ndarray)
-                self.constants.append(buffer.contents)
-                self._places[buffer] = ZERO, address_of(buffer.contents)
+                self._places[buffer] = self._place_constant(buffer.contents)
         register, offset = self._places[buffer]
         return register, offset + view.offset
+
+    def _place_constant(self, x: Array) -> tuple[int, int]:
+        self.constants.append(x)
+        return ZERO, address_of(x)
 
     def plan(self, steps: Sequence[Step]) -> list[int]:
         """The whole plan that runs steps in the calling thread."""
@@ -92,10 +95,10 @@ class Assembler:
         """The whole plan of one launch."""
         self.helpers = max(self.helpers, step.header.helpers)
         self._work += step.header.work
+        self.blas_threads = step.blas_threads or self.blas_threads
         if isinstance(step, Launch):
             words = step.words.tolist() if isinstance(step.words, np.ndarray) else step.words
             return [kernel_address(*step.code), *step.header, *words]
-        self.blas_threads = step.blas_threads or self.blas_threads
         arrays = [Buffer() for _ in step.views]
         arena, size = Lifetimes(step.body).arena({view.buffer for view in step.views})
         inner = Assembler(arrays, arena, self.constants)
@@ -145,8 +148,9 @@ class Assembler:
         for step in steps:
             match step:
                 case Launch() | ParallelLoop():
-                    views, plan = list(map(self.place, step.views)), self.launch_plan(step)
-                    faults.append(self._emit(Opcode.LAUNCH, views, extra=plan))
+                    tables = step.tables if isinstance(step, Launch) else ()
+                    places = [*map(self._place_constant, tables), *map(self.place, step.views)]
+                    faults.append(self._emit(Opcode.LAUNCH, places, extra=self.launch_plan(step)))
                 case ForeignCall():
                     self._emit(Opcode.CALL, list(map(self.place, step.arguments)), step.function)
                     if step.status is not None:

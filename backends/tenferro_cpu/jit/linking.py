@@ -62,7 +62,8 @@ def link(
         return _through_runner(schedule, operands, allocator, several)
     # Most eager ops are one launch on the arrays themselves, which needs no instruction.
     assembler = Assembler((), {}, [])
-    launch = _launcher(assembler.launch_plan(only), assembler)
+    tables = only.tables if isinstance(only, Launch) else ()
+    launch = _launcher(assembler.launch_plan(only), assembler, tables)
     if [*only.views] != whole:
         launch = _picking(launch, whole, only.views)
     allocate, *_ = allocators = [allocator(x.spec) for x in results]
@@ -106,11 +107,13 @@ class _Words(np.ndarray[Any, np.dtype[np.int64]]):
     constants: list[object]
 
 
-def _launcher(words: list[int], assembler: Assembler) -> Callable[..., object]:
+def _launcher(
+    words: list[int], assembler: Assembler, tables: Sequence[Array] = ()
+) -> Callable[..., object]:
     """A function that runs a plan on arrays, and tells whether it stopped before its end."""
     plan = np.array(words, np.int64).view(_Words)
     plan.constants = assembler.constants
-    launch = shared_workers().launcher(plan, assembler.helpers)
+    launch = shared_workers().launcher(plan, assembler.helpers, tables)
     if assembler.blas_threads is None:
         return launch
     from ..lapack import on_threads

@@ -74,6 +74,10 @@ class Launch(NamedTuple):
     may_fault: bool = False
     overwritable: Sequence[int] = ()
     """The views in whose place the last may be written."""
+    tables: Sequence[Array] = ()
+    """Constants whose addresses come before those of the views."""
+    blas_threads: int | None = None
+    """The threads that BLAS may use, if the kernel calls it."""
 
 
 class ForeignCall(NamedTuple):

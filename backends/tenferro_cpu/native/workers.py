@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_ulong, c_void_p
 
 from tenferro_kernels.llvm import workers
@@ -54,9 +54,9 @@ class Workers:
         self._count = 0
         os.register_at_fork(after_in_child=self._forget)
 
-    def launcher(self, plan: Array, helpers: int) -> Callable[..., object]:
+    def launcher(self, plan: Array, helpers: int, tables: Sequence[Array]) -> Callable[..., object]:
         """A function of NumPy arrays alone, which runs a plan and tells whether it faulted."""
-        launch = functools.partial(self._launch, plan)
+        launch = functools.partial(self._launch, plan, *tables)
 
         def with_workers(*arrays: Array) -> object:
             # Checked each time, since the child of a fork has lost its workers.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeAlias, TypeVar
 
 _Header = TypeVar("_Header")
@@ -56,7 +56,11 @@ class Word:
 
     def at_most(self, other: Integer) -> Word:
         """The smaller of the two."""
-        return self.function.word(f"select i1 {self < other}, i64 {self}, i64 {other}")
+        return self.function.select(self < other, self, other)
+
+    def at_least(self, other: Integer) -> Word:
+        """The greater of the two."""
+        return self.function.select(self > other, self, other)
 
 
 Integer: TypeAlias = Word | int
@@ -103,6 +107,14 @@ class Function:
         """Add an instruction whose result is an `i64`."""
         return Word(self, self.value(instruction))
 
+    def select(self, condition: str, if_true: Integer, if_false: Integer) -> Word:
+        """One of two integers."""
+        return self.word(f"select i1 {condition}, i64 {if_true}, i64 {if_false}")
+
+    def all_of(self, first: str, *others: str) -> str:
+        """Whether every condition holds."""
+        return self.value(f"and i1 {first}, {self.all_of(*others)}") if others else first
+
     def stack(self, kind: str) -> str:
         """The address of new stack space, aligned to a cache line."""
         name = f"%s{next(self._numbers)}"
@@ -145,6 +157,12 @@ class Function:
         """Ask for a cache line early. This is only a hint, and no address can make it fault."""
         self.call("void", "llvm.prefetch.p0", ("ptr", address), ("i32", 0), ("i32", 3), ("i32", 1))
 
+    def clear(self, address: str, size: Integer) -> None:
+        """Set some bytes to zero."""
+        self.call(
+            "void", "llvm.memset.p0.i64", ("ptr", address), ("i8", 0), ("i64", size), ("i1", 0)
+        )
+
     def label(self) -> str:
         """A fresh name for a block."""
         return f"b{next(self._numbers)}"
@@ -164,6 +182,20 @@ class Function:
         inside, after = self.label(), self.label()
         self.do(f"br i1 {condition}, label %{inside}, label %{after}\n{inside}:")
         yield
+        self.enter(after)
+
+    @contextmanager
+    def cases(self) -> Iterator[Callable[[str], AbstractContextManager[None]]]:
+        """Gives a form of `when` whose block, if it runs, skips the rest of this one."""
+        after = self.label()
+
+        @contextmanager
+        def case(condition: str) -> Iterator[None]:
+            with self.when(condition):
+                yield
+                self.jump_if("true", after)
+
+        yield case
         self.enter(after)
 
     @contextmanager

@@ -42,10 +42,6 @@ class _Helper(Function):
         narrow = self.value(f"trunc i64 {value} to i32")
         self.do(f"store i32 {narrow}, ptr {self.moved(array, index, 'i32')}")
 
-    def clear(self, start: str, elements: Word) -> None:
-        size = ("i64", elements * self.itemsize)
-        self.call("void", "llvm.memset.p0.i64", ("ptr", start), ("i8", 0), size, ("i1", 0))
-
     def flag_nonfinite(self, value: str, lanes: int) -> None:
         kind = f"<{lanes} x {self.real}>"
         difference = self.value(f"fsub {kind} {value}, {value}")
@@ -75,7 +71,7 @@ def _lower_hermitian(f: _Helper) -> None:
     ]
     with f.loop(0, n, _TILE) as left:
         with f.loop(left, n, 4 * _TILE) as top, f.loop(left, (left + _TILE).at_most(n)) as j:
-            first = f.word(f"select i1 {top < j}, i64 {j}, i64 {top}")
+            first = top.at_least(j)
             with f.loop(first, (top + 4 * _TILE).at_most(n)) as i:
                 at = (i + j * n) * f.parts
                 own, across = (
@@ -86,7 +82,7 @@ def _lower_hermitian(f: _Helper) -> None:
                 f.put("%target", at, mean, kind)
                 f.flag_nonfinite(mean, f.parts)
         with f.loop(left, (left + _TILE).at_most(n)) as j:
-            f.clear(f.moved("%target", j * n * f.itemsize), j)
+            f.clear(f.moved("%target", j * n * f.itemsize), j * f.itemsize)
 
 
 def _permutation(f: _Helper) -> None:
@@ -99,7 +95,7 @@ def _permutation(f: _Helper) -> None:
         here, there = f.integer("%rows", row), f.integer("%rows", other)
         f.put_integer("%rows", row, there)
         f.put_integer("%rows", other, here)
-    f.clear("%target", m * m)
+    f.clear("%target", m * m * f.itemsize)
     with f.loop(0, m) as column:
         f.put("%target", (f.integer("%rows", column) + column * m) * f.parts, "1.0")
 
