@@ -29,6 +29,20 @@ from ._columns import columns, length_of
 from ._vectors import Operator, with_values
 
 
+def check_start(op: str, length: float) -> None:
+    """Refuse a start, given its length, unless it has a direction."""
+    if not 0 < length < math.inf:
+        raise InvalidArgumentError(
+            f"{op}: the start must be finite and not zero; its norm is {length}"
+        )
+
+
+def check_image(op: str, length: float) -> None:
+    """Refuse what the operator gave, given its length, unless it is finite."""
+    if not math.isfinite(length):
+        raise NumericalError(f"{op}: the operator gave inf or NaN")
+
+
 class Basis:
     """At most `capacity` flat vectors on the device, and the operator's projection on the host.
 
@@ -51,8 +65,8 @@ class Basis:
         self.capacity = capacity = min(capacity, start.size)
         self._columns = columns(start.spec, capacity, s)
         self._matrix = np.zeros((capacity + 1, capacity), np.result_type(start.dtype.numpy, float))
-        self._tol, self._eps = tol, epsilon(start.dtype)
-        self._allowed_loss = min(self._eps**0.75, tol / 16)
+        self._tol, self.eps = tol, epsilon(start.dtype)
+        self._allowed_loss = min(self.eps**0.75, tol / 16)
         self.count = 0
         """The columns of V."""
         self.steps = 0
@@ -61,13 +75,10 @@ class Basis:
         """The greatest ‖A v‖ so far, which is a lower bound on ‖A‖."""
         self.is_invariant = False
         """Whether the rest is only rounding, so that there is no v and `extend` needs a `renew`."""
-        self._asymmetry = 0.0
+        self._asymmetry, self._noise = 0.0, self.eps
         self.start_length = self.renew(start)
         """‖start‖."""
-        if not 0 < self.start_length < math.inf:
-            raise InvalidArgumentError(
-                f"{op}: the start must be finite and not zero; its norm is {self.start_length}"
-            )
+        check_start(op, self.start_length)
 
     @property
     def projection(self) -> Array:
@@ -83,6 +94,11 @@ class Basis:
     def hessenberg(self) -> Array:
         """H above bᴴ."""
         return self._matrix[: self.count + 1, : self.count]
+
+    @property
+    def rest(self) -> float:
+        """The length of the last rest, which `extend` divides by to make v."""
+        return self._length
 
     @property
     def is_full(self) -> bool:
@@ -106,48 +122,30 @@ class Basis:
         store.subtract(overlaps)
         column[first:] = overlaps
         length, along = store.length(), length_of(overlaps)
-        if not math.isfinite(length + along):
-            raise NumericalError(f"{self._op}: the operator gave inf or NaN")
+        check_image(self._op, length + along)
         self.scale = max(self.scale, math.hypot(length, along))
-        loss = max(self._losses) * (2 * self.scale if self._hermitian else along)
+        loss = max(*self._losses, self._noise) * (2 * self.scale if self._hermitian else along)
         if loss >= self._allowed_loss * length:
-            length, loss = self._reorthogonalize(length, column), self._eps
+            length, loss = store.orthogonalize(length, column), self.eps
         else:
-            loss = max(loss / length, self._eps)
+            loss = max(loss / length, self.eps)
         self._losses = (self._losses[1] if self._hermitian else max(self._losses), loss)
         if self._hermitian:
             mirrored = matrix[count - 1, :count].conj()
             self._asymmetry = max(self._asymmetry, length_of(column - mirrored))
         self._first_coupled = count - 1
-        self.is_invariant = length <= 8 * self._eps * self.scale or count == self.dimension
+        self.is_invariant = length <= 8 * self.eps * self.scale or count == self.dimension
         matrix[count, count - 1] = self._length = length
-
-    def _reorthogonalize(self, length: float, column: Array | None) -> float:
-        """Clear w of the basis, add its overlaps to `column`, and give its new length."""
-        store = self._columns
-        # A pass that cancels most of w leaves rounding that is large beside what remains.
-        for _ in range(3):
-            overlaps = store.overlaps(0)
-            store.subtract(overlaps)
-            if column is not None:
-                column += overlaps
-            removed = length_of(overlaps)
-            if removed <= self._eps**0.5 * length:
-                return length
-            before, length = length, store.length()
-            if length > 0.7 * before:
-                return length
-        return 0.0
 
     def combined(self, weights: Array) -> Tensor:
         """V weights, as a flat vector. The weights must be real if the basis is."""
         return quiet().run(self._columns.combined, weights)
 
-    def restart(self, weights: Array) -> None:
-        """Keep V weights and v. The columns of `weights` span an invariant subspace of H."""
-        kept = weights.shape[1]
-        projection = weights.conj().T @ self.projection @ weights
-        coupling = self.coupling @ weights
+    def restart(self, weights: Array, right: Array | None = None) -> None:
+        """Keep V weights and v. The columns of `weights` span H `right`, by default H `weights`."""
+        kept, right = weights.shape[1], weights if right is None else right
+        projection = weights.conj().T @ self.projection @ right
+        coupling = self.coupling @ right
         quiet().run(self._columns.rotate, weights)
         self._matrix[:] = 0
         self._matrix[:kept, :kept], self._matrix[kept, :kept] = projection, coupling
@@ -160,6 +158,8 @@ class Basis:
         """
         store = self._columns
         if keep:
+            # What is dropped here comes back at each step, as an overlap with the kept columns.
+            self._noise = max(self._noise, length_of(self.coupling) / (self.scale or 1))
             self.coupling[:] = 0
         elif self.count:
             self.count = 0
@@ -168,10 +168,14 @@ class Basis:
         store.load(self._s.upload(with_values(self._op, vector, self._s)))
         self._length = quiet().run(store.length)
         if self.count:
-            self._length = quiet().run(self._reorthogonalize, self._length, None)
-        self._first_coupled, self._losses = 0, (self._eps, self._eps)
+            self._length = quiet().run(store.orthogonalize, self._length)
+        self._first_coupled, self._losses = 0, (self.eps, self.eps)
         self.is_invariant = self._length == 0
         return self._length
+
+    def renew_at_random(self) -> None:
+        """Count V as invariant, and go on from a random vector outside it."""
+        self.renew(self._columns.random_vector(), keep=True)
 
     def check_hermitian(self, fix: str) -> None:
         """Refuse an operator whose projection is not Hermitian.
@@ -179,7 +183,7 @@ class Basis:
         The first images may be all rounding, so call this at a restart or at the end, when the
         operator's scale is known.
         """
-        if self._asymmetry > max(4 * self._tol, self._eps**0.5) * self.scale:
+        if self._asymmetry > max(4 * self._tol, self.eps**0.5) * self.scale:
             raise NumericalError(
                 f"{self._op}: the operator is not Hermitian: <x, operator(y)> and "
                 f"<operator(x), y> differ by {self._asymmetry:.3g} for unit vectors; {fix}"

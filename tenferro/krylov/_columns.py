@@ -17,7 +17,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, host_tensor, wrap_storage
 from tenferro_typed.tensor_base import HOST
-from tenferro_typed.values import Array
+from tenferro_typed.values import Array, quiet
 
 _BLOCK = 8
 
@@ -27,7 +27,7 @@ class Columns(ABC):
 
     def __init__(self, spec: TensorSpec, capacity: int, s: BackendSession) -> None:
         self._spec, self._s = spec, s
-        self.count = 0
+        self.count = self._draws = 0
 
     @abstractmethod
     def load(self, w: Tensor) -> None:
@@ -56,6 +56,29 @@ class Columns(ABC):
     @abstractmethod
     def rotate(self, weights: Array) -> None:
         """V ← V weights."""
+
+    def orthogonalize(self, length: float, total: Array | None = None) -> float:
+        """Clear w, of that length, of V. Adds the overlaps to `total`, and gives the new length."""
+        # A pass that cancels most of w leaves rounding that is large beside what remains.
+        for _ in range(3):
+            overlaps = self.overlaps(0)
+            self.subtract(overlaps)
+            if total is not None:
+                total += overlaps
+            if length_of(overlaps) <= 1e-8 * length:
+                return length
+            before, length = length, self.length()
+            if length > 0.7 * before:
+                return length
+        return 0.0
+
+    def random_vector(self) -> Tensor:
+        """A vector with some weight in every direction. The same calls give the same vectors."""
+        self._draws += 1
+        # The odd seed keeps it from being a user's start.
+        generator = np.random.default_rng((0x6B72796C, self._draws))
+        entries = generator.standard_normal(self._spec.size).astype(self._spec.dtype.numpy)
+        return self._s.upload(host_tensor(entries, self._spec.dtype))
 
 
 class DeviceColumns(Columns):
@@ -167,3 +190,17 @@ def length_of(x: Array) -> float:
 def columns(spec: TensorSpec, capacity: int, s: BackendSession) -> Columns:
     """Room for vectors on the session's device."""
     return (HostColumns if s.device == HOST else DeviceColumns)(spec, capacity, s)
+
+
+def residual_of(image: Tensor, value: complex, vector: Tensor, s: BackendSession) -> float:
+    """‖image - value vector‖."""
+    store = columns(vector.spec, 1, s)
+
+    def measure() -> float:
+        store.load(vector)
+        store.append(1.0)
+        store.load(image)
+        store.subtract(np.array([value], vector.dtype.numpy))
+        return store.length()
+
+    return quiet().run(measure)

@@ -73,13 +73,18 @@ class Space(NamedTuple):
         self, function: Callable[..., object], what: str = "operator", into: Space | None = None
     ) -> Operator:
         """A user's function on flat vectors. Its results must be of `into`, or of this space."""
-        if not callable(function):
-            raise InvalidArgumentError(
-                f"{self.op}: the {what} must be a function of a vector and a session, got "
-                f"{type(function).__name__}; for a matrix, pass `a.matmul`"
-            )
+        check_function(self.op, function, what)
         target, result = self if into is None else into, f"the {what}'s result"
         return lambda x, s: target.flatten(result, function(self.unflatten(x, s), s), s)
+
+
+def check_function(op: str, function: object, what: str = "operator") -> None:
+    """Refuse a matrix, or anything else that cannot be called."""
+    if not callable(function):
+        raise InvalidArgumentError(
+            f"{op}: the {what} must be a function of a vector and a session, got "
+            f"{type(function).__name__}; for a matrix, pass `a.matmul`"
+        )
 
 
 def flattened(op: str, what: str, tree: object, s: BackendSession) -> tuple[Tensor, Space]:
