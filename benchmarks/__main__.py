@@ -20,6 +20,7 @@ SUITES = {
     "cluster": "cluster",
     "indexing": "indexing",
     "linalg": "linalg",
+    "krylov": "krylov",
     "gradients": "gradients",
     "eager": "eager",
     "compile": "compiled",
