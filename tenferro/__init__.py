@@ -166,6 +166,7 @@ __all__ = [
     "int64",
     "io",
     "iota",
+    "krylov",
     "linalg",
     "linspace",
     "make_program",
@@ -193,7 +194,7 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, factorize, fft, io, linalg, primitives, random, tree
+    from . import ad, factorize, fft, io, krylov, linalg, primitives, random, tree
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -233,7 +234,17 @@ else:
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
-        if name in ("ad", "factorize", "fft", "io", "linalg", "primitives", "random", "tree"):
+        if name in (
+            "ad",
+            "factorize",
+            "fft",
+            "io",
+            "krylov",
+            "linalg",
+            "primitives",
+            "random",
+            "tree",
+        ):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

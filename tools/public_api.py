@@ -20,6 +20,7 @@ SUBMODULES = (
     "tree",
     "linalg",
     "factorize",
+    "krylov",
     "fft",
     "random",
     "io",

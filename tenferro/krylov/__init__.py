@@ -1,6 +1,19 @@
 """Krylov solvers, for a linear `operator(x, session)` on vectors that are trees of tensors."""
 
+from ._eigs import eigs
+from ._eigsh import Eigenpairs, eigsh
 from ._exponential import expm_multiply
 from ._linear_systems import Solution, cg, gmres
+from ._svds import SingularTriplets, svds
 
-__all__ = ["Solution", "cg", "expm_multiply", "gmres"]
+__all__ = [
+    "Eigenpairs",
+    "SingularTriplets",
+    "Solution",
+    "cg",
+    "eigs",
+    "eigsh",
+    "expm_multiply",
+    "gmres",
+    "svds",
+]

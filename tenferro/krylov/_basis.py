@@ -76,6 +76,7 @@ class Basis:
         self.is_invariant = False
         """Whether the rest is only rounding, so that there is no v and `extend` needs a `renew`."""
         self._asymmetry, self._noise = 0.0, self.eps
+        self._first_coupled, self._losses = 0, (self.eps, self.eps)
         self.start_length = self.renew(start)
         """‖start‖."""
         check_start(op, self.start_length)

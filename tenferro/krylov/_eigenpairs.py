@@ -5,9 +5,9 @@ of dA X + A dX = dX Λ + X dΛ outside and inside the span of X are
 
     Q (A - λᵢ) yᵢ = -Q dA xᵢ,        P = X⁺ (dA X + A Y) = Ω Λ - Λ Ω + dΛ.
 
-So each vector costs one linear solve, in which the gaps among the k values do not enter. The rest is
-as for a matrix: dλ = diag P, and Ωᵢⱼ = Pᵢⱼ / (λⱼ - λᵢ). If A is Hermitian, X⁺ A Y is zero, so the
-values need no solve. The values left out lie to one side of λᵢ, so with the right sign, or phase,
+So each vector costs one linear solve, in which the gaps among the k values do not enter. The rest
+is as for a matrix: dλ = diag P, and Ωᵢⱼ = Pᵢⱼ / (λⱼ - λᵢ). If A is Hermitian, X⁺ A Y is zero, so
+the values need no solve. The values left out lie to one side of λᵢ, so with the right sign, or phase,
 the system is positive definite, or has its spectrum in the right half-plane.
 """
 
@@ -79,7 +79,7 @@ def beside(start: object, values: Tensor, s: BackendSession) -> Any:
 
 
 class Eigenproblem(Iteration):
-    """Its operands are the start and the parameters; its results the values, ‖A‖ and the vectors."""
+    """It takes the start and the parameters, and gives the values, ‖A‖ and the vectors."""
 
     hermitian = True
 

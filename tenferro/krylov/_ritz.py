@@ -13,15 +13,15 @@ from tenferro_typed.values import Array
 def rank_of(which: str, values: Array) -> Array:
     """A real key that is least for the best value. Two keys differ no more than their values."""
     if which == "magnitude":
-        return -np.abs(values)  # type: ignore[no-any-return]
+        return -np.abs(values)
     return values.real if which == "smallest" else -values.real
 
 
 def nearest_of_rank(which: str, rank: float, values: Array) -> Array:
     """For each value, the nearest number that has the given key."""
     if which == "magnitude":
-        return -rank * np.exp(1j * np.angle(values))  # type: ignore[no-any-return]
-    return (rank if which == "smallest" else -rank) + 1j * values.imag
+        return -rank * np.exp(1j * np.angle(values))
+    return (rank if which == "smallest" else -rank) + 1j * values.imag  # type: ignore[no-any-return]
 
 
 class Ritz(ABC):
@@ -66,14 +66,13 @@ class HermitianRitz(Ritz):
 
 
 class SchurRitz(Ritz):
-    """H = W T Wᴴ with T triangular, but for a 2×2 block for each conjugate pair of a real H."""
+    """H = W T Wᴴ with T triangular, but for a 2 by 2 block for each conjugate pair of a real H."""
 
     def __init__(self, projection: Array, which: str) -> None:
         from scipy.linalg import get_lapack_funcs  # slow to import
 
-        schur: Any
-        self._reorder: Any
-        schur, self._reorder = get_lapack_funcs(("gees", "trsen"), (projection,))
+        routines: Any = get_lapack_funcs(("gees", "trsen"), (projection,))
+        schur, self._reorder = routines
         self._triangle, _, *parts, self._vectors, _, _ = schur(lambda *value: None, projection)
         values = parts[0] + 1j * parts[1] if len(parts) == 2 else parts[0]
         # The sort is stable, and LAPACK puts the upper value of a pair first.
