@@ -7,8 +7,8 @@ of dA X + A dX = dX Λ + X dΛ outside and inside the span of X are
 
 So each vector costs one linear solve, in which the gaps among the k values do not enter. The rest
 is as for a matrix: dλ = diag P, and Ωᵢⱼ = Pᵢⱼ / (λⱼ - λᵢ). If A is Hermitian, X⁺ A Y is zero, so
-the values need no solve. The values left out lie to one side of λᵢ, so with the right sign, or phase,
-the system is positive definite, or has its spectrum in the right half-plane.
+the values need no solve. The values left out lie to one side of λᵢ, so with the right sign, or
+phase, the system is positive definite, or has its spectrum in the right half-plane.
 """
 
 from __future__ import annotations

@@ -62,7 +62,9 @@ class _General(Eigenproblem):
 
     def search(self, operator: Closed, start: Tensor, s: BackendSession) -> Pairs:
         goal, dtype = self._goal, complex_dtype(start.dtype)
-        basis = Basis(goal.op, operator, start, s, capacity=goal.capacity, tol=goal.limits.tol)
+        basis = Basis(
+            goal.op, operator.__call__, start, s, capacity=goal.capacity, tol=goal.limits.tol
+        )
         found = Search(basis, SchurRitz, goal).found()
         vectors, residuals = [], []
         for value, weights in zip(found.values, found.weights.T, strict=True):

@@ -58,7 +58,7 @@ def lanczos_search(
 
 class _Hermitian(Eigenproblem):
     def search(self, operator: Closed, start: Tensor, s: BackendSession) -> Pairs:
-        basis, found = lanczos_search(operator, start, self._goal, s)
+        basis, found = lanczos_search(operator.__call__, start, self._goal, s)
         vectors = [basis.combined(weights) for weights in found.weights.T]
         residuals = found.residuals.tolist()
         # The projection's residuals are the true ones after one step, or while far above rounding.

@@ -90,7 +90,7 @@ class Closed(NamedTuple):
         return TapedCall(self.function, (x, *self.parameters), (False, *active), s).vjp([y], s)[1:]
 
 
-def closed(op: str, operator: Operator, x: Tensor, s: BackendSession) -> Closed:
+def closed(op: str, operator: Operator | Closed, x: Tensor, s: BackendSession) -> Closed:
     """An operator with what it closes over as parameters. A transform applies it once, to x."""
     if isinstance(operator, Closed):
         return operator
@@ -244,7 +244,7 @@ class _LinearSolve(OperatorFunction):
 def linear_solve(
     op: str,
     solver: Solver,
-    operator: Operator,
+    operator: Operator | Closed,
     b: Tensor,
     s: BackendSession,
     *,
