@@ -4,7 +4,6 @@ The energy is -d lnZ/dβ and the specific heat β² d² lnZ/dβ². All three are
 """
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from scipy import integrate, special
 import ctmrg
 import tenferro as tn
 from devices import parser_with_device
-from physics import Floats, at_least, report, tensor
+from physics import Floats, at_least, plot_file, report, tensor
 from tenferro import BackendSession, ad
 
 NAMES = ("lnZ", "energy", "specific heat")
@@ -96,16 +95,10 @@ def main() -> None:
     parser = parser_with_device(__doc__)
     parser.add_argument("--beta", type=float, default=0.5, help="1 / temperature, default 0.5")
     parser.add_argument("--bond", type=at_least(1), default=24, help="default 24")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="a .png, .pdf or .svg to write")
+    parser.add_argument("--plot", type=plot_file, metavar="FILE", help="a .png, .pdf or .svg")
     options = parser.parse_args()
     if not 0.001 <= options.beta <= 20:
         parser.error(f"argument --beta: expected a number from 0.001 to 20, got {options.beta}")
-    if options.plot and options.plot.suffix not in (".png", ".pdf", ".svg"):
-        parser.error(f"argument --plot: expected a .png, .pdf or .svg file, got {options.plot}")
-    if options.plot and not options.plot.parent.is_dir():
-        parser.error(f"argument --plot: there is no folder {options.plot.parent}")
-    if options.plot and not find_spec("matplotlib"):
-        parser.error('argument --plot: needs matplotlib; pip install "tenferro[examples]"')
     with options.backend.session() as s:
         if options.plot:
             plot(options.plot, options.bond, s)

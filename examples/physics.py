@@ -2,6 +2,8 @@
 
 import argparse
 from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -33,6 +35,18 @@ def at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def plot_file(text: str) -> Path:
+    """An argparse type for a plot that can be written."""
+    file = Path(text)
+    if file.suffix not in (".png", ".pdf", ".svg"):
+        raise argparse.ArgumentTypeError(f"expected a .png, .pdf or .svg file, got {file}")
+    if not file.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {file.parent}")
+    if not find_spec("matplotlib"):
+        raise argparse.ArgumentTypeError('needs matplotlib; pip install "tenferro[examples]"')
+    return file
 
 
 def report(name: str, found: float, published: float | None, source: str) -> None:
