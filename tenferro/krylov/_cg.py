@@ -17,9 +17,9 @@ from tenferro_typed.errors import NumericalError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
+from .._arnoldi.restarting import Product, Solved, length, restarted
+from .._arnoldi.vectors import Limits
 from .._gaps import epsilon
-from ._restarting import Product, Solved, length, restarted
-from ._vectors import Limits
 
 # The steps in which the operator is tested for symmetry, at the price of a few more sums.
 _CHECKED_STEPS = 6

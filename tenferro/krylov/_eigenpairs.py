@@ -36,6 +36,9 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, host_tensor
 from tenferro_typed.values import Array
 
+from .._arnoldi import gmres as _gmres
+from .._arnoldi.restarting import Product, Solved, length
+from .._arnoldi.vectors import Limits
 from .._eager.base import EagerBase
 from .._gaps import epsilon, inverse_gaps, real_diagonal
 from .._tracing import trees
@@ -43,11 +46,9 @@ from ..ad._custom_call import filled
 from ..ad._registering import total, zeros
 from ..ad._rule import Active, Tangents
 from ..ad._transforms import FlatFunction, TapedCall
-from . import _cg, _gmres
+from . import _cg
 from ._implicit import Closed, Iteration, linear_solve
-from ._restarting import Product, Solved, length
 from ._search import Goal
-from ._vectors import Limits
 
 _LEAST_BUDGET = 10_000
 """A good start lets a search end in a few steps, but is of no help to the derivative."""

@@ -18,17 +18,17 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._arnoldi.basis import Basis
+from .._arnoldi.columns import residual_of
+from .._arnoldi.vectors import Operator, constant, flattened
 from .._eager.tensor import EagerTensor
 from .._signatures import F
 from .._tracing.layers import keeps_history
-from ._basis import Basis
-from ._columns import residual_of
 from ._eigenpairs import Eigenproblem, Pairs, beside, on_device
 from ._implicit import Closed, closed
 from ._ritz import HermitianRitz
 from ._search import Found, Goal, Search, check_residuals, checked_goal
 from ._typing import Double, EagerDouble, EagerSingle, Map, SearchOptions, Single, V
-from ._vectors import Operator, constant, flattened
 
 _Values = TypeVar("_Values")
 _Vector = TypeVar("_Vector")

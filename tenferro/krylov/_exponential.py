@@ -37,6 +37,7 @@ from tenferro_typed.tensor_base import TensorBase
 from tenferro_typed.values import Array, quiet
 
 from .. import random
+from .._arnoldi.vectors import Limits, flattened, limits
 from .._tracing import trees
 from .._tracing.layers import Layer, keeps_history
 from ..ad._custom_call import filled
@@ -45,7 +46,6 @@ from ..ad._rule import RESULT, Active, Tangents
 from ..ad._transforms import FlatFunction, TapedCall, flat_jvp
 from ._implicit import Closed, Iteration, OperatorFunction, closed
 from ._time_stepping import Stepper, small_expm
-from ._vectors import Limits, flattened, limits
 
 _V = TypeVar("_V")
 _OP = "expm_multiply"

@@ -27,14 +27,14 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.wrapping import WrappingSession
 
+from .._arnoldi.restarting import Product, Solved
+from .._arnoldi.vectors import Operator
 from .._tracing.closures import closure_converted
 from .._tracing.rules import Batch
 from ..ad._custom_call import DifferentiableCall, _Batched, filled
 from ..ad._registering import total, zeros
 from ..ad._rule import RESULT, Active, Tangents
 from ..ad._transforms import FlatFunction, TapedCall, flat_jvp
-from ._restarting import Product, Solved
-from ._vectors import Operator
 
 
 def is_transform(s: BackendSession) -> bool:

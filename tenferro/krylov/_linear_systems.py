@@ -10,11 +10,12 @@ from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_int
 
+from .._arnoldi import gmres as _gmres
+from .._arnoldi.restarting import Solved
+from .._arnoldi.vectors import flattened, limits
 from .._tracing.layers import keeps_history
-from . import _cg, _gmres
+from . import _cg
 from ._implicit import linear_solve
-from ._restarting import Solved
-from ._vectors import flattened, limits
 
 _V = TypeVar("_V")
 

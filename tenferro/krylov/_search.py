@@ -23,10 +23,10 @@ from tenferro_typed.errors import InvalidArgumentError, NumericalError
 from tenferro_typed.spec import as_flag, as_int
 from tenferro_typed.values import Array, quiet
 
-from ._basis import Basis
-from ._columns import length_of
+from .._arnoldi.basis import Basis
+from .._arnoldi.columns import length_of
+from .._arnoldi.vectors import Limits, Space, limits
 from ._ritz import Ritz, nearest_of_rank, rank_of
-from ._vectors import Limits, Space, limits
 
 _MISS = 1e-4
 """About the chance that a run from a random vector overlooks an eigenvalue."""

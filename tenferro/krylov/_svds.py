@@ -29,20 +29,20 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import Array, quiet
 
+from .._arnoldi.basis import Basis, check_image, check_start
+from .._arnoldi.columns import columns, residual_of
+from .._arnoldi.restarting import Product, length
+from .._arnoldi.vectors import check_function, constant, flattened
 from .._eager.tensor import EagerTensor
 from .._signatures import F
 from .._tracing.layers import keeps_history
 from ..ad._registering import zeros
 from ..ad._transforms import FlatFunction
-from ._basis import Basis, check_image, check_start
-from ._columns import columns, residual_of
 from ._eigenpairs import Eigenproblem, Pairs, beside, on_device
 from ._implicit import Closed, closed
-from ._restarting import Product, length
 from ._ritz import SingularRitz
 from ._search import Goal, Search, check_residuals, checked_goal
 from ._typing import Double, EagerDouble, EagerSingle, Map, SearchOptions, Single, V, W
-from ._vectors import check_function, constant, flattened
 
 _Left = TypeVar("_Left")
 _Values = TypeVar("_Values")

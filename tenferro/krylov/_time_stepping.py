@@ -20,11 +20,11 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
+from .._arnoldi.basis import Basis
+from .._arnoldi.columns import length_of
+from .._arnoldi.restarting import Product, length
+from .._arnoldi.vectors import Limits, Operator
 from .._gaps import epsilon
-from ._basis import Basis
-from ._columns import length_of
-from ._restarting import Product, length
-from ._vectors import Limits, Operator
 
 _CAPACITY = 30
 # An oscillating defect may cancel at the end of a step, but not at this part of it as well.

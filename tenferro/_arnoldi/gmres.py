@@ -19,9 +19,9 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
 from .._gaps import epsilon
-from ._basis import Basis
-from ._restarting import Product, Solved, restarted
-from ._vectors import Limits
+from .basis import Basis
+from .restarting import Product, Solved, restarted
+from .vectors import Limits
 
 RESTART = 30
 _FIX = (

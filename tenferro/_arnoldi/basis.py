@@ -25,8 +25,8 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
 from .._gaps import epsilon
-from ._columns import columns, length_of
-from ._vectors import Operator, with_values
+from .columns import columns, length_of
+from .vectors import Operator, with_values
 
 
 def check_start(op: str, length: float) -> None:

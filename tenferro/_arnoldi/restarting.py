@@ -14,7 +14,7 @@ from tenferro_typed.errors import InvalidArgumentError, NumericalError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
-from ._vectors import Limits
+from .vectors import Limits
 
 Product: TypeAlias = Callable[[Tensor], Tensor]
 """An operator that is bound to a session."""
@@ -66,9 +66,11 @@ def restarted(
         r, residual = rest(x)
     while limits.tol < residual / size and residual < before and steps < limits.max_steps:
         tol, before = limits.tol * (size / residual), residual
-        unit, taken = cycle(r.div(residual, s), tol, limits.max_steps - steps)
-        correction, steps = unit.mul(residual, s), steps + taken
-        x = correction if x is None else x.add(correction, s)
+        # One name for the residual and its correction, so that neither outlives its use.
+        r = r.div(residual, s)
+        r, taken = cycle(r, tol, limits.max_steps - steps)
+        r, steps = r.mul(residual, s), steps + taken
+        x = r if x is None else x.add(r, s)
         r, residual = rest(x)
     if limits.must_converge and residual / size > limits.tol:
         advice = fix if steps < limits.max_steps else "raise max_steps or the tolerance"

@@ -1,0 +1,1 @@
+"""The Arnoldi process and GMRES, on values. They lie beneath `ad`, for `fixed_point`."""
