@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tenferro as tn
 from physics import Floats
-from tenferro import BackendSession, factorize, linalg
+from tenferro import BackendSession, factorize, krylov
 
 # Singular values below this are dropped.
 CUTOFF = 1e-6
@@ -53,8 +53,10 @@ def lowest_pair(
     def operator(x: Floats, s: BackendSession) -> Floats:
         return tn.einsum("awA,aijb,wxIi,xyJj,byB->AIJB", [left, x, *ws, right], s)
 
-    found = linalg.lanczos(operator, pair, s, max_steps=LANCZOS_STEPS, must_converge=False)
-    return s.item(found.value), found.vector
+    found = krylov.eigsh(
+        operator, pair, s, max_steps=LANCZOS_STEPS, must_converge=False, confined=True
+    )
+    return s.item(found.values), found.vectors[0]
 
 
 def sweeps(
