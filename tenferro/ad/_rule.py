@@ -73,6 +73,15 @@ class Rule(ABC):
     ) -> Tangents:
         """The cotangent of each active operand."""
 
+    def with_residuals(
+        self, active: Active, params: Params
+    ) -> tuple[Params, int, Collection[int]] | None:
+        """For a primitive that can give further results for `vjp`, the call that a tape records.
+
+        That is its parameters, the count of the original results, and the positions to keep.
+        """
+        return None
+
     def _residual_flags(self, *active: bool) -> ResidualFlags | None:
         if not self.covers(active):
             return None

@@ -149,9 +149,9 @@ class Differentiating(BackendSession):
             operands = broadcast_together(primitive.name, operands, self)
             (values, links), stretch = self.split(operands), False
         if rule is not None:
-            results = self._evaluate(primitive, values, params, stretch)
             if primitive.multiple_results:
-                return tuple(self.attach(rule, values, results, links, params))
+                return tuple(self._linked_results(primitive, rule, values, links, params))
+            results = self._evaluate(primitive, values, params, stretch)
             if results[0].dtype not in INEXACT:
                 return results
             return (self.attach(rule, values, results[0], links, params),)
@@ -162,6 +162,18 @@ class Differentiating(BackendSession):
             raise self._no_rule(primitive, active)
         parts = primitive.decomposition(self, *operands, **dict(params))
         return tuple(parts) if primitive.multiple_results else (parts,)
+
+    def _linked_results(
+        self,
+        primitive: Primitive,
+        rule: Rule,
+        values: Sequence[Any],
+        links: Sequence[Any],
+        params: Params,
+    ) -> Iterable[Tensor]:
+        results = self._evaluate(primitive, values, params, False)
+        linked: list[Tensor] = self.attach(rule, values, results, links, params)
+        return linked
 
     def _on_constants(
         self, primitive: Primitive, values: Sequence[Any], params: Params, stretch: bool

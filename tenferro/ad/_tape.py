@@ -67,6 +67,22 @@ class Tape(Differentiating):
         node = Node(rule, residuals, results, params, links)
         return [self.wrap(y, one_result(node, position)) for position, y in enumerate(result)]
 
+    def _linked_results(
+        self,
+        primitive: Primitive,
+        rule: Rule,
+        values: Sequence[Any],
+        links: Sequence[Any],
+        params: Params,
+    ) -> Iterable[Tensor]:
+        if (extended := rule.with_residuals(links, params)) is None:
+            return super()._linked_results(primitive, rule, values, links, params)
+        params, count, kept = extended
+        results = self.inner.apply_many(primitive, *values, **dict(params))
+        residuals = tuple(y if at in kept else y._spec for at, y in enumerate(results))
+        node = Node(rule, values, residuals, params, links)
+        return [self.wrap(y, one_result(node, at)) for at, y in enumerate(results[:count])]
+
     def _linked_call(
         self, function: CustomCall, values: Sequence[Tensor], links: Sequence[Any]
     ) -> Iterable[Tensor]:

@@ -36,6 +36,9 @@ class LinearTape(Tape):
             specs = [TensorSpec(shape, spec[1]) for spec in specs]
         return tuple(map(self.unknown, primitive.result_specs(*specs, **dict(params))))
 
+    # An op on tangents has no values to keep.
+    _linked_results = Differentiating._linked_results
+
     def _dropping(
         self, primitive: Primitive, values: Sequence[Any], params: Params, stretch: bool
     ) -> tuple[Tensor, ...]:

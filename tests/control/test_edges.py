@@ -310,3 +310,41 @@ tn.ad.grad(f)(tn.ones((3,), tn.float64, s), s)
 assert "llvmlite" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tn.compile])
+@pytest.mark.parametrize("transform", [ad.grad, ad.value_and_grad])
+def test_a_gradient_runs_the_forward_scan_once(transform, wrap, s):
+    steps = []
+
+    def tick(i):
+        steps.append(int(i))
+        return i + 1
+
+    def step(carry, _, s):
+        x, i = carry
+        return (x.sin(s), tn.host_call(tick, i.spec, [i], s)), None
+
+    def f(x, s):
+        (x, i), _ = tn.scan(step, (x, tn.zeros((), tn.int32, s)), None, s, length=3)
+        return x.square(s).mul(i.cast(x.dtype, s), s)
+
+    def loss(x, s):
+        return inner(x, s)
+
+    inner = wrap(f)
+    with tn.profile(s) as p:
+        found = transform(loss)(tn.ones((), tn.float64, s), p)
+    a, b = np.sin(1), np.sin(np.sin(1))
+    slope = 6 * np.sin(b) * np.cos(b) * np.cos(a) * np.cos(1)
+    assert tn.tree.leaves(found)[-1].item() == pytest.approx(slope)
+    assert steps == [0, 1, 2]
+    assert wrap is tn.compile or p.ops["scan"].calls == 2
+
+
+def test_a_recorded_backward_pass_differentiates_the_stacked_carries(s):
+    x = tn.EagerTensor(tn.full((), 1.5, tn.float64, s), s, requires_grad=True)
+    tn.scan(lambda x, _, s: (x * x, None), x, None, s, length=2)[0].backward(create_graph=True)
+    slope, x.grad = x.grad, None
+    slope.backward()
+    assert (slope.item(), x.grad.item()) == (4 * 1.5**3, 12 * 1.5**2)

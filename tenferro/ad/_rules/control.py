@@ -1,7 +1,7 @@
 """Derivatives of control flow, which are the same primitives with derived bodies.
 
-Forward mode runs a body whose operands are each followed by their tangent. Reverse mode keeps only
-the operands: it runs a branch again, and a scan once more to stack its carries, and then backward.
+Forward mode runs a body whose operands are each followed by their tangent. Reverse mode keeps the
+operands and runs a branch again. A scan also stacks its carries, from which each step runs again.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from tenferro_typed.errors import UnsupportedError
 from tenferro_typed.primitive import Params
 from tenferro_typed.primitives import control
 from tenferro_typed.primitives.control import Body
-from tenferro_typed.program import Routine
+from tenferro_typed.program import Routine, Var
 from tenferro_typed.session import BackendSession
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, TypedTensor
 
 from ..._tracing.bodies import (
     Flags,
@@ -30,7 +30,7 @@ from ..._tracing.bodies import (
     propagate_flags,
 )
 from .._custom_call import filled
-from .._graph import leaf
+from .._graph import leaf, residuals_of
 from .._registering import zeros
 from .._rule import RULES, Active, Rule, Tangents
 from .._tape import Tape
@@ -47,6 +47,45 @@ def _reached(body: Routine, active: Flags) -> Flags:
         return [None if node is None else y for y, node in zip(results, nodes, strict=True)]
 
     return derived(body, ("reached", active), probe, input_specs(body))[1]
+
+
+def _used(body: Routine) -> set[Var]:
+    program = body.program
+    return {*program.outputs, *(var for equation in program.equations for var in equation.inputs)}
+
+
+def _changes(body: Routine, carries: int) -> Flags:
+    """Which carries the body does not pass on as they are."""
+    program = body.program
+    return tuple(program.inputs[at] is not program.outputs[at] for at in range(carries))
+
+
+def _stacks(body: Routine, carries: int) -> dict[int, int]:
+    """For each carry that a step also gives as a `y` as it got it, the position of that result."""
+    program = body.program
+    ys = {var: at for at, var in enumerate(program.outputs) if at >= carries}
+    return {at: ys[var] for at, var in enumerate(program.inputs[:carries]) if var in ys}
+
+
+def _stacking(body: Routine, results: int, kept: Flags) -> Body:
+    """The body with its first `results` results, and then the `kept` carries that it was given."""
+
+    def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
+        return [*body.run(s, *tensors)[:results], *filter_list(tensors[: len(kept)], kept)]
+
+    return derived(body, ("keep", results, kept), step, input_specs(body))[0]
+
+
+def _read_on_the_way_back(body: Routine, active: Flags) -> Flags:
+    """The operands from which a tape's residuals are computed. No `vjp` runs to find them."""
+
+    def probe(s: BackendSession, *operands: Tensor) -> list[Tensor]:
+        leaves = [leaf() if flag else None for flag in active]
+        return residuals_of(linked_call(Tape(s), body.run, operands, leaves)[1])
+
+    residuals = derived(body, ("residuals", active), probe, input_specs(body))[0]
+    used = _used(residuals)
+    return tuple(var in used for var in residuals.program.inputs)
 
 
 def _ever_active(body: Routine, active: Flags, carries: int) -> Flags:
@@ -221,6 +260,24 @@ class _WhileLoop(_Control):
 
 
 class _Scan(_Control):
+    def with_residuals(
+        self, active: Active, params: Params
+    ) -> tuple[Params, int, Collection[int]] | None:
+        options: dict[str, Any] = dict(params)
+        body, carries = options["body"], options["carries"]
+        try:
+            read = _read_on_the_way_back(body, _ever_active(body, flags_of(active), carries))
+        except UnsupportedError:
+            # It is an error only if a gradient comes this way.
+            return None
+        wanted = [a and b for a, b in zip(read[:carries], _changes(body, carries), strict=True)]
+        count, given = len(body.program.outputs), _stacks(body, carries)
+        missing = tuple(flag and at not in given for at, flag in enumerate(wanted))
+        if any(missing):
+            options["body"] = body = _stacking(body, count, missing)
+        kept = [result for at, result in _stacks(body, carries).items() if wanted[at]]
+        return tuple(options.items()), count, kept
+
     def jvp(
         self,
         s: BackendSession,
@@ -257,7 +314,7 @@ class _Scan(_Control):
     ) -> Tangents:
         operands, linear = _known(operands, s)
         backward = _Backward(dict(params), tuple(map(bool, active)), flags_of(cotangent), linear)
-        return backward.run(s, operands, cotangent)
+        return backward.run(s, operands, result, cotangent)
 
 
 class _Backward:
@@ -276,16 +333,20 @@ class _Backward:
             given, carries, lambda now: _vjp_body(body, active, now, linear)[1]
         )
         self._back, self._present = _vjp_body(body, active, self._given, linear)
-        back, program = self._back.program, body.program
-        used = {*back.outputs, *(var for equation in back.equations for var in equation.inputs)}
-        needed = [var in used for var in back.inputs[: len(active)]]
+        used = _used(self._back)
+        needed = [var in used for var in self._back.program.inputs[: len(active)]]
         # A carry that the body passes on as it is need not be stacked.
-        changes = [program.inputs[at] is not program.outputs[at] for at in range(carries)]
-        varies = [*changes, *(at < end for at in range(carries, len(active)))]
+        varies = [*_changes(body, carries), *(at < end for at in range(carries, len(active)))]
         self._stepwise = tuple(a and b for a, b in zip(needed, varies, strict=True))
         self._constant = tuple(a and not b for a, b in zip(needed, varies, strict=True))
 
-    def run(self, s: BackendSession, operands: Sequence[Tensor], cotangents: Tangents) -> Tangents:
+    def run(
+        self,
+        s: BackendSession,
+        operands: Sequence[Tensor],
+        results: Sequence[Any],
+        cotangents: Tangents,
+    ) -> Tangents:
         carries, end, given, present = self._carries, self._end, self._given, self._present
         if not any(present) and not any(given[:carries]):
             return [None] * len(operands)
@@ -294,7 +355,7 @@ class _Backward:
             *(zeros(x.spec, s) for x in filter_list(operands[end:], present[end:])),
         ]
         xs: list[Any] = [
-            *self._stacked_carries(s, operands),
+            *self._stacked_carries(s, operands, results),
             *filter_list(operands[carries:], self._stepwise[carries:]),
             *filter_list(cotangents[carries:], given[carries:]),
         ]
@@ -310,24 +371,24 @@ class _Backward:
             "scanned": len(xs),
             "reverse": not self._options["reverse"],
         }
-        results = iter(s.apply_many(control.scan, *carry, *xs, *shared, **options))
+        found = iter(s.apply_many(control.scan, *carry, *xs, *shared, **options))
         of_carry, of_shared = (
-            expand_list(results, given[:carries]),
-            expand_list(results, present[end:]),
+            expand_list(found, given[:carries]),
+            expand_list(found, present[end:]),
         )
-        return [*of_carry, *expand_list(results, present[carries:end]), *of_shared]
+        return [*of_carry, *expand_list(found, present[carries:end]), *of_shared]
 
-    def _stacked_carries(self, s: BackendSession, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    def _stacked_carries(
+        self, s: BackendSession, operands: Sequence[Tensor], results: Sequence[Any]
+    ) -> Sequence[Tensor]:
         """The carries that each step started from, as far as the way back reads them."""
         body, carries = self._body, self._carries
         kept = self._stepwise[:carries]
-        if not any(kept):
-            return ()
-
-        def step(s: BackendSession, *tensors: Tensor) -> list[Tensor]:
-            return [*body.run(s, *tensors)[:carries], *filter_list(tensors[:carries], kept)]
-
-        stacking = derived(body, ("keep", kept), step, input_specs(body))[0]
+        stacks = {at: results[result] for at, result in _stacks(body, carries).items()}
+        held: list[Any] = [stacks.get(at) for at in filter_list(range(carries), kept)]
+        if all(type(x) is TypedTensor for x in held):
+            return held
+        stacking = _stacking(body, carries, kept)
         return s.apply_many(control.scan, *operands, **self._options | {"body": stacking})[carries:]
 
     def _step(self, s: BackendSession, *tensors: Tensor) -> list[Tensor]:
