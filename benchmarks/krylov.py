@@ -25,7 +25,7 @@ SPINS = (10, 13, 17, 20)
 class Row(NamedTuple):
     name: str
     problem: Callable
-    """Gives a function of NumPy vectors, and a vector."""
+    """Gives a function of NumPy vectors, a vector, and the function's adjoint if SciPy needs it."""
     ours: Callable
     """`ours(operator, vector, session)` gives a tensor."""
     theirs: Callable
@@ -85,6 +85,46 @@ def _eigenvalues(name, title, problem, spins, k):
     return Row(f"{name}, {title}, k={k}, n=2^{spins}", lambda: problem(spins), ours, theirs)
 
 
+def _system(title, problem, shift, spins):
+    """(A + shift) x = b. Both libraries restart after 30 steps."""
+
+    def shifted():
+        product, b = problem(spins)
+        matrix = product.__self__ + shift * scipy.sparse.eye_array(len(b), format="csr")
+        return matrix.dot, b.astype(matrix.dtype)
+
+    def theirs(operator, b):
+        return scipy.sparse.linalg.gmres(operator, b, rtol=TOL, restart=30)[0]
+
+    def ours(operator, b, s):
+        return krylov.gmres(operator, b, s, tol=TOL, restart=30).x
+
+    return Row(f"gmres, {title}, n=2^{spins}", shifted, ours, theirs)
+
+
+def _evolution(title, problem, t, spins, hermitian):
+    """exp(tA) x, to rounding, since SciPy takes no tolerance. It is told A's trace."""
+    traces = []
+
+    def with_adjoint():
+        product, x = problem(spins)
+        matrix = product.__self__.astype(type(t))
+        traces.append(matrix.trace())
+        return matrix.dot, x.astype(type(t)), (matrix if hermitian else matrix.T.tocsr()).dot
+
+    def theirs(operator, x):
+        return scipy.sparse.linalg.expm_multiply(t * operator, x, traceA=t * traces[0])
+
+    def ours(operator, x, s):
+        return krylov.expm_multiply(operator, x, t, s, hermitian=hermitian, tol=2**-53)
+
+    return Row(f"expm_multiply, {title}, t={t}, n=2^{spins}", with_adjoint, ours, theirs)
+
+
+def drift(spins):
+    return well(spins, 0.3)
+
+
 ROWS = [
     _eigenvalues(name, title, problem, spins, k)
     for name, title, problem, k in [
@@ -92,8 +132,26 @@ ROWS = [
         ("eigsh", "well", well, 1),
         ("eigsh", "well", well, 4),
         ("eigs", "transfer matrix", transfer_matrix, 1),
-        ("eigs", "drift", lambda spins: well(spins, 0.3), 1),
-        ("eigs", "drift", lambda spins: well(spins, 0.3), 4),
+        ("eigs", "drift", drift, 1),
+        ("eigs", "drift", drift, 4),
+    ]
+    for spins in SPINS
+]
+ROWS += [
+    _system(title, problem, shift, spins)
+    for title, problem, shift in [
+        ("drift", drift, 0.2),
+        ("resolvent of the well", well, 1j - 1),
+        ("Ising chain", ising_chain, -25),
+    ]
+    for spins in SPINS
+]
+ROWS += [
+    _evolution(title, problem, t, spins, hermitian)
+    for title, problem, t, hermitian in [
+        ("Ising chain", ising_chain, -0.25j, True),
+        ("well", well, -20.0, True),
+        ("drift", drift, -5.0, False),
     ]
     for spins in SPINS
 ]
@@ -101,17 +159,19 @@ ROWS = [
 
 def _measure(row, s, effort):
     """Each library's seconds, and its count of products."""
-    product, vector = row.problem()
+    product, vector, *adjoint = row.problem()
     calls = []
 
-    def counted(x):
+    def counted(x, function=product):
         calls.append(None)
-        return product(x)
+        return function(x)
 
     def operator(x, s):
         return s.upload(tn.TypedTensor.from_numpy(counted(np.asarray(s.download(x))), copy=False))
 
-    linear = scipy.sparse.linalg.LinearOperator((len(vector),) * 2, counted, dtype=vector.dtype)
+    linear = scipy.sparse.linalg.LinearOperator(
+        (len(vector),) * 2, counted, lambda x: counted(x, *adjoint), dtype=vector.dtype
+    )
     start = s.upload(tn.TypedTensor.from_numpy(vector))
     contenders = {
         OURS: Contender(lambda: row.ours(operator, start, s), s.synchronize),
