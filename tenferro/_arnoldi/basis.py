@@ -47,6 +47,7 @@ class Basis:
     """At most `capacity` flat vectors on the device, and the operator's projection on the host.
 
     Everything here is a constant to the transforms. `tol` is the accuracy that the solver needs.
+    A solver that rests on the relation alone may allow a `loss` of orthogonality far above that.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Basis:
         capacity: int,
         tol: float,
         hermitian: bool = False,
+        loss: float = 0.0,
     ) -> None:
         self._op, self._operator, self._s, self._hermitian = op, operator, s, hermitian
         self.dimension = start.size
@@ -66,7 +68,9 @@ class Basis:
         self._columns = columns(start.spec, capacity, s)
         self._matrix = np.zeros((capacity + 1, capacity), np.result_type(start.dtype.numpy, float))
         self._tol, self.eps = tol, epsilon(start.dtype)
-        self._allowed_loss = min(self.eps**0.75, tol / 16)
+        # A basis that can fill the space has no rest then only if it is orthogonal.
+        loss = loss if capacity < start.size else 0.0
+        self._allowed_loss = max(min(self.eps**0.75, tol / 16), loss)
         self.count = 0
         """The columns of V."""
         self.steps = 0

@@ -164,7 +164,9 @@ class HostColumns(Columns):
         self._w = np.subtract(self._w, part, out=part)
 
     def append(self, length: float) -> Tensor:
-        self._rows[self.count] = column = self._w / length
+        # Dividing takes several times as long, but the reciprocal must be in range.
+        column = self._w * (1 / length) if 1e-30 < length < 1e30 else self._w / length
+        self._rows[self.count] = column
         self.count += 1
         return wrap_storage(column, self._spec, HOST)
 

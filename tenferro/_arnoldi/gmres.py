@@ -24,6 +24,8 @@ from .restarting import Product, Solved, restarted
 from .vectors import Limits
 
 RESTART = 30
+# A basis this far from orthogonal leaves a residual within a few percent of the least.
+_LOSS = 1e-3
 _FIX = (
     "it has stopped falling, so the operator may be singular; else raise restart or tol, or give "
     "a preconditioner"
@@ -46,11 +48,14 @@ def solve(
     inverse = preconditioner or (lambda x: x)
     basis: Basis | None = None
 
+    def operator(x: Tensor, s: BackendSession) -> Tensor:
+        return product(inverse(x))
+
     def cycle(r: Tensor, tol: float, max_steps: int) -> tuple[Tensor, int]:
         nonlocal basis
         if basis is None:
             capacity = min(restart, max_steps)
-            basis = Basis(op, lambda x, s: product(inverse(x)), r, s, capacity=capacity, tol=tol)
+            basis = Basis(op, operator, r, s, capacity=capacity, tol=tol, loss=_LOSS)
         else:
             basis.renew(r)
         _extend(basis, tol, min(basis.capacity, max_steps))

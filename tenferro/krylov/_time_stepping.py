@@ -111,30 +111,32 @@ class Stepper:
         if not math.isfinite(self.length):
             raise InvalidArgumentError(f"{self._op}: x must be finite; its norm is {self.length}")
         if self.length:
-            # The error rests on the Arnoldi relation, and hardly on how orthogonal V is.
+            # The error hardly depends on how orthogonal V is, but the test of symmetry does.
             self.basis = Basis(
                 self._op,
                 self._operator,
                 x,
                 self._s,
                 capacity=_CAPACITY,
-                tol=max(self._limits.tol, self._eps**0.5),
+                tol=self._limits.tol,
+                loss=self._eps**0.5 / 16 if self._hermitian else 1e-3,
                 hermitian=self._hermitian,
             )
 
     def _extend(self, span: float) -> bool:
         """Grow the basis until it covers `span`, or can grow no more. Gives whether it does."""
-        basis, leading = self.basis, 1.0
+        basis, leading = self.basis, 1 / self._allowed(span)
         while True:
             basis.extend()
             self.steps += 1
             if basis.is_invariant or basis.is_full or self.steps >= self._limits.max_steps:
                 return False
-            # The error's leading Taylor term costs nothing, and tells when to look closer.
+            # The excess changes about as its leading Taylor term, which tells when to compute it.
             leading *= abs(self.t) * span * float(basis.coupling[-1].real) / basis.count
-            is_likely = leading < 10 * self._limits.tol or basis.count % 6 == 0
-            if is_likely and span < self._next_span and quiet().run(self._excess, span) <= 1:
-                return True
+            if span < self._next_span and (leading < 1 or basis.count % 8 == 0):
+                if (excess := quiet().run(self._excess, span)) <= 1:
+                    return True
+                leading = excess
 
     def _shortened(self, span: float) -> float:
         """Nearly the longest step, of at most `span`, that the basis covers."""
@@ -143,7 +145,7 @@ class Stepper:
             if limits.must_converge and not (excess := self._excess(span)) <= 1:
                 raise NumericalError(
                     f"{self._op}: after {self.steps} steps {span:.3g} of t is left, with a "
-                    f"residual of {excess * limits.tol * span:.3g}; raise max_steps or tol"
+                    f"residual of {excess * self._allowed(span):.3g}; raise max_steps or tol"
                 )
             return span
         span = span if self.basis.is_invariant else min(span, self._next_span)
@@ -162,9 +164,12 @@ class Stepper:
         diagonal -= shift
         return small_expm(matrix)[:, 0], shift
 
+    def _allowed(self, span: float) -> float:
+        return max(self._limits.tol * span, self._eps)
+
     def _excess(self, span: float) -> float:
         """The error of a step over what it is allowed."""
-        allowed, worst = max(self._limits.tol * span, self._eps), 0.0
+        allowed, worst = self._allowed(span), 0.0
         for part in (span, _INSIDE * span):
             column = self._shifted(part)[0]
             if not 0 < (size := length_of(column[:-1])) < math.inf:
