@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.errors import InvalidArgumentError
@@ -45,9 +45,10 @@ class CpuBackend(NumpyBackend):
     def _own_kernel(self, call: Call) -> Kernel | None:
         largest = max([spec.size for spec in (*call.operands, *call.results)], default=0)
         if self._kernels == "auto" and largest >= least_size(call) and self._machine is not None:
-            from .jit.kernels import jit_kernel
-
-            if (kernel := jit_kernel(self, self._machine, self._pool.allocator, call)) is not None:
+            kernel: Kernel | None = _jit().jit_kernel(
+                self, self._machine, self._pool.allocator, call
+            )
+            if kernel is not None:
                 return kernel
         kernel = numpy_kernel(call, self._threads)
         return self._pool.making_way(kernel) if kernel and largest >= POOLED_BYTES else kernel
@@ -78,6 +79,14 @@ class CpuBackend(NumpyBackend):
 
     def __repr__(self) -> str:
         return f"CpuBackend(threads={self._threads}, kernels={self._kernels!r})"
+
+
+@functools.cache
+def _jit() -> Any:
+    """Imported on first use, since it loads LLVM, and once, since an import statement is slow."""
+    from .jit import kernels
+
+    return kernels
 
 
 def _cores() -> int:

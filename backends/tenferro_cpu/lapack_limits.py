@@ -11,6 +11,7 @@ import math
 from tenferro_typed.dtypes import Complex
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import linalg
+from tenferro_typed.primitives.blocks import FACTORIZATIONS, matrix_call
 
 from .libraries import LINEAR_ALGEBRA
 
@@ -46,12 +47,23 @@ def blas_threads(call: Call, threads: int, workers: float = math.inf) -> int | N
 
 def is_threaded(call: Call, threads: int) -> bool:
     """Whether a call is linear algebra that is left to BLAS's threads rather than to ours."""
+    if call.primitive in FACTORIZATIONS:
+        # Ours take a matrix each, which gains nothing if one is nearly all the work.
+        volumes = [m * n * min(m, n) for m, n in call.params["shapes"]]
+        return threads > 1 and max(volumes, default=0) >= max(_THREADED_VOLUME, 0.8 * sum(volumes))
     return call.primitive in LINEAR_ALGEBRA and (blas_threads(call, threads, threads) or 1) > 1
 
 
 def qr_workspace(reflectors: int, columns: int) -> int:
     """Enough for `geqrf` and `orgqr`, which take narrower blocks if they are given less."""
     return min(columns * (1 if reflectors <= UNBLOCKED else _BLOCK), MAX_INTEGER)
+
+
+def blocks_fit_lapack(call: Call) -> bool:
+    """Whether every matrix of a factorization of blocks fits."""
+    # No workspace has this many elements for each of its matrix's.
+    doubtful = [(m, n) for m, n in call.params["shapes"] if m * n * 4 * _BLOCK > MAX_INTEGER]
+    return all(fits_lapack(matrix_call(call, m, n)) for m, n in doubtful)
 
 
 def fits_lapack(call: Call) -> bool:

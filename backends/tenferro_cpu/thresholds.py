@@ -27,7 +27,7 @@ _SLOW_CALLS = (
 _LEAST: dict[Primitive, int] = {
     **dict.fromkeys((*_TRANSCENDENTAL, *_DRAWS), 1 << 10),
     **dict.fromkeys(_SLOW_CALLS, 1 << 12),
-    **dict.fromkeys((blocks.block_copy, blocks.grouped_matmul), 0),
+    **dict.fromkeys((blocks.block_copy, blocks.grouped_matmul, *blocks.FACTORIZATIONS), 0),
 }
 # A composite is several NumPy calls. A primitive is one, which only threads and the pool beat.
 _COMPOSITE, _PRIMITIVE = 1 << 10, 1 << 15

@@ -7,7 +7,7 @@ import numpy as np
 
 import tenferro as tn
 from compiling.test_random_programs import check_gradients, check_values
-from cpu.test_blocks import check_copies, check_products
+from cpu.test_blocks import check_copies, check_factors, check_products
 from tenferro.conformance._catalog import Case
 from tenferro.conformance._drawing import Draw
 from tenferro.conformance._layouts import map_arrays
@@ -113,6 +113,7 @@ def _check_fourier(dtype, backend):
 def _check_blocks(dtype, backend):
     check_copies(dtype.numpy)
     check_products(dtype.numpy)
+    check_factors(dtype.numpy)
 
 
 def _check_program(check, seed, steps, backend):

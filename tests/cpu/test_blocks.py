@@ -1,5 +1,7 @@
 """The kernels of the ops on blocks, against loops of NumPy calls."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -13,11 +15,20 @@ from tenferro_cpu.jit.table import plan_of
 from tenferro_cpu.native.compiler import kernel_address, target
 from tenferro_typed.dtypes import dtype_from_numpy
 from tenferro_typed.primitive import call_of
-from tenferro_typed.primitives.blocks import block_copy, grouped_matmul
+from tenferro_typed.primitives.blocks import (
+    CopyTable,
+    StridedBlocks,
+    block_copy,
+    block_eigh,
+    block_qr,
+    block_svd,
+    grouped_matmul,
+)
 from tenferro_typed.spec import TensorSpec
 
 pytestmark = pytest.mark.skipif(target() is None, reason="no generated kernels on this CPU")
 DTYPES = (np.float32, np.float64, np.complex64, np.complex128)
+FACTORIZATIONS = (block_svd, block_qr, block_eigh)
 PRODUCT_LIMITS = [(9, 9, 9), (60, 60, 60), (3000, 9, 9), (9, 3000, 9), (9, 9, 3000), (40, 500, 600)]
 
 
@@ -59,8 +70,55 @@ def check_products(dtype, rounds=12):
         np.testing.assert_array_equal(found, random_tables.multiplied(table, a, b, conj))
 
 
+def flat(matrices):
+    return np.concatenate([a.ravel("F") for a in matrices])
+
+
+def assert_factors(primitive, matrices, factors):
+    def taken(number, m, n):
+        part, factors[number] = np.split(factors[number], [m * n])
+        return part.reshape((m, n), order="F")
+
+    def assert_close(found, expected):
+        assert abs(found - expected).max() <= 30 * np.finfo(a.dtype).eps * max(1, np.linalg.norm(a))
+
+    factors = list(factors)
+    for a in matrices:
+        (m, n), k = a.shape, min(a.shape)
+        if primitive is block_svd:
+            u, values, vh = taken(0, m, k), taken(1, 1, k), taken(2, k, n)
+            assert_close(values, np.linalg.svd(a, compute_uv=False))
+            assert_close(u * values @ vh, a)
+            assert_close(vh @ vh.conj().T, np.eye(k))
+        elif primitive is block_qr:
+            u, r = taken(0, m, k), taken(1, k, n)
+            assert_close(u @ r, a)
+            assert not np.tril(r, -1).any()
+        else:
+            values, u, hermitian = taken(0, 1, k), taken(1, k, k), (a + a.conj().T) / 2
+            assert_close(values, np.linalg.eigvalsh(hermitian))
+            assert_close(u * values @ u.conj().T, hermitian)
+        assert_close(u.conj().T @ u, np.eye(k))
+    assert not any(map(len, factors))
+
+
+def random_matrices(rng, primitive, count, dtype):
+    extents = np.maximum(80 * rng.random((count, 2)) ** 3, 1).astype(int).tolist()
+    shapes = tuple((m, m if primitive is block_eigh else n) for m, n in extents)
+    return shapes, [small_integers(rng, m * n, dtype).reshape(m, n) for m, n in shapes]
+
+
+def check_factors(dtype):
+    rng = np.random.default_rng(5)
+    for primitive in FACTORIZATIONS:
+        for count, threads in (1, 1), (9, 1), (20, 2):
+            shapes, matrices = random_matrices(rng, primitive, count, dtype)
+            factors = generated(primitive, [flat(matrices)], rng, threads, shapes=shapes)
+            assert_factors(primitive, matrices, factors)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("check", [check_copies, check_products])
+@pytest.mark.parametrize("check", [check_copies, check_products, check_factors])
 def test_random_tables(check, dtype):
     check(dtype)
 
@@ -99,6 +157,49 @@ def test_eager_and_compiled(kernels, threads):
             assert np.array_equal(
                 c.to_numpy(), random_tables.multiplied(product, a, b, (False, True))
             )
+
+
+@pytest.mark.parametrize("kernels", ["auto", "numpy"])
+@pytest.mark.parametrize("primitive", FACTORIZATIONS, ids=str)
+def test_factors_and_their_faults_eager_and_compiled(primitive, kernels):
+    rng, s = np.random.default_rng(6), tn.CpuBackend(threads=2, kernels=kernels).session()
+    shapes, matrices = random_matrices(rng, primitive, 12, np.float64)
+    negated, spoilt = -flat(matrices), flat(matrices)
+    spoilt[-1] = np.inf
+
+    def factor(x, s):
+        return s.apply_many(primitive, x.neg(s), shapes=shapes)
+
+    for function in factor, tn.compile(factor):
+        with pytest.raises(tn.NumericalError, match="holds inf or NaN"):
+            function(tn.TypedTensor.from_numpy(spoilt), s)
+        factors = function(tn.TypedTensor.from_numpy(negated), s)
+        assert_factors(primitive, matrices, [x.to_numpy() for x in factors])
+
+
+@pytest.mark.parametrize(
+    ("primitive", "shapes"), [(block_svd, ((4, 3), (-2, 3))), (block_eigh, ((3, 2),))]
+)
+def test_shapes_that_would_leave_the_vector_are_refused(primitive, shapes):
+    x = tn.TypedTensor.from_numpy(np.ones(6))
+    with pytest.raises(tn.ShapeMismatchError, match=f"{primitive}: a matrix of shape"):
+        tn.CpuBackend().session().apply_many(primitive, x, shapes=shapes)
+
+
+def test_a_matrix_too_large_for_lapack_has_no_plan():
+    for n, fits in (5000, True), (30_000, False):
+        call = call_of(block_svd, TensorSpec((n * n + 1,), tn.float64), shapes=((1, 1), (n, n)))
+        assert (plan_of(call, Machine(target(), 1)) is not None) == fits
+
+
+def test_cached_plans_keep_few_large_tables_alive():
+    s, count = tn.CpuBackend().session(), 50_000
+    x, ones = tn.TypedTensor.from_numpy(np.ones(count)), np.ones((1, count), np.int64)
+    side, alive = StridedBlocks(count, np.arange(count), ones, True), weakref.WeakSet()
+    for _ in range(100):
+        alive.add(table := CopyTable(ones, None, side, side))
+        s.apply(block_copy, x, table=table)
+    assert 0 < len(alive) * table.nbytes <= 1 << 26
 
 
 def test_a_new_table_needs_no_new_code():

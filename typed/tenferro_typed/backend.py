@@ -25,6 +25,7 @@ from .kernel_results import BuiltinKernel, checked_array, checked_kernel
 from .ops.dispatch import tensor_argument
 from .preparation import planning
 from .primitive import Call, Params, Primitive, call_of
+from .primitives.blocks import CopyTable, ProductTable
 from .primitives.control import Body
 from .primitives.host import is_from_host_function
 from .program import Program, Routine, decompose
@@ -43,6 +44,7 @@ _Plan: TypeAlias = tuple[tuple[TensorSpec, ...], Kernel]
 # Tensor-network shapes never stop changing, so the plans must be bounded.
 _MAX_PLANS = 4096
 _MAX_SCALARS = 256
+_TABLES = CopyTable, ProductTable
 _SCALAR_SPECS = {dtype: TensorSpec((), dtype) for dtype in DTYPES}
 # Stands for the parameters in the key of a plan whose operands are not yet broadcast.
 _BROADCAST: Final = None
@@ -456,11 +458,19 @@ class KernelSession(BackendSession):
         try:
             if plan is None:
                 plan = self._plan(primitive, [x._spec for x in operands], params)
-                if all(getattr(value, "reusable", True) for _, value in params or ()):
-                    self._plans.put(tuple(key), plan)
+                self._keep(tuple(key), plan, params or ())
             return plan[0], quiet().run(plan[1], *storages)
         except Exception as error:
             raise as_failure(primitive, error)  # noqa: B904
+
+    def _keep(self, key: Hashable, plan: _Plan, params: Params) -> None:
+        """Cache a plan, which keeps its parameters alive, unless one of them forbids it."""
+        nbytes = 0
+        for _, value in params:
+            if not getattr(value, "reusable", True):
+                return
+            nbytes += value.nbytes if isinstance(value, _TABLES) else 0
+        self._plans.put(key, plan, nbytes)
 
     @planning
     def _plan(

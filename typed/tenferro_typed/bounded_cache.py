@@ -14,6 +14,7 @@ _Value = TypeVar("_Value")
 
 # A generator of our own leaves the stream of a user's `random.seed` alone.
 _choose = random.Random(0).randrange
+_SMALL_BYTES = 1 << 13
 
 
 class BoundedCache(dict[_Key, _Value]):
@@ -23,13 +24,18 @@ class BoundedCache(dict[_Key, _Value]):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._keys: list[_Key] = []
+        self._keys: dict[int, list[_Key]] = {}
 
-    def put(self, key: _Key, value: _Value) -> _Value:
-        """Store a value under a key that `get` did not find, and give it back."""
+    def put(self, key: _Key, value: _Value, nbytes: int = 0) -> _Value:
+        """Store a value under a key that `get` did not find, and give it back.
+
+        An entry that keeps many bytes alive takes its place among those of about its size, and
+        each doubling of the size halves their number.
+        """
         self[key] = value
-        keys = self._keys
-        if len(keys) < self._capacity:
+        doublings = (nbytes // _SMALL_BYTES).bit_length()
+        keys = self._keys.setdefault(doublings, [])
+        if len(keys) < (self._capacity >> doublings or 1):
             keys.append(key)
         else:
             slot = _choose(len(keys))
@@ -39,5 +45,5 @@ class BoundedCache(dict[_Key, _Value]):
 
     def clear(self) -> None:
         """Forget every entry."""
-        self._keys = []
+        self._keys = {}
         super().clear()

@@ -47,6 +47,12 @@ def address_of(x: Array) -> int:
     return x.ctypes.data
 
 
+def launch_words(step: Launch) -> list[int]:
+    """The whole plan of a generated kernel."""
+    words = step.words.tolist() if isinstance(step.words, np.ndarray) else step.words
+    return [kernel_address(*step.code), *step.header, *words]
+
+
 class Assembler:
     """The runner's plan for some steps. It is to be given `arrays`, and then any arena."""
 
@@ -97,8 +103,7 @@ class Assembler:
         self._work += step.header.work
         self.blas_threads = step.blas_threads or self.blas_threads
         if isinstance(step, Launch):
-            words = step.words.tolist() if isinstance(step.words, np.ndarray) else step.words
-            return [kernel_address(*step.code), *step.header, *words]
+            return launch_words(step)
         arrays = [Buffer() for _ in step.views]
         arena, size = Lifetimes(step.body).arena({view.buffer for view in step.views})
         inner = Assembler(arrays, arena, self.constants)

@@ -30,7 +30,8 @@ class Machine(NamedTuple):
     threads: int
 
 
-def _careful_kernel(call: Call) -> Kernel:
+def careful_kernel(call: Call) -> Kernel:
+    """The kernel that takes over after a fault."""
     # One cause of a fault is that a kernel found no scratch memory.
     return functools.partial(making_way, kernel_for(NumpyBackend(), call))
 
@@ -48,6 +49,8 @@ class Builder:
         self, tasks: int, work: float, together: int = 1, *, serial: bool = False
     ) -> LaunchHeader[int]:
         """Each `together` consecutive tasks stay in one thread. If `serial`, all run in order."""
+        if work <= WORK_PER_THREAD:
+            return LaunchHeader(tasks, -(-tasks // together) * together, KEEP_GIL, int(work))
         most = 1 if serial else self.machine.threads
         threads = int(max(1, min(most, tasks // together, work // WORK_PER_THREAD)))
         # Several claims a thread even out a slow one; few keep each thread's memory in sequence.
@@ -55,9 +58,8 @@ class Builder:
         # Ctrl-C is noticed only between claims.
         claims = max(claims if threads > 1 else 1, int(work // WORK_PER_TURN))
         grain = -(-tasks // together // claims) * together
-        helpers = threads - 1 if work > WORK_PER_THREAD else KEEP_GIL
         return LaunchHeader(
-            tasks, grain, helpers, int(min(work * grain // tasks, 2 * WORK_PER_TURN))
+            tasks, grain, threads - 1, int(min(work * grain // tasks, 2 * WORK_PER_TURN))
         )
 
     def apply(self, call: Call, plan: Plan, operands: Sequence[View]) -> Sequence[View]:
@@ -67,7 +69,7 @@ class Builder:
         results = [planned] if isinstance(planned, View) else planned
         steps = self.steps[first:]
         if any(type(x) is ParallelLoop or (type(x) is Launch and x.may_fault) for x in steps):
-            kernel = functools.partial(_careful_kernel, call)
+            kernel = functools.partial(careful_kernel, call)
             self.steps[first:] = [
                 Attempt(steps, PythonCall(call.primitive.name, kernel, operands, results))
             ]

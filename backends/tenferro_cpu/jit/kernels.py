@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.dtypes import int64, uint64
@@ -27,13 +29,6 @@ def jit_kernel(
     if (plan := plan_of(call, machine)) is None:
         return None
     kernel = linked_kernel(call, plan, machine, allocator)
-
-    def reshape(x: Array) -> object:
-        try:
-            return x.reshape(call.result.shape, order="F", copy=False)
-        except ValueError:
-            return kernel(x)
-
     # These three seldom have anything to do, and then give their operand.
     if primitive is shape.contiguous:
         return lambda x: x if x.flags.f_contiguous else kernel(x)
@@ -44,7 +39,14 @@ def jit_kernel(
         find = jit_kernel(backend, machine, allocator, greatest)
         assert find is not None
         return lambda x: x if find(x.view(uint64.numpy)) < extent else kernel(x)
-    return reshape if primitive is shape.reshape else kernel
+    return functools.partial(_reshape, call, kernel) if primitive is shape.reshape else kernel
+
+
+def _reshape(call: Call, kernel: Kernel, x: Array) -> object:
+    try:
+        return x.reshape(call.result.shape, order="F", copy=False)
+    except ValueError:
+        return kernel(x)
 
 
 def _program_kernel(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -18,29 +19,56 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ..native.workers import shared_workers
-from .assembling import Assembler, Stop, address_of
-from .builder import Builder, Machine, Plan
+from .assembling import Assembler, Stop, address_of, launch_words
+from .builder import Builder, Machine, Plan, careful_kernel
 from .copying import copied
 from .lifetimes import Lifetimes, root_of
 from .schedule import Attempt, Buffer, Launch, ParallelLoop, Schedule, View
+from .sole_launch import SoleLaunch
 
 Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
 
 
 def linked_kernel(call: Call, plan: Plan, machine: Machine, allocator: Allocator) -> Kernel:
     """The kernel that runs a call's plan."""
+    if isinstance(plan, SoleLaunch):
+        return _sole_kernel(call, plan.launch, allocator)
+    return per_layout(functools.partial(_for_layout, call, plan, machine, allocator))
 
-    @collector_paused()
-    def for_layout(*arrays: Array) -> Kernel:
+
+def _for_layout(
+    call: Call, plan: Plan, machine: Machine, allocator: Allocator, *arrays: Array
+) -> Kernel:
+    with collector_paused():
         b, pairs = Builder(machine), zip(call.operands, arrays, strict=True)
         operands = [View(Buffer(), 0, spec, x.strides) for spec, x in pairs]
         # A result in a loop's carry has no fixed place, and would keep the other half alive.
         results = [copied(b, x) if x.buffer.within else x for x in b.apply(call, plan, operands)]
-        return link(
-            Schedule(b.steps, results), operands, allocator, call.primitive.multiple_results
-        )
+        several = call.primitive.multiple_results
+        return link(Schedule(b.steps, results), operands, allocator, several)
 
-    return per_layout(for_layout)
+
+def _sole_kernel(call: Call, step: Launch, allocator: Allocator) -> Kernel:
+    """Such a kernel may serve only a few calls, so it is made of as few objects as can be."""
+    launch = _direct_launcher(step)
+    if not step.may_fault and not call.primitive.multiple_results:
+        return functools.partial(_run_compact, launch, allocator(call.results[0]))
+    allocators = list(map(allocator, call.results))
+
+    def run(*arrays: Array) -> object:
+        made = [make() for make in allocators]
+        if launch(*map(np.asfortranarray, arrays), *made):
+            return careful_kernel(call)(*arrays)
+        return made if call.primitive.multiple_results else made[0]
+
+    return run
+
+
+def _run_compact(
+    launch: Callable[..., object], allocate: Callable[[], Array], *arrays: Array
+) -> Array:
+    launch(*map(np.asfortranarray, arrays), result := allocate())
+    return result
 
 
 def link(
@@ -61,9 +89,11 @@ def link(
     ):
         return _through_runner(schedule, operands, allocator, several)
     # Most eager ops are one launch on the arrays themselves, which needs no instruction.
-    assembler = Assembler((), {}, [])
-    tables = only.tables if isinstance(only, Launch) else ()
-    launch = _launcher(assembler.launch_plan(only), assembler, tables)
+    if isinstance(only, Launch):
+        launch = _direct_launcher(only)
+    else:
+        assembler = Assembler((), {}, [])
+        launch = _launcher(assembler.launch_plan(only), assembler)
     if [*only.views] != whole:
         launch = _picking(launch, whole, only.views)
     allocate, *_ = allocators = [allocator(x.spec) for x in results]
@@ -107,18 +137,26 @@ class _Words(np.ndarray[Any, np.dtype[np.int64]]):
     constants: list[object]
 
 
-def _launcher(
-    words: list[int], assembler: Assembler, tables: Sequence[Array] = ()
-) -> Callable[..., object]:
+def _launcher(words: list[int], assembler: Assembler) -> Callable[..., object]:
     """A function that runs a plan on arrays, and tells whether it stopped before its end."""
     plan = np.array(words, np.int64).view(_Words)
     plan.constants = assembler.constants
-    launch = shared_workers().launcher(plan, assembler.helpers, tables)
-    if assembler.blas_threads is None:
+    return _limited(shared_workers().launcher(plan, assembler.helpers), assembler.blas_threads)
+
+
+def _direct_launcher(step: Launch) -> Callable[..., object]:
+    """The same for one launch, whose plan holds the address of no array."""
+    plan = np.array(launch_words(step), np.int64)
+    launch = shared_workers().launcher(plan, step.header.helpers, step.tables)
+    return _limited(launch, step.blas_threads)
+
+
+def _limited(launch: Callable[..., object], blas_threads: int | None) -> Callable[..., object]:
+    if blas_threads is None:
         return launch
     from ..lapack import on_threads
 
-    return on_threads(assembler.blas_threads, launch)
+    return on_threads(blas_threads, launch)
 
 
 def _through_runner(

@@ -36,7 +36,7 @@ def _lapack_plan(call: Call, machine: Machine) -> Plan | None:
 _PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
     **dict.fromkeys(VIEWS, _view_plan),
     **dict.fromkeys(FOURIER, fourier_plan),
-    **dict.fromkeys(LINEAR_ALGEBRA, _lapack_plan),
+    **dict.fromkeys((*LINEAR_ALGEBRA, *blocks.FACTORIZATIONS), _lapack_plan),
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_plan),
     products.dot_general: dot_general_plan,
     products.paired_product: paired_product_plan,
@@ -54,6 +54,7 @@ _PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
 
 def plan_of(call: Call, machine: Machine) -> Plan | None:
     """The plan for a call, or `None` to leave it to NumPy or to its decomposition."""
-    if any(0 in spec.shape for spec in (*call.operands, *call.results)):
-        return None
+    for spec in (*call.operands, *call.results):
+        if 0 in spec.shape:
+            return None
     return _PLANNERS.get(call.primitive, fused_plan)(call, machine)

@@ -54,17 +54,19 @@ class Workers:
         self._count = 0
         os.register_at_fork(after_in_child=self._forget)
 
-    def launcher(self, plan: Array, helpers: int, tables: Sequence[Array]) -> Callable[..., object]:
+    def launcher(
+        self, plan: Array, helpers: int, tables: Sequence[Array] = ()
+    ) -> Callable[..., object]:
         """A function of NumPy arrays alone, which runs a plan and tells whether it faulted."""
-        launch = functools.partial(self._launch, plan, *tables)
+        if helpers < 1:
+            return functools.partial(self._launch, plan, *tables)
+        return functools.partial(self._with_workers, helpers, plan, *tables)
 
-        def with_workers(*arrays: Array) -> object:
-            # Checked each time, since the child of a fork has lost its workers.
-            if self._count < helpers:
-                self._spawn(helpers)
-            return launch(*arrays)
-
-        return launch if helpers < 1 else with_workers
+    def _with_workers(self, helpers: int, *arrays: Array) -> object:
+        # Checked each time, since the child of a fork has lost its workers.
+        if self._count < helpers:
+            self._spawn(helpers)
+        return self._launch(*arrays)
 
     def _spawn(self, count: int) -> None:
         """Have `count` workers, or as many as the system allows."""

@@ -6,10 +6,12 @@ import numpy as np
 
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
+from tenferro_typed.primitives.blocks import FACTORIZATIONS
 
 from ..libraries import SERVED, library_kernel
 from . import (
     activations,
+    blocks,
     casts,
     elementwise,
     indexing,
@@ -26,6 +28,7 @@ __all__ = ["numpy_kernel"]
 
 _MAKERS: Table = {
     **activations.MAKERS,
+    **blocks.MAKERS,
     **casts.MAKERS,
     **elementwise.MAKERS,
     **indexing.MAKERS,
@@ -46,6 +49,8 @@ def numpy_kernel(call: Call, threads: int = 1) -> Kernel | None:
     primitive = call.primitive
     if primitive in SERVED:
         return library_kernel(call, threads)
+    if primitive in FACTORIZATIONS:
+        return blocks.factors_kernel(call, threads)
     if primitive not in _MAKERS and primitive not in ordering.THREADED_MAKERS:
         return None
     extents, dtype = call.result

@@ -16,16 +16,16 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..dtypes import DType, Inexact, compute_dtype, int64, real_dtype, require_kind
 from ..errors import ShapeMismatchError
-from ..primitive import Primitive
+from ..primitive import Call, Primitive, call_of
 from ..spec import TensorSpec, check_same_dtype
 from . import indexing, linalg, products, shape
 
@@ -68,6 +68,11 @@ class CopyTable:
         table: CopyTable = vars(self)["_transposed"]
         return table
 
+    @property
+    def nbytes(self) -> int:
+        """About what the arrays hold."""
+        return 3 * (self.extents.nbytes + self.source.offsets.nbytes)
+
     def __repr__(self) -> str:
         return f"<{self.extents.shape[1]} blocks>"
 
@@ -101,6 +106,11 @@ class ProductTable:
             ProductTable(self.m, self.k, self.n, c, b_turned, a),
             ProductTable(self.k, self.n, self.m, a_turned, c, b),
         )
+
+    @property
+    def nbytes(self) -> int:
+        """What the arrays hold."""
+        return 6 * self.m.nbytes
 
     def __repr__(self) -> str:
         return f"<{len(self.m)} products>"
@@ -212,17 +222,36 @@ grouped_matmul = Primitive("grouped_matmul", _matmul_rule, decomposition=_matmul
 """A matrix product for each entry of a table. `conj` has a flag for each operand."""
 
 
+class Factorization(NamedTuple):
+    """What a factorization of blocks does to each matrix."""
+
+    whole: Primitive
+    options: Mapping[str, bool]
+    sizes: Callable[..., Sequence[Any]]
+    """Gives those of the factors from m, n and min(m, n), which may be arrays."""
+
+
+FACTORIZATIONS: dict[Primitive, Factorization] = {}
+
+
+def matrix_call(call: Call, m: int, n: int) -> Call:
+    """The call that factors one of the matrices of a factorization of blocks."""
+    whole, options, _ = FACTORIZATIONS[call.primitive]
+    return call_of(whole, TensorSpec((m, n), call.operands[0].dtype), **options)
+
+
 def _factorization(
-    whole: Primitive,
-    sizes: Callable[[int, int, int], Sequence[int]],
-    real: int | None,
-    **options: bool,
+    whole: Primitive, sizes: Callable[..., Sequence[Any]], real: int | None, **options: bool
 ) -> Primitive:
-    """`sizes(m, n, min(m, n))` gives those of one matrix's factors, of which one may be real."""
+    """`real` is the number of the factor that is real, if one is."""
     name = f"block_{whole.name}"
 
     def rule(x: TensorSpec, *, shapes: MatrixShapes) -> tuple[TensorSpec, ...]:
         linalg.check_precision(name, x.dtype)
+        for m, n in shapes:
+            if m < 1 or n < 1 or (m != n and whole is linalg.eigh):
+                fault = "empty" if min(m, n) < 1 else "not square"
+                raise ShapeMismatchError(f"{name}: a matrix of shape {(m, n)} is {fault}")
         _check_vector(name, x, sum([m * n for m, n in shapes]))
         each = [sizes(m, n, min(m, n)) for m, n in ((0, 0), *shapes)]
         return tuple(
@@ -235,7 +264,9 @@ def _factorization(
         specs = enumerate(rule(x.spec, shapes=shapes))
         return [joined([each[n] for each in factors], spec.dtype, s) for n, spec in specs]
 
-    return Primitive(name, rule, decomposition=decomposition, multiple_results=True)
+    primitive = Primitive(name, rule, decomposition=decomposition, multiple_results=True)
+    FACTORIZATIONS[primitive] = Factorization(whole, options, sizes)
+    return primitive
 
 
 block_svd = _factorization(linalg.svd, lambda m, n, k: (m * k, k, k * n), 1, full=False)

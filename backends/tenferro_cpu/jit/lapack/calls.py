@@ -28,7 +28,7 @@ from ...lapack_limits import MAX_INTEGER
 from ...native.compiler import load
 from ..schedule import Cursor, ForeignCall, View, new_view
 
-_PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
+PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
 
 WORK: Final = ...
 """Stands for two arguments: a workspace of the size that the routine asks for, and that size."""
@@ -37,7 +37,8 @@ Argument: TypeAlias = View | int | str | EllipsisType
 
 
 @functools.cache
-def _helpers(dtype: DType) -> dict[str, int]:
+def helpers(dtype: DType) -> dict[str, int]:
+    """The address of each helper."""
     return dict(zip(HELPERS, load(print_helpers(dtype), *HELPERS), strict=True))
 
 
@@ -77,11 +78,11 @@ class Calls:
 
     def helper(self, name: str, *arguments: View | int) -> None:
         """Add a call of a helper, whose integers have 64 bits."""
-        self._add(_helpers(self.dtype)[name], arguments)
+        self._add(helpers(self.dtype)[name], arguments)
 
     def call(self, name: str, *arguments: Argument) -> None:
         """Add a call of a routine, named without the letter of its dtype."""
-        name = _PREFIXES[self.dtype] + name
+        name = PREFIXES[self.dtype] + name
         given: list[View | int] = []
         for argument in arguments:
             if isinstance(argument, EllipsisType):

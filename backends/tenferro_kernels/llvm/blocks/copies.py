@@ -25,8 +25,6 @@ class CopyHeader(NamedTuple, Generic[Field]):
     rank: Field
     tasks: Field
     has_coefficients: Field
-    source_stride: Field
-    """The bytes between the operand's elements."""
     target_size: Field
 
 
@@ -124,14 +122,14 @@ def print_block_copy(dtype: DType, accumulates: bool, target: Target) -> str:
     f.do(f"store double 1.0, ptr {one}")
     with shares(f, table.ends, header.entries, header.tasks) as share:
         entry, done = share.entry, f.label()
-        read = Variable(f, f.word_at(table.source_offsets, entry) * header.source_stride)
+        read = Variable(f, f.word_at(table.source_offsets, entry) * itemsize)
         written = Variable(f, f.word_at(table.target_offsets, entry) * itemsize)
         axes.count.set(0)
         axes[0] = axes[1] = 1, itemsize, itemsize
         with f.loop(entry, header.rank * header.entries, header.entries) as at:
             extent = f.word_at(table.extents, at)
             with f.when(extent > 1):
-                stride = f.word_at(table.source_strides, at) * header.source_stride
+                stride = f.word_at(table.source_strides, at) * itemsize
                 axes.append(Walk(extent, stride, f.word_at(table.target_strides, at) * itemsize))
         with f.when(share.is_partial()):
             axes.narrow(share, read, written, done)

@@ -34,6 +34,8 @@ class GroupHeader(NamedTuple, Generic[Field]):
     entries: Field
     tasks: Field
     result_size: Field
+    exchanged: Field
+    """Whether the first operand is the right one."""
     left_transposed: Field
     right_transposed: Field
     left_conjugated: Field
@@ -290,7 +292,14 @@ def print_grouped_matmul(dtype: DType, target: Target) -> str:
     """The module for one dtype."""
     f, begin, _ = kernel()
     header, itemsize = f.fields("%plan", GroupHeader)[0], dtype.itemsize
-    *tables, a, b, c = (f.pointer_at("%data", n) for n in range(len(GroupArrays._fields) + 3))
+    first, exchanged = len(GroupArrays._fields), header.exchanged
+    places: list[Integer] = [
+        *range(first),
+        exchanged + first,
+        exchanged * -1 + (first + 1),
+        first + 2,
+    ]
+    *tables, a, b, c = (f.pointer_at("%data", n) for n in places)
     table, printer = GroupArrays(*tables), _Printer(f, dtype, target, header)
 
     def clear(start: Word, stop: Word) -> None:
