@@ -20,3 +20,15 @@ def test_a_registered_kernel_reaches_every_stream(backend):
     mine = fresh(tn.CudaBackend)()
     with mine.session(), mine.session() as second:
         check_existing_functions_use_it(mine, second)
+
+
+def test_an_eager_tensor_keeps_its_history_through_transfers_and_a_compiled_call(s, tmp_path):
+    cpu = tn.CpuBackend().session()
+    w = tn.EagerTensor(tn.TypedTensor.from_list([1, 2], tn.float32), cpu, requires_grad=True)
+    x = s.upload(w)
+    y, z = s.download([tn.compile(lambda x, s: x * x)(x, s), x])
+    assert (x.device, y.device) == (s.device, "cpu")
+    (y + z).reduce_sum(None).backward()
+    assert w.grad.to_list() == [3, 5]
+    tn.io.save(tmp_path / "y.npz", y)
+    assert tn.io.load(tmp_path / "y.npz").tree(like=x).device == s.device

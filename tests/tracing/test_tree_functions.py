@@ -1,7 +1,9 @@
 """The functions of `tn.tree`."""
 
 import collections
+import copy
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -96,3 +98,10 @@ def test_ravel_serves_scipy(s):
 def test_bad_arguments(call, message, s):
     with pytest.raises(tn.ValidationError, match=f"^{message}"):
         call(s)
+
+
+def test_a_copied_structure_equals_the_original():
+    structure = tn.tree.flatten({"a": [1, None], "b": (2,)})[1]
+    for copied in (copy.deepcopy(structure), pickle.loads(pickle.dumps(structure))):
+        assert copied == structure
+        assert copied.unflatten([3, 4]) == {"a": [3, None], "b": (4,)}

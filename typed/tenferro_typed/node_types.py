@@ -92,6 +92,18 @@ class NodeType(ABC):
         """A node in print."""
         return repr(self.put_together(static, list(map(_Text, children))))
 
+    # Structures compare node types by identity, so a copy must be the same one.
+
+    def __deepcopy__(self, memo: object) -> NodeType:
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _node_type_of, (self.cls,)
+
+
+def _node_type_of(cls: type) -> NodeType | None:
+    return NODE_TYPES[cls]
+
 
 class _Nothing(NodeType):
     def take_apart(self, node: None) -> tuple[Iterable[Any], None]:
