@@ -65,7 +65,7 @@ class Coordinates:
     def tensors(self, vector: Tensor) -> list[Tensor]:
         s, found, stop = self._s, [], 0
         for shape, dtype in self._specs:
-            parts = []
+            parts: list[Tensor] = []
             for _ in range(2 if issubclass(dtype, Complex) else 1):
                 start, stop = stop, stop + math.prod(shape)
                 part = vector.slice((start,), (stop,), s).reshape(shape, s)

@@ -46,9 +46,9 @@ def small_expm(matrix: Array) -> Array:
     powers[0], powers[1] = np.eye(size), matrix * 0.5**squarings
     for k in (2, 3, 4):
         powers[k - 1].dot(powers[1], out=powers[k])
-    result: Array
-    result, *parts = _TAYLOR.dot(powers[:4].reshape(4, -1)).reshape(-1, size, size)
-    for part in parts:
+    parts = _TAYLOR.dot(powers[:4].reshape(4, -1)).reshape(-1, size, size)
+    result: Array = parts[0]
+    for part in parts[1:]:
         result = result.dot(powers[4]) + part
     for _ in range(squarings):
         result = result.dot(result)

@@ -187,3 +187,18 @@ def test_a_gradient_keeps_few_vectors(s):
     tracemalloc.stop()
     assert error(gradient, np.conj(t * np.exp(t * d))) < 1e-9
     assert peak < 100 * d.nbytes
+
+
+def test_an_operator_that_gathers_and_scans(s):
+    order = tensor(np.array([2, 0, 1]))
+
+    def f(c, s):
+        def operator(x, s):
+            def body(total, entry, s):
+                return (total.mul(c, s).add(entry, s),) * 2
+
+            return tn.scan(body, tensor(0.0), x.take(order, 0, s), s)[1]
+
+        return expm_multiply(operator, tensor([1.0, 2, 3]), 0.5, s, tol=1e-14)
+
+    ad.check_grads(f, tensor(0.3), s)

@@ -263,3 +263,14 @@ def test_a_gradient_keeps_no_iterates(solve, s):
     assert error(gradient, -(d.to_numpy() ** -2)) < 1e-4
     assert steps[0] > 200
     assert peak < 60 * d.nbytes
+
+
+def test_an_operator_in_numpy_with_its_own_adjoint(s):
+    a = matrix_for(gmres, 4)
+
+    def on_host(matrix):
+        return lambda x, s: tn.host_call(matrix.dot, x.spec, [x], s)
+
+    operator = ad.custom_vjp(on_host(a), lambda x, y, dy, s: on_host(a.T)(dy, s))
+    gradient = ad.grad(lambda b, s: gmres(operator, b, s).x.reduce_sum(0, s))(tensor(np.ones(4)), s)
+    assert error(gradient, np.linalg.solve(a.T, np.ones(4))) < 1e-10
