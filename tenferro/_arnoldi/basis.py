@@ -25,7 +25,8 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
 from .._gaps import epsilon
-from .columns import columns, length_of
+from .columns import columns
+from .small import length_of, serially
 from .vectors import Operator, with_values
 
 
@@ -79,7 +80,7 @@ class Basis:
         """The greatest ‖A v‖ so far, which is a lower bound on ‖A‖."""
         self.is_invariant = False
         """Whether the rest is only rounding, so that there is no v and `extend` needs a `renew`."""
-        self._asymmetry, self._noise = 0.0, self.eps
+        self._asymmetry, self._locked = 0.0, 0
         self._first_coupled, self._losses = 0, (self.eps, self.eps)
         self.start_length = self.renew(start)
         """‖start‖."""
@@ -117,41 +118,49 @@ class Basis:
         self._columns.load(with_values(self._op, image, self._s))
         self.steps += 1
         self.count += 1
-        quiet().run(self._split)
+        serially(self._split)
 
     def _split(self) -> None:
-        store, count, matrix = self._columns, self.count, self._matrix
-        first = self._first_coupled if self._hermitian else 0
-        column = matrix[:count, count - 1]
-        overlaps = store.overlaps(first)
-        store.subtract(overlaps)
-        column[first:] = overlaps
-        length, along = store.length(), length_of(overlaps)
-        check_image(self._op, length + along)
-        self.scale = max(self.scale, math.hypot(length, along))
-        loss = max(*self._losses, self._noise) * (2 * self.scale if self._hermitian else along)
+        store, count, first = self._columns, self.count, self._first_coupled
+        column = self._matrix[:count, count - 1]
+        # Most of A v lies along the latest columns. With that gone, a pass over all cancels little.
+        column[first:] = last = store.remove(first, count)
+        if stop := min(first, self._locked) if self._hermitian else first and count:
+            last = store.remove(0, stop)
+            column[:stop] += last
+        length = store.length()
+        size = math.hypot(length, *map(abs, column[0 if stop else first :].tolist()))
+        check_image(self._op, size)
+        if size > self.scale:
+            self.scale = size
+        loss = max(self._losses) * (2 * self.scale if self._hermitian else length_of(last))
         if loss >= self._allowed_loss * length:
-            length, loss = store.orthogonalize(length, column), self.eps
+            length, loss, first = store.orthogonalize(length, column), self.eps, 0
         else:
             loss = max(loss / length, self.eps)
-        self._losses = (self._losses[1] if self._hermitian else max(self._losses), loss)
         if self._hermitian:
-            mirrored = matrix[count - 1, :count].conj()
-            self._asymmetry = max(self._asymmetry, length_of(column - mirrored))
+            self._losses = self._losses[1], loss
+            pairs = zip(
+                column[first:].tolist(), self._matrix[count - 1, first:count].tolist(), strict=True
+            )
+            for above, below in pairs:
+                self._asymmetry = max(self._asymmetry, abs(above - below.conjugate()))
+        else:
+            self._losses = max(self._losses), loss
         self._first_coupled = count - 1
         self.is_invariant = length <= 8 * self.eps * self.scale or count == self.dimension
-        matrix[count, count - 1] = self._length = length
+        self._matrix[count, count - 1] = self._length = length
 
     def combined(self, weights: Array) -> Tensor:
         """V weights, as a flat vector. The weights must be real if the basis is."""
-        return quiet().run(self._columns.combined, weights)
+        return serially(self._columns.combined, weights)
 
     def restart(self, weights: Array, right: Array | None = None) -> None:
         """Keep V weights and v. The columns of `weights` span H `right`, by default H `weights`."""
         kept, right = weights.shape[1], weights if right is None else right
         projection = weights.conj().T @ self.projection @ right
         coupling = self.coupling @ right
-        quiet().run(self._columns.rotate, weights)
+        serially(self._columns.rotate, weights)
         self._matrix[:] = 0
         self._matrix[:kept, :kept], self._matrix[kept, :kept] = projection, coupling
         self.count, self._first_coupled = kept, 0
@@ -164,17 +173,16 @@ class Basis:
         store = self._columns
         if keep:
             # What is dropped here comes back at each step, as an overlap with the kept columns.
-            self._noise = max(self._noise, length_of(self.coupling) / (self.scale or 1))
             self.coupling[:] = 0
         elif self.count:
             self.count = 0
             store.rotate(np.zeros((0, 0)))
             self._matrix[:] = 0
         store.load(self._s.upload(with_values(self._op, vector, self._s)))
-        self._length = quiet().run(store.length)
+        self._length = serially(store.length)
         if self.count:
-            self._length = quiet().run(store.orthogonalize, self._length)
-        self._first_coupled, self._losses = 0, (self.eps, self.eps)
+            self._length = serially(store.orthogonalize, self._length)
+        self._first_coupled, self._losses, self._locked = 0, (self.eps, self.eps), self.count
         self.is_invariant = self._length == 0
         return self._length
 

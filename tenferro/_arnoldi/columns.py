@@ -1,12 +1,14 @@
 """Where a basis is kept: columns that grow by one in O(n), and their products with a vector.
 
-Weights and overlaps are NumPy arrays, since the small problem is solved on the host.
+Weights and overlaps are NumPy arrays, since the small problem is solved on the host. Methods are
+called through `serially`.
 """
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,13 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, host_tensor, wrap_storage
 from tenferro_typed.tensor_base import HOST
-from tenferro_typed.values import Array, quiet
+from tenferro_typed.values import Array
+
+from .small import length_of, routine, serially
 
 _BLOCK = 8
+_LARGE = 1 << 20
+"""The elements from which a product is worth planning, to run on the backend's threads."""
 
 
 class Columns(ABC):
@@ -38,12 +44,12 @@ class Columns(ABC):
         """‖w‖, at any scale."""
 
     @abstractmethod
-    def overlaps(self, first: int) -> Array:
-        """Vᴴ w, for the columns from `first` on."""
+    def overlaps(self, first: int, stop: int) -> Array:
+        """Vᴴ w, for a range of the columns."""
 
     @abstractmethod
-    def subtract(self, weights: Array) -> None:
-        """Take from w a combination of the last columns."""
+    def subtract(self, first: int, weights: Array) -> None:
+        """Take from w a combination of the columns from `first` on."""
 
     @abstractmethod
     def append(self, length: float) -> Tensor:
@@ -57,12 +63,17 @@ class Columns(ABC):
     def rotate(self, weights: Array) -> None:
         """V ← V weights."""
 
+    def remove(self, first: int, stop: int) -> Array:
+        """Take from w its parts along a range of the columns, and give the overlaps."""
+        overlaps = self.overlaps(first, stop)
+        self.subtract(first, overlaps)
+        return overlaps
+
     def orthogonalize(self, length: float, total: Array | None = None) -> float:
         """Clear w, of that length, of V. Adds the overlaps to `total`, and gives the new length."""
         # A pass that cancels most of w leaves rounding that is large beside what remains.
         for _ in range(3):
-            overlaps = self.overlaps(0)
-            self.subtract(overlaps)
+            overlaps = self.remove(0, self.count)
             if total is not None:
                 total += overlaps
             if length_of(overlaps) <= 1e-8 * length:
@@ -77,7 +88,7 @@ class Columns(ABC):
         self._draws += 1
         # The odd seed keeps it from being a user's start.
         generator = np.random.default_rng((0x6B72796C, self._draws))
-        entries = generator.standard_normal(self._spec.size).astype(self._spec.dtype.numpy)
+        entries = (generator.random(self._spec.size) - 0.5).astype(self._spec.dtype.numpy)
         return self._s.upload(host_tensor(entries, self._spec.dtype))
 
 
@@ -94,13 +105,13 @@ class DeviceColumns(Columns):
     def length(self) -> float:
         return float(self._s.item(self._w.norm(None, self._s)))
 
-    def overlaps(self, first: int) -> Array:
+    def overlaps(self, first: int, stop: int) -> Array:
         s = self._s
-        parts = [adjoint_times(block, self._w, s) for block in self._between(first, self.count)]
+        parts = [adjoint_times(block, self._w, s) for block in self._between(first, stop)]
         return s.download(concatenate(parts, 0, s)).to_numpy()[:, 0]
 
-    def subtract(self, weights: Array) -> None:
-        self._w = self._w.sub(self._times(self.count - len(weights), weights[:, None]), self._s)
+    def subtract(self, first: int, weights: Array) -> None:
+        self._w = self._w.sub(self._times(first, weights[:, None]), self._s)
 
     def append(self, length: float) -> Tensor:
         s = self._s
@@ -140,53 +151,80 @@ class DeviceColumns(Columns):
 
 
 class HostColumns(Columns):
-    """One array that is written in place. No tensor shares its memory.
+    """One array that is written in place. No tensor that leaves here shares its memory.
 
-    An op would be planned anew for each length and count of columns, which costs more than a short
-    solve, and a sweep over a network seldom meets one length twice.
+    An op is planned anew for each length and count of columns, which costs more than a short solve,
+    and a sweep over a network seldom meets one length twice. So only a large product is an op.
     """
 
     def __init__(self, spec: TensorSpec, capacity: int, s: BackendSession) -> None:
         super().__init__(spec, capacity, s)
-        self._rows = np.empty((capacity, spec.size), spec.dtype.numpy)
+        self._array = np.empty((spec.size, capacity), spec.dtype.numpy, "F")
+        self._gemv = routine("gemv", self._array.dtype.char)
+        self._real = spec.dtype.numpy.type(0).real.dtype
+        self._dot, self._norm = (routine(name, self._real.char) for name in ("dot", "nrm2"))
+        # A pass over one or two columns is bound by memory, and gains most from working in place.
+        self._many = max(_LARGE // max(spec.size, 1), 3)
 
     def load(self, w: Tensor) -> None:
-        self._w: Array = w._data
+        self._w: Array = np.array(w._data)
 
     def length(self) -> float:
-        return length_of(self._w)
+        parts = self._w.view(self._real)
+        if not parts.size:
+            return 0.0
+        # The square is quicker, where it is in range and its sum loses no digits that matter.
+        if parts.itemsize == 8 and 1e-250 < (square := self._dot(parts, parts)) < math.inf:
+            return math.sqrt(square)
+        return float(self._norm(parts))
 
-    def overlaps(self, first: int) -> Array:
-        return self._rows[first : self.count].dot(self._w.conj()).conj()  # type: ignore[no-any-return]
+    def overlaps(self, first: int, stop: int) -> Array:
+        block = self._array[:, first:stop]
+        if stop - first >= self._many:
+            return self._by_op(adjoint_times, block, self._w[:, None])[:, 0]
+        # The last argument asks for the adjoint. Keywords would double the cost of a short call.
+        return self._gemv(1, block, self._w, 0, None, 0, 1, 0, 1, 2)  # type: ignore[no-any-return]
 
-    def subtract(self, weights: Array) -> None:
-        part = weights.dot(self._rows[self.count - len(weights) : self.count])
-        self._w = np.subtract(self._w, part, out=part)
+    def subtract(self, first: int, weights: Array) -> None:
+        block = self._array[:, first : first + len(weights)]
+        if len(weights) >= self._many:
+            self._w -= self._by_op(times, block, weights[:, None])[:, 0]
+        else:
+            self._w = self._gemv(-1, block, weights, 1, self._w, 0, 1, 0, 1, 0, True)
 
     def append(self, length: float) -> Tensor:
+        w = self._w
         # Dividing takes several times as long, but the reciprocal must be in range.
-        column = self._w * (1 / length) if 1e-30 < length < 1e30 else self._w / length
-        self._rows[self.count] = column
+        if 1e-30 < length < 1e30:
+            w *= 1 / length
+        else:
+            w.view(self._real)[...] /= length
+        self._array[:, self.count] = w
         self.count += 1
-        return wrap_storage(column, self._spec, HOST)
+        del self._w
+        return wrap_storage(w, self._spec, HOST)
 
     def combined(self, weights: Array) -> Tensor:
-        vector = weights.astype(self._rows.dtype).dot(self._rows[: len(weights)])
-        return wrap_storage(vector, self._spec, HOST)
+        return wrap_storage(self._times(weights[:, None])[:, 0], self._spec, HOST)
 
     def rotate(self, weights: Array) -> None:
-        rows, self.count = self._rows, weights.shape[1]
-        rows[: self.count] = weights.T.astype(rows.dtype) @ rows[: len(weights)]
+        self.count = weights.shape[1]
+        if self.count:
+            self._array[:, : self.count] = self._times(weights)
 
+    def _times(self, weights: Array) -> Array:
+        block = self._array[:, : len(weights)]
+        weights = np.array(weights, block.dtype, order="F")
+        if len(weights) >= self._many:
+            return self._by_op(times, block, weights)
+        if weights.shape[1] == 1:
+            return self._gemv(1, block, weights[:, 0])[:, None]  # type: ignore[no-any-return]
+        return routine("gemm", block.dtype.char)(1, block, weights)  # type: ignore[no-any-return]
 
-def length_of(x: Array) -> float:
-    """The 2-norm of a host array, even if its squares leave the range of floats."""
-    square = float(np.vdot(x, x).real)
-    if 1e-25 < square < 1e35:
-        return math.sqrt(square)
-    sizes = np.abs(x)
-    largest = float(sizes.max(initial=0))
-    return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
+    def _by_op(self, product: Callable[..., Tensor], *arrays: Array) -> Array:
+        s = self._s
+        result = product(*(host_tensor(x, self._spec.dtype) for x in arrays), s)
+        return s.download(result)._data  # type: ignore[no-any-return]
 
 
 def columns(spec: TensorSpec, capacity: int, s: BackendSession) -> Columns:
@@ -202,7 +240,7 @@ def residual_of(image: Tensor, value: complex, vector: Tensor, s: BackendSession
         store.load(vector)
         store.append(1.0)
         store.load(image)
-        store.subtract(np.array([value], vector.dtype.numpy))
+        store.subtract(0, np.array([value], vector.dtype.numpy))
         return store.length()
 
-    return quiet().run(measure)
+    return serially(measure)

@@ -19,7 +19,7 @@ from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.primitives.linalg import check_precision
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag, as_int
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.values import as_finite
 
 from .._gaps import epsilon
@@ -75,7 +75,20 @@ class Space(NamedTuple):
         """A user's function on flat vectors. Its results must be of `into`, or of this space."""
         check_function(self.op, function, what)
         target, result = self if into is None else into, f"the {what}'s result"
-        return lambda x, s: target.flatten(result, function(self.unflatten(x, s), s), s)
+        is_flat = self.structure is None and len(self.specs[0].shape) == 1
+        flat_spec = (
+            target.specs[0]
+            if target.structure is None and len(target.specs[0].shape) == 1
+            else None
+        )
+
+        def on_flat(x: Tensor, s: BackendSession) -> Tensor:
+            y = function(x if is_flat else self.unflatten(x, s), s)
+            if type(y) is TypedTensor and y._spec == flat_spec:
+                return y
+            return target.flatten(result, y, s)
+
+        return on_flat
 
 
 def check_function(op: str, function: object, what: str = "operator") -> None:

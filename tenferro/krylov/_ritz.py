@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
+from tenferro_typed.errors import NumericalError
 from tenferro_typed.values import Array
+
+from .._arnoldi.small import routine
 
 
 def rank_of(which: str, values: Array) -> Array:
@@ -22,6 +26,16 @@ def nearest_of_rank(which: str, rank: float, values: Array) -> Array:
     if which == "magnitude":
         return -rank * np.exp(1j * np.angle(values))
     return (rank if which == "smallest" else -rank) + 1j * values.imag  # type: ignore[no-any-return]
+
+
+def _solved(name: str, *arguments: Any, **options: object) -> list[Any]:
+    """The results of a LAPACK routine whose last argument is the projection."""
+    *results, status = routine(name, arguments[-1].dtype.char)(*arguments, **options)
+    if status:
+        raise NumericalError(
+            f"{name}: LAPACK failed on the operator's projection; try another start"
+        )
+    return list(results)
 
 
 class Ritz(ABC):
@@ -40,9 +54,9 @@ class Ritz(ABC):
         a column.
         """
 
-    def vectors(self, count: int, noise: float) -> tuple[Array, Array]:
-        """As `subspace`, with T diagonal. Values that differ by `noise` may be one, repeated."""
-        return self.subspace(count)
+    def pairs(self, count: int, noise: float) -> tuple[Array, Array, Array]:
+        """The first values, and W and Z for which T is their diagonal. H is known to `noise`."""
+        return self.values[:count], *self.subspace(count)
 
     @staticmethod
     def log_factors(points: Array, roots: Array) -> Array:
@@ -54,7 +68,8 @@ class HermitianRitz(Ritz):
     """H = W Θ Wᴴ."""
 
     def __init__(self, projection: Array, which: str) -> None:
-        values, vectors = np.linalg.eigh(projection)
+        name = "heevd" if projection.dtype.kind == "c" else "syevd"
+        values, vectors = _solved(name, projection, lower=True)
         if which != "smallest":
             order = np.argsort(rank_of(which, values), kind="stable")
             values, vectors = values[order], vectors[:, order]
@@ -69,20 +84,16 @@ class SchurRitz(Ritz):
     """H = W T Wᴴ with T triangular, but for a 2 by 2 block for each conjugate pair of a real H."""
 
     def __init__(self, projection: Array, which: str) -> None:
-        from scipy.linalg import get_lapack_funcs  # slow to import
-
-        routines: Any = get_lapack_funcs(("gees", "trsen"), (projection,))
-        schur, self._reorder = routines
-        self._triangle, _, *parts, self._vectors, _, _ = schur(lambda *value: None, projection)
+        self._triangle, _, *parts, self._vectors, _ = _solved("gees", lambda *value: 0, projection)
         values = parts[0] + 1j * parts[1] if len(parts) == 2 else parts[0]
         # The sort is stable, and LAPACK puts the upper value of a pair first.
         self._order = np.argsort(rank_of(which, values), kind="stable")
-        self.values = values[self._order]
+        self.values, self._which = values[self._order], which
 
     def _leading(self, count: int) -> tuple[Array, Array]:
         chosen = np.zeros(len(self.values), np.int32)
         chosen[self._order[:count]] = 1
-        triangle, vectors, *_, kept, _, _, _ = self._reorder(
+        triangle, vectors, *_, kept, _, _, _ = routine("trsen", self._triangle.dtype.char)(
             chosen, self._triangle, self._vectors, job="N"
         )
         return triangle[:kept, :kept], vectors[:, :kept]
@@ -91,15 +102,11 @@ class SchurRitz(Ritz):
         kept = self._leading(count)[1]
         return kept, kept
 
-    def vectors(self, count: int, noise: float) -> tuple[Array, Array]:
-        from scipy.linalg import rsf2csf
-
-        triangle, basis = self._leading(count)
-        size = float(np.abs(triangle).max()) or 1.0
+    def pairs(self, count: int, noise: float) -> tuple[Array, Array, Array]:
+        # Reordering moves an ill-conditioned value by more than rounding, so T gives them anew.
+        triangle, basis = _complex_schur(*self._leading(count))
+        values, size = triangle.diagonal(), float(np.abs(triangle).max()) or 1.0
         triangle, noise = triangle / size, max(noise / size, 1e-15)
-        if not np.iscomplexobj(triangle):
-            triangle, turn = rsf2csf(triangle, np.eye(len(triangle)))
-            basis = basis @ turn
         diagonal = triangle.diagonal()
         solved = np.eye(len(diagonal), dtype=complex)
         for row in reversed(range(len(diagonal) - 1)):
@@ -110,21 +117,31 @@ class SchurRitz(Ritz):
             source[np.abs(source) <= noise * np.abs(solved[:, later]).max(0)] = 0
             solved[row, later] = source / np.where(np.abs(gaps) < 1e-16, 1e-16, gaps)
             solved /= np.abs(solved).max(0)
-        places: list[int] = []
-        for value in self.values[:count]:
-            distances = np.abs(diagonal - value / size)
-            distances[places] = np.inf
-            places.append(int(distances.argmin()))
-        weights = basis @ solved[:, places]
+        best = np.argsort(rank_of(self._which, values), kind="stable")[:count]
+        weights = basis @ solved[:, best]
         weights /= np.linalg.norm(weights, axis=0)
-        return weights, weights
+        return values[best], weights, weights
+
+
+def _complex_schur(triangle: Array, basis: Array) -> tuple[Array, Array]:
+    """T and W with each block [[a, b], [c, a]] turned so that its eigenvector comes first."""
+    triangle, basis = triangle.astype(complex), basis.astype(complex)
+    for i in np.flatnonzero(triangle.diagonal(-1)):
+        pair = slice(i, i + 2)
+        (a, b), (c, _) = triangle[pair, pair].real
+        imag = math.sqrt(abs(b)) * math.sqrt(abs(c))
+        turn = np.array([[b, 1j * imag], [1j * imag, b]]) / math.hypot(b, imag)
+        triangle[pair] = turn.conj().T @ triangle[pair]
+        triangle[:, pair], basis[:, pair] = triangle[:, pair] @ turn, basis[:, pair] @ turn
+        triangle[i, i], triangle[i + 1, i + 1] = complex(a, imag), complex(a, -imag)
+    return triangle, basis
 
 
 class SingularRitz(Ritz):
     """H = W Σ Zᴴ."""
 
     def __init__(self, projection: Array, which: str) -> None:
-        self._left, self.values, self._right = np.linalg.svd(projection)
+        self._left, self.values, self._right = _solved("gesdd", projection)
 
     def subspace(self, count: int) -> tuple[Array, Array]:
         return self._left[:, :count], self._right[:count].conj().T

@@ -24,7 +24,7 @@ from tenferro_typed.spec import as_flag, as_int
 from tenferro_typed.values import Array, quiet
 
 from .._arnoldi.basis import Basis
-from .._arnoldi.columns import length_of
+from .._arnoldi.small import length_of, serially
 from .._arnoldi.vectors import Limits, Space, limits
 from ._ritz import Ritz, nearest_of_rank, rank_of
 
@@ -104,20 +104,29 @@ class Search:
             is_last = not is_converged or not self._may_have_missed(ritz, wanted)
             if not is_last and basis.steps >= goal.limits.max_steps:
                 is_last, is_converged = True, False
-            weights = self._with_locked(*ritz.subspace(wanted)) if self._locked.size else None
-            if weights is not None:
-                ritz = self._ritz(weights[0].conj().T @ basis.projection @ weights[1], goal.which)
-            count = min(goal.k, len(ritz.values))
-            best = ritz.vectors(count, self._noise) if is_last else ritz.subspace(count)
-            if weights is not None:
-                best = weights[0] @ best[0], weights[1] @ best[1]
             if is_last:
                 basis.check_hermitian(self._fix)
+            values, *best = serially(self._best, ritz, wanted, is_last)
+            if is_last:
                 residuals = np.abs(basis.coupling @ best[1])
-                return Found(ritz.values[:count], *best, residuals, self._size, is_converged)
+                return Found(values, best[0], best[1], residuals, self._size, is_converged)
             basis.restart(*best)
-            self._locked = rank_of(goal.which, ritz.values[: basis.count])
+            self._locked = rank_of(goal.which, values)
             basis.renew_at_random()
+
+    def _best(self, ritz: Ritz, wanted: int, is_last: bool) -> Sequence[Array]:
+        """The best k of the locked values and a run's, with their subspace or at last vectors."""
+        kept: Sequence[Array] = ()
+        if self._locked.size:
+            kept = self._with_locked(*ritz.subspace(wanted))
+            ritz = self._ritz(kept[0].conj().T @ self._basis.projection @ kept[1], self._goal.which)
+        count = min(self._goal.k, len(ritz.values))
+        if is_last:
+            values, *best = ritz.pairs(count, self._noise)
+        else:
+            best = list(ritz.subspace(count))
+            values = ritz.values[: best[0].shape[1]]
+        return [values, *(map(np.matmul, kept, best) if kept else best)]
 
     @property
     def _noise(self) -> float:
@@ -138,9 +147,12 @@ class Search:
             # The first rest is small for any good start.
             if is_closed or basis.steps > 1:
                 self._least_rest = min(self._least_rest, rest)
+            if basis.count == locked + 1 and not is_closed:
+                # The residual of one vector is its rest.
+                schedule.update(math.log(rest / basis.scale / goal.limits.tol))
             if not (is_spent or is_closed or basis.is_full or basis.steps >= schedule.due):
                 continue
-            ritz = self._ritz(basis.projection[locked:, locked:], goal.which)
+            ritz = serially(self._ritz, basis.projection[locked:, locked:], goal.which)
             self._size = max(self._size, basis.scale, float(np.abs(ritz.values).max()))
             wanted = self._wanted(ritz)
             if is_closed:
@@ -204,20 +216,24 @@ class Search:
 
 
 class _Schedule:
-    """When to solve the small problem next: about halfway to where convergence is expected."""
+    """When to solve the small problem next: most of the way to where convergence is expected."""
 
-    def __init__(self, basis: Basis, first: int) -> None:
-        self._basis, self.due = basis, basis.steps + first
+    def __init__(self, basis: Basis, least: int) -> None:
+        self._basis, self._first = basis, basis.steps
+        self.due = self._earliest = basis.steps + least
         self._last: tuple[int, float] | None = None
 
     def update(self, remaining: float) -> None:
         """Note the logarithm of the factor by which the residual has still to fall."""
-        steps, rate = self._basis.steps, 3.0
-        if self._last is not None:
-            rate = max((self._last[1] - remaining) / (steps - self._last[0]), 0.05)
+        steps, rate = self._basis.steps, 2.5
+        if self._last is not None and steps > self._last[0]:
+            rate = max((self._last[1] - remaining) / (steps - self._last[0]), 0.01)
         self._last = steps, remaining
-        wait = 0 if self._basis.dimension >= _LONG else min(remaining / (2 * rate), steps)
-        self.due = steps + max(int(wait), 1)
+        # Convergence speeds up as it goes, so the steps so far bound how far to look ahead.
+        wait = min(0.8 * remaining / rate + 0.5, 6 + steps - self._first)
+        if self._basis.dimension >= _LONG:
+            wait /= 2
+        self.due = max(self._earliest, steps + max(int(wait), 1))
 
 
 def unconverged(goal: Goal, residual: float, size: float, steps: int) -> NumericalError:

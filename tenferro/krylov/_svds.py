@@ -27,11 +27,12 @@ from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.values import Array, quiet
+from tenferro_typed.values import Array
 
 from .._arnoldi.basis import Basis, check_image, check_start
 from .._arnoldi.columns import columns, residual_of
 from .._arnoldi.restarting import Product, length
+from .._arnoldi.small import serially
 from .._arnoldi.vectors import check_function, constant, flattened
 from .._eager.tensor import EagerTensor
 from .._signatures import F
@@ -72,7 +73,7 @@ class _Bidiagonal(Basis):
         s: BackendSession,
     ) -> None:
         def operator(v: Tensor, s: BackendSession) -> Tensor:
-            return backward(quiet().run(self._next_left, forward(v)))
+            return backward(serially(self._next_left, forward(v)))
 
         super().__init__(goal.op, operator, start, s, capacity=goal.capacity, tol=goal.limits.tol)
         self.left = columns(left, self.capacity, s)
@@ -80,6 +81,8 @@ class _Bidiagonal(Basis):
     def _next_left(self, image: Tensor) -> Tensor:
         store = self.left
         store.load(image)
+        if store.count:
+            store.remove(store.count - 1, store.count)
         check_image(self._op, length := store.length())
         if store.count:
             length = store.orthogonalize(length)
@@ -90,7 +93,7 @@ class _Bidiagonal(Basis):
 
     def restart(self, weights: Array, right: Array | None = None) -> None:
         super().restart(weights, right)
-        quiet().run(self.left.rotate, weights if right is None else right)
+        serially(self.left.rotate, weights if right is None else right)
 
 
 class _Singular(Eigenproblem):
@@ -127,7 +130,7 @@ class _Singular(Eigenproblem):
         vectors, residuals = [], []
         for i, value in enumerate(found.values):
             v = basis.combined(found.weights[:, i])
-            u = quiet().run(basis.left.combined, found.left_weights[:, i])
+            u = serially(basis.left.combined, found.left_weights[:, i])
             both = residual_of(forward(v), value, u, s), residual_of(backward(u), value, v, s)
             residuals.append(max(both))
             vectors.append(concatenate((v, u) if is_wide else (u, v), 0, s).mul(0.5**0.5, s))

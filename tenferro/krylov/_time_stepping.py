@@ -21,8 +21,8 @@ from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
 from .._arnoldi.basis import Basis
-from .._arnoldi.columns import length_of
 from .._arnoldi.restarting import Product, length
+from .._arnoldi.small import length_of
 from .._arnoldi.vectors import Limits, Operator
 from .._gaps import epsilon
 

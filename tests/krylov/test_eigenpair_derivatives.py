@@ -14,7 +14,7 @@ TIGHT = {"tol": 1e-13}
 
 @pytest.fixture
 def s():
-    return tn.CpuBackend().session()
+    return tn.CpuBackend(kernels="numpy").session()
 
 
 def hermitian(a, s):

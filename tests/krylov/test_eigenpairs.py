@@ -10,6 +10,11 @@ from tenferro import krylov
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
 
+@pytest.fixture
+def s():
+    return tn.CpuBackend(kernels="numpy").session()
+
+
 def start_for(a, seed=1):
     return normal(seed, a.shape[1], 1, dtype=a.dtype.numpy)
 
