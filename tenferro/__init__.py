@@ -182,6 +182,7 @@ __all__ = [
     "scan",
     "stack",
     "storage_of",
+    "symmetric",
     "tree",
     "uint8",
     "uint16",
@@ -194,7 +195,7 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, factorize, fft, io, krylov, linalg, primitives, random, tree
+    from . import ad, factorize, fft, io, krylov, linalg, primitives, random, symmetric, tree
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -243,7 +244,8 @@ else:
             "linalg",
             "primitives",
             "random",
-            "tree",
+            "symmetric",
+    "tree",
         ):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:

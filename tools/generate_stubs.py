@@ -1,7 +1,7 @@
-"""Write the stubs of `linalg`, `factorize` and `fft`, which add overloads for `EagerTensor`.
+"""Write the stubs of `linalg`, `factorize` and `fft`, which add overloads for thin layers.
 
 Python cannot spell "the class of this tensor, with its real dtype", so each signature is listed
-again for the thin layer, with its session optional.
+again for `EagerTensor`, with its session optional, and in `factorize` for `SymmetricTensor`.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ HOMES = {
     "tenferro_typed.tensor_base": "TensorBase U",
     ".._eager.base": "EagerBase",
     ".._eager.tensor": "EagerTensor",
+    "..symmetric": "Leg SymmetricTensor",
     ".._signatures": "E F",
     "._functions": "_Ints _Norm EighOptions SvdOptions",
     "._notation": "Equation",
@@ -65,6 +66,21 @@ def for_eager(text: str) -> str:
     return text.replace("session: BackendSession", "session: BackendSession = ...")
 
 
+def for_symmetric(text: str) -> str:
+    """A head or a result class in terms of `SymmetricTensor`. A weight stays a plain number."""
+    renamed = {"TypedTensor": "SymmetricTensor"} | {name: f"_Symmetric{name}" for name in RESULTS}
+    text = re.sub(r"\w+", lambda name: renamed.get(name[0], name[0]), text)
+    text = text.replace("discarded: SymmetricTensor", "discarded: TypedTensor")
+    return text.replace("**options", "*, bond: Leg | None = None, **options")
+
+
+def _result_class(name: str) -> str:
+    (node,) = ast.parse(inspect.getsource(getattr(linalg, name))).body
+    assert isinstance(node, ast.ClassDef)
+    node.body = [field for field in node.body if isinstance(field, ast.AnnAssign)]
+    return ast.unparse(node)
+
+
 def stub(package: ModuleType) -> str:
     """The text of a package's stub, before ruff lays it out."""
     public = {name: getattr(package, name) for name in package.__all__}
@@ -72,14 +88,14 @@ def stub(package: ModuleType) -> str:
     for name, value in public.items():
         if name in RESULTS:
             imports.append(f"from .{value.__module__.rpartition('.')[2]} import {name}")
-            (node,) = ast.parse(inspect.getsource(value)).body
-            assert isinstance(node, ast.ClassDef)
-            node.body = [field for field in node.body if isinstance(field, ast.AnnAssign)]
-            body.append(for_eager(ast.unparse(node)))
+            body.append(for_eager(_result_class(name)))
         else:
             heads = signatures(value, name)
-            heads += [for_eager(head) for head in heads]
+            layers = (for_eager, for_symmetric) if package is factorize else (for_eager,)
+            heads += [for_layer(head) for for_layer in layers for head in heads]
             body += [f"@overload\n{head}: ..." for head in heads]
+    mentioned = set(re.findall(r"_Symmetric(\w+)", "\n".join(body)))
+    body[1:1] = [for_symmetric(_result_class(name)) for name in sorted(mentioned)]
     used = set(re.findall(r"\w+", "\n".join(body)))
     borrowed = " ".join(f"{name} _Eager{name}" for name in RESULTS if name not in public)
     for home, names in (HOMES | {"..linalg": borrowed}).items():

@@ -20,6 +20,7 @@ SUBMODULES = (
     "tree",
     "linalg",
     "factorize",
+    "symmetric",
     "krylov",
     "fft",
     "random",

@@ -15,6 +15,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec, as_int, as_ints, checked_spec
 from tenferro_typed.tensor import TypedTensor
 
+from .._signatures import E
 from .._tracing.layers import takes_layers
 from .notation import Equation, hashable_equation, network_of
 from .plan import EinsumPlan, N, specs_of
@@ -23,6 +24,7 @@ from .tree import Path, hashable_path, tree_of
 
 if TYPE_CHECKING:
     from .._eager.tensor import EagerTensor
+    from ..symmetric import SymmetricTensor
 
 _plans: BoundedCache[Hashable, EinsumPlan] = BoundedCache(1024)
 
@@ -79,6 +81,14 @@ def einsum(
     path: Path | None = None,
     memory_limit: int | None = None,
 ) -> EagerTensor[N]: ...
+@overload
+def einsum(
+    equation: Equation,
+    operands: Sequence[SymmetricTensor[E]],
+    session: BackendSession,
+    *,
+    path: Path | None = None,
+) -> SymmetricTensor[E]: ...
 @takes_layers
 def einsum(
     equation: Equation,
@@ -151,6 +161,14 @@ def ncon(
     path: Path | None = None,
     memory_limit: int | None = None,
 ) -> EagerTensor[N]: ...
+@overload
+def ncon(
+    operands: Sequence[SymmetricTensor[E]],
+    labels: Sequence[Sequence[int]],
+    session: BackendSession,
+    *,
+    path: Path | None = None,
+) -> SymmetricTensor[E]: ...
 @takes_layers
 def ncon(
     operands: Sequence[Any],
@@ -169,12 +187,17 @@ def ncon(
     op = "ncon"
     plan = _plan(
         op,
-        _ncon_equation(_integer_lists(op, "labels", labels)),
+        ncon_equation(labels),
         specs_of(op, operands),
         hashable_path(op, path),
         _limit(op, memory_limit),
     )
     return plan._run(op, operands, session)
+
+
+def ncon_equation(labels: Sequence[Sequence[int]]) -> Equation:
+    """The hashable equation that `ncon`'s labels stand for."""
+    return _ncon_equation(_integer_lists("ncon", "labels", labels))
 
 
 @functools.lru_cache(maxsize=1024)

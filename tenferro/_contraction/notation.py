@@ -182,6 +182,12 @@ def _output_labels(op: str, terms: Sequence[_Written], output: _Written | None) 
     return labels
 
 
+def written_ranks(op: str, equation: Equation) -> list[int | None]:
+    """The number of labels in each operand's term, unless it has an ellipsis."""
+    terms = (_parsed(op, equation) if isinstance(equation, str) else equation)[0]
+    return [None if ... in term else len(term) for term in terms]
+
+
 def _number_labels(op: str, equation: Equation, shapes: Sequence[Shape]) -> _Numbered:
     written, output = _parsed(op, equation) if isinstance(equation, str) else equation
     if len(written) != len(shapes) or not shapes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 from typing import Any, Literal, TypeAlias
 
-from tenferro_typed.errors import ShapeMismatchError
+from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
 from tenferro_typed.primitives.matrices import by_row, scaled
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
@@ -57,17 +57,34 @@ def _operator(op: str, split: Split, a: Tensor, s: BackendSession) -> _Fused:
     return fused
 
 
-def svd(
-    split: Split, a: Tensor, rule: Truncation, absorb: Absorb, fix_gauge: bool, s: BackendSession
+def absorption(absorb: Absorb) -> Absorb:
+    """Check the option."""
+    if absorb not in (None, "left", "right", "both"):
+        raise InvalidArgumentError(
+            f"svd: absorb must be 'left', 'right', 'both' or None, got {absorb!r}"
+        )
+    return absorb
+
+
+def absorbed(
+    found: linalg.TruncatedSvd[Any, Any], absorb: Absorb, s: BackendSession
 ) -> linalg.TruncatedSvd[Any, Any]:
-    """`factorize.svd`, with checked options."""
-    fused = _Fused(split, a, s)
-    u, values, vh, discarded = leading_triplets(fused.matrix, rule, fix_gauge, s)
+    """The factors of a matrix, with the values multiplied into them."""
+    u, values, vh, discarded = found
     weights = values.sqrt(s) if absorb == "both" else values
     if absorb in ("left", "both"):
         u = scaled(u, weights, s)
     if absorb in ("right", "both"):
         vh = scaled(vh, by_row(weights, s), s)
+    return linalg.TruncatedSvd(u, values, vh, discarded)
+
+
+def svd(
+    split: Split, a: Tensor, rule: Truncation, absorb: Absorb, fix_gauge: bool, s: BackendSession
+) -> linalg.TruncatedSvd[Any, Any]:
+    """`factorize.svd`, with checked options."""
+    fused = _Fused(split, a, s)
+    u, values, vh, discarded = absorbed(leading_triplets(fused.matrix, rule, fix_gauge, s), absorb, s)
     return linalg.TruncatedSvd(fused.left(u), values, fused.right(vh), discarded)
 
 

@@ -85,11 +85,7 @@ def svd(
     op = "svd"
     split = split_of(op, equation, tensor_argument(op, a).shape)
     rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
-    if absorb not in (None, "left", "right", "both"):
-        raise InvalidArgumentError(
-            f"{op}: absorb must be 'left', 'right', 'both' or None, got {absorb!r}"
-        )
-    return _dense.svd(split, a, rule, absorb, as_flag(op, "fix_gauge", fix_gauge), session)
+    return _dense.svd(split, a, rule, _dense.absorption(absorb), as_flag(op, "fix_gauge", fix_gauge), session)
 
 
 @overload

@@ -122,10 +122,10 @@ _LEADING = step(_leading_pairs, _rule, _jvp)
 
 
 def leading_eigenpairs(
-    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession
+    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession, known: Sequence[Tensor] = ()
 ) -> TruncatedEigh[Any, Any]:
-    """`truncated_eigh`, with checked options."""
-    values, vectors = s.apply_many(linalg.eigh, a.stop_gradient(s))
+    """`truncated_eigh`, with checked options. `known` may hold all the pairs, as constants."""
+    values, vectors = known or s.apply_many(linalg.eigh, a.stop_gradient(s))
     sizes = values.abs(s)
     order = sizes.argsort(0, s, descending=True)
     rank = rule.rank(gather_along(sizes, order, 0, s), s)

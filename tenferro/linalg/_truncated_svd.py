@@ -95,17 +95,15 @@ _LEADING = step(_leading_triplets, _rule, _jvp)
 
 
 def leading_triplets(
-    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession
+    a: Tensor, rule: Truncation, fix_gauge: bool, s: BackendSession, known: Sequence[Tensor] = ()
 ) -> TruncatedSvd[Any, Any]:
-    """`truncated_svd`, with checked options."""
+    """`truncated_svd`, with checked options. `known` may hold the thin SVD, as constants."""
     side = min(a.shape[:2])
     # A cut through equal values shows only in the one after it.
     count = rule.limited(side) + rule.keep_degenerate
-    known: Sequence[Tensor]
-    if side >= _PARTIAL_SIDE and 0 < count * _PARTIAL_RATIO <= side:
+    if not known and side >= _PARTIAL_SIDE and 0 < count * _PARTIAL_RATIO <= side:
         known = s.apply_many(linalg.partial_svd, a.stop_gradient(s), count=count)
-    else:
-        known = constant_svd(a, s)
+    known = known or constant_svd(a, s)
     rank = rule.rank(known[1], s, *known[3:])
     u, values, vh, discarded = s.apply_many(_LEADING, a, *known, rank=rank)
     if fix_gauge:

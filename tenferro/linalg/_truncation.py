@@ -107,11 +107,11 @@ def cutoff_option(op: str, what: str, value: float | None) -> float | None:
 
 def truncation(
     op: str,
-    max_rank: int | None,
-    atol: float | None,
-    rtol: float | None,
-    max_discarded: float | None,
-    keep_degenerate: bool,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    max_discarded: float | None = None,
+    keep_degenerate: bool = False,
 ) -> Truncation:
     """Check the options of a truncation."""
     if max_rank is not None and (max_rank := as_int(op, "max_rank", max_rank)) < 0:
