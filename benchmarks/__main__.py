@@ -28,6 +28,7 @@ SUITES = {
     "loops": "loops",
     "models": "models",
     "physics": "physics",
+    "symmetric": "symmetric",
     "import": "startup",
     "accuracy": "accuracy",
     "gpu": "gpu",

@@ -136,7 +136,7 @@ def plain_slope(beta, bond):
 
 
 def dmrg_calls(sites, spin, bond, sweeps, s):
-    problem = sites, spin, chain.bonds(bond, sweeps)
+    problem = sites, spin, dmrg.bonds(bond, sweeps)
     return {
         OURS: lambda: list(chain.sweeps(*problem, s))[-1].energy,
         "NumPy": partial(plain_dmrg, np, *problem),

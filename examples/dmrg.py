@@ -2,15 +2,19 @@
 
 A site of the state is [left, physical, right], and one of the operator [left, right, row, column].
 A block is the operator on all sites to one side, [ket, operator, bra]. Nothing here looks inside a
-tensor, and each label joins a leg to its dual.
+tensor, and each label joins a leg to its dual, so the tensors may be dense or symmetric.
 """
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import tenferro as tn
 from physics import Floats
-from tenferro import BackendSession, factorize, krylov
+from tenferro import BackendSession, factorize, float64, krylov
+from tenferro.symmetric import SymmetricTensor
+
+Site = TypeVar("Site", Floats, SymmetricTensor[float64])
 
 # Singular values below this are dropped.
 CUTOFF = 1e-6
@@ -18,40 +22,44 @@ CUTOFF = 1e-6
 LANCZOS_STEPS = 5
 
 
-class Hamiltonian(NamedTuple):
+class Hamiltonian(NamedTuple, Generic[Site]):
     """A matrix product operator, and the blocks of no sites that close its two ends."""
 
-    left: Floats
-    sites: Sequence[Floats]
-    right: Floats
+    left: Site
+    sites: Sequence[Site]
+    right: Site
 
 
-class Sweep(NamedTuple):
+class Sweep(NamedTuple, Generic[Site]):
     """The result of one pass along the chain."""
 
     energy: float
     discarded: float
     """The most weight that any one truncation dropped."""
-    state: list[Floats]
+    state: list[Site]
 
 
-def grown_left(block: Floats, site: Floats, w: Floats, s: BackendSession) -> Floats:
+def grown_left(block: Site, site: Site, w: Site, s: BackendSession) -> Site:
     """A left block with one more site."""
     return tn.einsum("awA,aib,wxIi,AIB->bxB", [block, site, w, site.conj(s)], s)
 
 
-def grown_right(block: Floats, site: Floats, w: Floats, s: BackendSession) -> Floats:
+def grown_right(block: Site, site: Site, w: Site, s: BackendSession) -> Site:
     """A right block with one more site."""
     return tn.einsum("aib,wxIi,bxB,AIB->awA", [site, w, block, site.conj(s)], s)
 
 
 def lowest_pair(
-    left: Floats, ws: Sequence[Floats], right: Floats, pair: Floats, s: BackendSession
-) -> tuple[float, Floats]:
+    left: Site, ws: Sequence[Site], right: Site, pair: Site, s: BackendSession
+) -> tuple[float, Site]:
     """A lower energy and its tensor for two sites, with the blocks on either side held fixed."""
+    if isinstance(right, SymmetricTensor):
+        # Closing the pair's dual leg gives fermions a sign, which the solver's `vdot` does not.
+        right = right.twist(2, s)
+    first, second = ws
 
-    def operator(x: Floats, s: BackendSession) -> Floats:
-        return tn.einsum("awA,aijb,wxIi,xyJj,byB->AIJB", [left, x, *ws, right], s)
+    def operator(x: Site, s: BackendSession) -> Site:
+        return tn.einsum("awA,aijb,wxIi,xyJj,byB->AIJB", [left, x, first, second, right], s)
 
     found = krylov.eigsh(
         operator, pair, s, max_steps=LANCZOS_STEPS, must_converge=False, confined=True
@@ -60,13 +68,14 @@ def lowest_pair(
 
 
 def sweeps(
-    h: Hamiltonian,
-    start: Sequence[Floats],
+    h: Hamiltonian[Site],
+    start: Sequence[Site],
     limits: Iterable[int],
     s: BackendSession,
     *,
     rightward: bool = True,
-) -> Iterator[Sweep]:
+    cutoff: float = CUTOFF,
+) -> Iterator[Sweep[Site]]:
     """Sweep once for each limit on the bonds, in each direction by turns.
 
     The sites of `start` must be isometries toward the end where the first sweep begins, as those
@@ -95,7 +104,7 @@ def sweeps(
                 pair,
                 s,
                 max_rank=limit,
-                atol=CUTOFF,
+                atol=cutoff,
                 absorb="right" if rightward else "left",
             )
             worst = max(worst, s.item(discarded))
@@ -104,3 +113,19 @@ def sweeps(
                 (rights if rightward else lefts).pop()
         yield Sweep(energy, worst, state.copy())
         rightward = not rightward
+
+
+def bonds(largest: int, count: int) -> list[int]:
+    """The limit on the bonds in each sweep. It starts low, where sweeps are cheap."""
+    return [max(min(largest, 8), largest >> (later // 2)) for later in reversed(range(count))]
+
+
+def printed(results: Iterable[Sweep[Site]], first: int = 1) -> Iterator[Sweep[Site]]:
+    """The same sweeps, with a line printed for each."""
+    print("sweep  bond  discarded           energy  seconds")
+    start = time.perf_counter()
+    for number, sweep in enumerate(results, first):
+        bond, seconds = max(site.shape[0] for site in sweep.state), time.perf_counter() - start
+        line = f"{number:5} {bond:5} {sweep.discarded:10.1e} {sweep.energy:16.10f} {seconds:8.1f}"
+        print(line, flush=True)
+        yield sweep

@@ -1,6 +1,5 @@
 """The ground-state energy of an open Heisenberg chain, H = Σ Sⱼ·Sⱼ₊₁, by two-site DMRG."""
 
-import time
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -8,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dmrg
+from conserving import Symmetric, conserving_chain
 from devices import parser_with_device
-from physics import at_least, report, tensor
+from physics import Floats, at_least, report, tensor
 from tenferro import BackendSession
+from tenferro import symmetric as sym
 
 # By number of sites and spin.
 PUBLISHED = {
     (10, 0.5): (-4.258035207283, "exact diagonalisation"),
+    (64, 0.5): (-28.1754248597, "TeNPy"),
     (100, 0.5): (-44.127739893217, "pyblock3"),
     (100, 1.0): (-138.94008605883985, "ITensorMPS.jl"),
 }
@@ -37,16 +39,23 @@ def neel_state(sites: int, spin: float) -> list[NDArray[np.float64]]:
     return [states[-(site % 2)].reshape(1, -1, 1) for site in range(sites)]
 
 
-def bonds(largest: int, count: int) -> list[int]:
-    """The limit on the bonds in each sweep. It starts low, where sweeps are cheap."""
-    return [max(min(largest, 8), largest >> (later // 2)) for later in reversed(range(count))]
-
-
-def sweeps(sites: int, spin: float, limits: list[int], s: BackendSession) -> Iterator[dmrg.Sweep]:
+def sweeps(
+    sites: int, spin: float, limits: list[int], s: BackendSession
+) -> Iterator[dmrg.Sweep[Floats]]:
     """DMRG from the Néel state, with one sweep for each limit on the bonds."""
     left, right = (tensor(np.eye(5)[end].reshape(1, 5, 1), s) for end in (0, 4))
     h = dmrg.Hamiltonian(left, [tensor(site_operator(spin), s)] * sites, right)
     return dmrg.sweeps(h, [tensor(site, s) for site in neel_state(sites, spin)], limits, s)
+
+
+def conserving_start(
+    sites: int, spin: float, s: BackendSession
+) -> tuple[dmrg.Hamiltonian[Symmetric], list[Symmetric]]:
+    """H and the Néel state, with 2 Sᶻ as the charge."""
+    top = round(2 * spin)
+    leg = sym.Leg(sym.U1, dict.fromkeys(range(top, -top - 1, -2), 1))
+    charges = [(top, -top)[site % 2] for site in range(sites)]
+    return conserving_chain(site_operator(spin), [0, 2, -2, 0, 0], leg, charges, s)
 
 
 def main() -> None:
@@ -58,17 +67,17 @@ def main() -> None:
     )
     parser.add_argument("--bond", type=at_least(1), default=128, help="the largest, default 128")
     parser.add_argument("--sweeps", type=at_least(1), default=12, help="default 12")
+    parser.add_argument("--conserve", action="store_true", help="use tensors that conserve Sz")
     options = parser.parse_args()
-    spin, start = float(Fraction(options.spin)), time.perf_counter()
+    spin = float(Fraction(options.spin))
     print(f"Heisenberg chain of {options.sites} sites of spin {Fraction(spin)}, by DMRG")
-    print("sweep  bond  discarded           energy  seconds")
     with options.backend.session() as s:
-        results = sweeps(options.sites, spin, bonds(options.bond, options.sweeps), s)
-        for number, (energy, discarded, state) in enumerate(results, 1):
-            bond, seconds = max(site.shape[0] for site in state), time.perf_counter() - start
-            print(
-                f"{number:5} {bond:5} {discarded:10.1e} {energy:16.10f} {seconds:8.1f}", flush=True
-            )
+        limits = dmrg.bonds(options.bond, options.sweeps)
+        if options.conserve:
+            results = dmrg.sweeps(*conserving_start(options.sites, spin, s), limits, s)
+            energy = [x.energy for x in dmrg.printed(results)][-1]
+        else:
+            energy = [x.energy for x in dmrg.printed(sweeps(options.sites, spin, limits, s))][-1]
     report("energy", energy, *PUBLISHED.get((options.sites, spin), (None, "")))
 
 

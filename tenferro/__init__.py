@@ -245,7 +245,7 @@ else:
             "primitives",
             "random",
             "symmetric",
-    "tree",
+            "tree",
         ):
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _HOMES:

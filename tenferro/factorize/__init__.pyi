@@ -1,7 +1,7 @@
 # Written by tools/generate.py. Change the op itself, and run that again.
 # mypy: disable-error-code="overload-overlap"
 
-from typing import Any, Unpack, overload
+from typing import Any, Generic, NamedTuple, Unpack, overload
 
 from tenferro_typed.dtypes import complex64, complex128, float32, float64
 from tenferro_typed.session import BackendSession
@@ -19,10 +19,30 @@ from ..linalg import (
     _EagerTruncatedEigh,
     _EagerTruncatedSvd,
 )
+from ..symmetric import Leg, SymmetricTensor
 from ._functions import EighOptions, SvdOptions
 from ._notation import Equation
 
 __all__ = ["eigh", "expm", "polar", "qr", "svd"]
+
+class _SymmetricPolar(NamedTuple, Generic[E]):
+    u: SymmetricTensor[E]
+    p: SymmetricTensor[E]
+
+class _SymmetricQr(NamedTuple, Generic[E]):
+    q: SymmetricTensor[E]
+    r: SymmetricTensor[E]
+
+class _SymmetricTruncatedEigh(NamedTuple, Generic[E, F]):
+    values: SymmetricTensor[F]
+    vectors: SymmetricTensor[E]
+    discarded: TypedTensor[F]
+
+class _SymmetricTruncatedSvd(NamedTuple, Generic[E, F]):
+    u: SymmetricTensor[E]
+    s: SymmetricTensor[F]
+    vh: SymmetricTensor[E]
+    discarded: TypedTensor[F]
 
 @overload
 def eigh(
@@ -75,17 +95,61 @@ def eigh(
     **options: Unpack[EighOptions],
 ) -> _EagerTruncatedEigh[E, Any]: ...
 @overload
+def eigh(
+    equation: Equation,
+    a: SymmetricTensor[complex64],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[EighOptions],
+) -> _SymmetricTruncatedEigh[complex64, float32]: ...
+@overload
+def eigh(
+    equation: Equation,
+    a: SymmetricTensor[complex128],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[EighOptions],
+) -> _SymmetricTruncatedEigh[complex128, float64]: ...
+@overload
+def eigh(
+    equation: Equation,
+    a: SymmetricTensor[F],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[EighOptions],
+) -> _SymmetricTruncatedEigh[F, F]: ...
+@overload
+def eigh(
+    equation: Equation,
+    a: SymmetricTensor[E],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[EighOptions],
+) -> _SymmetricTruncatedEigh[E, Any]: ...
+@overload
 def expm(equation: Equation, a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]: ...
 @overload
 def expm(
     equation: Equation, a: EagerTensor[E], session: BackendSession = ...
 ) -> EagerTensor[E]: ...
 @overload
+def expm(
+    equation: Equation, a: SymmetricTensor[E], session: BackendSession
+) -> SymmetricTensor[E]: ...
+@overload
 def polar(equation: Equation, a: TypedTensor[E], session: BackendSession) -> Polar[E]: ...
 @overload
 def polar(
     equation: Equation, a: EagerTensor[E], session: BackendSession = ...
 ) -> _EagerPolar[E]: ...
+@overload
+def polar(
+    equation: Equation, a: SymmetricTensor[E], session: BackendSession
+) -> _SymmetricPolar[E]: ...
 @overload
 def qr(
     equation: Equation, a: TypedTensor[E], session: BackendSession, *, fix_gauge: bool = False
@@ -94,6 +158,10 @@ def qr(
 def qr(
     equation: Equation, a: EagerTensor[E], session: BackendSession = ..., *, fix_gauge: bool = False
 ) -> _EagerQr[E]: ...
+@overload
+def qr(
+    equation: Equation, a: SymmetricTensor[E], session: BackendSession, *, fix_gauge: bool = False
+) -> _SymmetricQr[E]: ...
 @overload
 def svd(
     equation: Equation,
@@ -144,3 +212,39 @@ def svd(
     session: BackendSession = ...,
     **options: Unpack[SvdOptions],
 ) -> _EagerTruncatedSvd[E, Any]: ...
+@overload
+def svd(
+    equation: Equation,
+    a: SymmetricTensor[complex64],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[SvdOptions],
+) -> _SymmetricTruncatedSvd[complex64, float32]: ...
+@overload
+def svd(
+    equation: Equation,
+    a: SymmetricTensor[complex128],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[SvdOptions],
+) -> _SymmetricTruncatedSvd[complex128, float64]: ...
+@overload
+def svd(
+    equation: Equation,
+    a: SymmetricTensor[F],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[SvdOptions],
+) -> _SymmetricTruncatedSvd[F, F]: ...
+@overload
+def svd(
+    equation: Equation,
+    a: SymmetricTensor[E],
+    session: BackendSession,
+    *,
+    bond: Leg | None = None,
+    **options: Unpack[SvdOptions],
+) -> _SymmetricTruncatedSvd[E, Any]: ...

@@ -84,7 +84,9 @@ def svd(
 ) -> linalg.TruncatedSvd[Any, Any]:
     """`factorize.svd`, with checked options."""
     fused = _Fused(split, a, s)
-    u, values, vh, discarded = absorbed(leading_triplets(fused.matrix, rule, fix_gauge, s), absorb, s)
+    u, values, vh, discarded = absorbed(
+        leading_triplets(fused.matrix, rule, fix_gauge, s), absorb, s
+    )
     return linalg.TruncatedSvd(fused.left(u), values, fused.right(vh), discarded)
 
 

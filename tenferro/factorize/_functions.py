@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Any, TypedDict, Unpack, overload
 
 from tenferro_typed.dtypes import complex64, complex128, float32, float64
-from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.ops.dispatch import named, tensor_argument
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag
@@ -85,7 +84,9 @@ def svd(
     op = "svd"
     split = split_of(op, equation, tensor_argument(op, a).shape)
     rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
-    return _dense.svd(split, a, rule, _dense.absorption(absorb), as_flag(op, "fix_gauge", fix_gauge), session)
+    return _dense.svd(
+        split, a, rule, _dense.absorption(absorb), as_flag(op, "fix_gauge", fix_gauge), session
+    )
 
 
 @overload

@@ -112,7 +112,9 @@ class _Plan:
         if not pairs:
             return node
         kept = tuple([label for label in labels if labels.count(label) == 1])
-        layout = node.layout_of(kept[: standard_split(len(kept))], kept[standard_split(len(kept)) :])
+        layout = node.layout_of(
+            kept[: standard_split(len(kept))], kept[standard_split(len(kept)) :]
+        )
         self._copy(slot, _tables.trace(space.layout, layout, node.axes(kept), pairs))
         return _Node(slot, kept, layout)
 

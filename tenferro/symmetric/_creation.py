@@ -112,9 +112,9 @@ def _check_forbidden(op: str, x: Tensor, space: Space, atol: float, s: BackendSe
         codes += leg._charges.codes.repeat(leg._sizes)[index]
     group, codes = space.group, space.group._reduced(codes)
     for wrong in np.flatnonzero(codes != space.layout.total)[:1]:
-        index, found = tuple(indices[wrong].tolist()), group._parts(int(codes[wrong]))
+        at, found = tuple(indices[wrong].tolist()), group._parts(int(codes[wrong]))
         raise InvalidArgumentError(
-            f"{op}: the entry at {index} is {values[index]}, but has charge {group._public(found)} "
+            f"{op}: the entry at {at} is {values[at]}, but has charge {group._public(found)} "
             f"in a tensor of charge {group._public(space.charge)}; check `charge` and which legs "
             "are dual, or raise atol"
         )
@@ -140,7 +140,7 @@ def from_blocks(
     for charges, block in blocks.items():
         if not isinstance(charges, tuple) or len(charges) != len(legs):
             raise InvalidArgumentError(
-                f"{op}: a key is a tuple with the charge of each of {len(legs)} legs, got {charges!r}"
+                f"{op}: a key is a tuple of {len(legs)} charges, one a leg; got {charges!r}"
             )
         key = tuple([group._public(group._checked(op, each)) for each in charges])
         if key not in shapes or key in given:
@@ -148,7 +148,9 @@ def from_blocks(
             raise InvalidArgumentError(f"{op}: the block {charges} {why}")
         if tensor_argument(op, block).shape != shapes[key] or block.dtype is not dtype:
             error = ShapeMismatchError if block.dtype is dtype else DTypeMismatchError
-            raise error(f"{op}: block {charges} must be {dtype}{list(shapes[key])}, got {block.spec}")
+            raise error(
+                f"{op}: block {charges} must be {dtype}{list(shapes[key])}, got {block.spec}"
+            )
         given[key] = block
     pieces = [
         given[key] if key in given else creation.zeros(shape, dtype, session)

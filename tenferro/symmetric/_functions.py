@@ -1,8 +1,7 @@
-"""What `einsum`, `ncon` and the functions of `factorize` do when they are given symmetric tensors."""
+"""What `einsum`, `ncon` and the functions of `factorize` do with symmetric tensors."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -32,7 +32,8 @@ class _Extents(NamedTuple):
 
 
 def _extents(legs: Sequence[Leg], tuples: Tuples) -> _Extents:
-    strides, sizes = [], None
+    strides: list[Integers | None] = []
+    sizes: Integers | None = None
     for leg, digits in zip(legs, tuples.digits, strict=True):
         strides.append(sizes)
         if leg._largest > 1:
@@ -53,10 +54,14 @@ class Layout:
         *("rows", "size", "split", "total"),
     )
 
-    def __init__(self, group: Group, rows: Sequence[Leg], columns: Sequence[Leg], total: int) -> None:
+    def __init__(
+        self, group: Group, rows: Sequence[Leg], columns: Sequence[Leg], total: int
+    ) -> None:
         self.group, self.legs, self.split, self.total = group, (*rows, *columns), len(rows), total
         charges = tuple([leg._charges for leg in self.legs])
-        self.pattern = pattern = pattern_of(group, charges[: len(rows)], charges[len(rows) :], total)
+        self.pattern = pattern = pattern_of(
+            group, charges[: len(rows)], charges[len(rows) :], total
+        )
         self.rows, self.columns = _extents(rows, pattern.rows), _extents(columns, pattern.columns)
         sizes = self.rows.lengths * self.columns.lengths
         ends = sizes.cumsum()
@@ -75,7 +80,8 @@ class Layout:
 
     def offsets_of(self, blocks: Blocks) -> Integers:
         """Where blocks begin."""
-        return self.rows.offsets[blocks.rows] + self._column_offsets[blocks.columns]
+        within: Integers = self._column_offsets[blocks.columns]
+        return self.rows.offsets[blocks.rows] + within
 
     def strides_of(self, blocks: Blocks, axis: int) -> Integers:
         """An axis's stride in each of some blocks."""
@@ -92,9 +98,19 @@ def standard_split(rank: int) -> int:
 
 
 class Space:
-    """The structure of a symmetric tensor. A diagonal one has two legs, and holds each value once."""
+    """The structure of a symmetric tensor. A diagonal one holds each value once."""
 
-    __slots__ = ("_hash", "charge", "group", "is_diagonal", "key", "layout", "legs", "shape", "size")
+    __slots__ = (
+        "_hash",
+        "charge",
+        "group",
+        "is_diagonal",
+        "key",
+        "layout",
+        "legs",
+        "shape",
+        "size",
+    )
 
     def __init__(
         self, group: Group, legs: tuple[Leg, ...], charge: tuple[int, ...], is_diagonal: bool
@@ -123,7 +139,12 @@ class Space:
         """The space as plain data, for files and pickles."""
         legs = [[list(map(list, x._key[1])), list(x._key[2]), x.is_dual] for x in self.legs]
         group = list(map(list, self.group._factors))
-        return {"group": group, "legs": legs, "charge": [*self.charge], "diagonal": self.is_diagonal}
+        return {
+            "group": group,
+            "legs": legs,
+            "charge": [*self.charge],
+            "diagonal": self.is_diagonal,
+        }
 
 
 _spaces: BoundedCache[Hashable, Space] = BoundedCache(1024)

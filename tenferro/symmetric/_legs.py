@@ -46,7 +46,7 @@ class Leg:
         op = "Leg"
         if not isinstance(group, Group) or not isinstance(sectors, Mapping):
             raise InvalidArgumentError(
-                f"{op}: expected a group and a dict of sizes by charge, as in Leg(U1, {{0: 2, 1: 3}}); "
+                f"{op}: expected a group and sizes by charge, as in Leg(U1, {{0: 2, 1: 3}}); "
                 f"got {type(group).__name__} and {type(sectors).__name__}"
             )
         sizes: dict[tuple[int, ...], int] = {}

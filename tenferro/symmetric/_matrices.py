@@ -74,7 +74,11 @@ class Factors:
         number = {code: sector for sector, code in enumerate(matrices.codes)}.__getitem__
         self.orders = [
             list(map(number, codes.tolist()))
-            for codes in (self.first.pattern.charges, bond._charges.codes, self.second.pattern.charges)
+            for codes in (
+                self.first.pattern.charges,
+                bond._charges.codes,
+                self.second.pattern.charges,
+            )
         ]
         """The matrices in the order of the first factor, of the bond and of the second factor."""
 
@@ -92,7 +96,9 @@ class Factors:
         space, table = self._ways[1]
         return wrapped(copied(vector, table, s), space)
 
-    def joined(self, which: int, pieces: Sequence[Tensor], like: Tensor, s: BackendSession) -> Tensor:
+    def joined(
+        self, which: int, pieces: Sequence[Tensor], like: Tensor, s: BackendSession
+    ) -> Tensor:
         """One piece for each matrix, in one of `orders`."""
         return joined([pieces[sector] for sector in self.orders[which]], like.dtype, s)
 
@@ -107,6 +113,8 @@ def factors_of(matrices: Matrices, ranks: Integers, bond: Leg | None = None) -> 
     """The plan for these ranks. Unless a bond is given, its charges ascend."""
     if bond is None:
         group = matrices.space.group
-        kept = sorted([pair for pair in zip(matrices.codes, ranks.tolist(), strict=True) if pair[1]])
+        kept = sorted(
+            [pair for pair in zip(matrices.codes, ranks.tolist(), strict=True) if pair[1]]
+        )
         bond = made_leg(group, [group._parts(code) for code, _ in kept], [n for _, n in kept])
     return planned(Factors, matrices, bond)

@@ -126,7 +126,8 @@ def trace(
 
 
 def _starts(leg: Leg) -> Integers:
-    return leg._sizes.cumsum() - leg._sizes
+    ends: Integers = leg._sizes.cumsum()
+    return ends - leg._sizes
 
 
 def to_dense(space: Space) -> CopyTable:

@@ -10,7 +10,15 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, final, overload
 
 from tenferro_typed.bounded_cache import BoundedCache
-from tenferro_typed.dtypes import Inexact, MadeOf, complex64, complex128, float32, float64, require_kind
+from tenferro_typed.dtypes import (
+    Inexact,
+    MadeOf,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    require_kind,
+)
 from tenferro_typed.errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
 from tenferro_typed.ops.dispatch import check_session, named, tensor_argument
 from tenferro_typed.primitives.blocks import parted
@@ -165,11 +173,15 @@ class SymmetricTensor(Layer[E_co]):
 
     @overload
     def mul_real(
-        self: SymmetricTensor[complex64], factor: TypedTensor[float32] | float, session: BackendSession
+        self: SymmetricTensor[complex64],
+        factor: TypedTensor[float32] | float,
+        session: BackendSession,
     ) -> SymmetricTensor[complex64]: ...
     @overload
     def mul_real(
-        self: SymmetricTensor[complex128], factor: TypedTensor[float64] | float, session: BackendSession
+        self: SymmetricTensor[complex128],
+        factor: TypedTensor[float64] | float,
+        session: BackendSession,
     ) -> SymmetricTensor[complex128]: ...
     @overload
     def mul_real(
@@ -181,11 +193,15 @@ class SymmetricTensor(Layer[E_co]):
 
     @overload
     def div_real(
-        self: SymmetricTensor[complex64], divisor: TypedTensor[float32] | float, session: BackendSession
+        self: SymmetricTensor[complex64],
+        divisor: TypedTensor[float32] | float,
+        session: BackendSession,
     ) -> SymmetricTensor[complex64]: ...
     @overload
     def div_real(
-        self: SymmetricTensor[complex128], divisor: TypedTensor[float64] | float, session: BackendSession
+        self: SymmetricTensor[complex128],
+        divisor: TypedTensor[float64] | float,
+        session: BackendSession,
     ) -> SymmetricTensor[complex128]: ...
     @overload
     def div_real(
@@ -413,7 +429,11 @@ def _from_data(data: Any, children: Sequence[Tensor]) -> SymmetricTensor[Any]:
     """Pickles name this function."""
     (vector,), space = children, space_from_data("load", data)
     # A stack of tensors, as `scan` and `vmap` give, has further axes.
-    return wrapped(vector, space) if vector.shape[:1] == (space.size,) else checked_tensor("load", vector, space)
+    return (
+        wrapped(vector, space)
+        if vector.shape[:1] == (space.size,)
+        else checked_tensor("load", vector, space)
+    )
 
 
 tree.register(

@@ -42,7 +42,9 @@ def _fixed_ranks(op: str, matrices: Matrices, rule: Truncation, bond: Leg) -> In
     if rule.max_rank is not None or rule.reads_values:
         raise InvalidArgumentError(f"{op}: `bond` fixes what is kept, so give no other truncation")
     if not isinstance(bond, Leg) or bond.group != matrices.space.group:
-        raise InvalidArgumentError(f"{op}: bond must be a Leg of {matrices.space.group}, got {bond!r}")
+        raise InvalidArgumentError(
+            f"{op}: bond must be a Leg of {matrices.space.group}, got {bond!r}"
+        )
     wanted = dict(zip(map(bond.group._code, bond._key[1]), bond._key[2], strict=True))
     have = dict(zip(matrices.codes, matrices.counts.tolist(), strict=True))
     for (code, size), charge in zip(wanted.items(), bond.sectors, strict=True):
@@ -55,7 +57,12 @@ def _fixed_ranks(op: str, matrices: Matrices, rule: Truncation, bond: Leg) -> In
 
 
 def _chosen(
-    op: str, matrices: Matrices, values: Tensor, rule: Truncation, bond: Leg | None, s: BackendSession
+    op: str,
+    matrices: Matrices,
+    values: Tensor,
+    rule: Truncation,
+    bond: Leg | None,
+    s: BackendSession,
 ) -> tuple[Integers, Factors]:
     """How many values each matrix keeps, and the plan of the factors."""
     if bond is not None:
@@ -68,7 +75,7 @@ def _chosen(
         except SessionError as error:
             raise SessionError(
                 f"{op}: which sectors a truncation keeps depends on values, which vmap and compile "
-                "do not have; pass the leg to keep as `bond`, such as `values.legs[0]` of a plain run"
+                "do not have; pass the leg to keep as `bond`, such as a plain run's `s.legs[0]`"
             ) from error
         order = (-sizes).argsort(kind="stable")
         kept = order[: rule.rank_on_host(sizes[order], epsilon(values.dtype))]
@@ -80,7 +87,12 @@ class _Selection:
     """The values of greatest magnitude in each matrix, with copies that gather their vectors."""
 
     def __init__(
-        self, matrices: Matrices, factors: Factors, ranks: Integers, values: Tensor, s: BackendSession
+        self,
+        matrices: Matrices,
+        factors: Factors,
+        ranks: Integers,
+        values: Tensor,
+        s: BackendSession,
     ) -> None:
         self._matrices, self._factors, self._ranks = matrices, factors, ranks
         every, counts = s.download(values).host_data(), matrices.counts
@@ -105,14 +117,19 @@ class _Selection:
         targets[self._factors.orders[2 * side]] = layout.offsets
         sources, length = (sizes.cumsum() - sizes)[sectors], lengths[sectors]
         if side:
-            unit, strides = 1, (self._matrices.counts[sectors], self._ranks[sectors])
+            unit, strides = (
+                np.ones_like(length),
+                (self._matrices.counts[sectors], self._ranks[sectors]),
+            )
         else:
             unit, strides = length, (np.ones_like(length),) * 2
         table = CopyTable(
             length[None],
             None if weights is None else weights.astype(np.float64),
             StridedBlocks(x.size, sources + self._before * unit, strides[0][None], False),
-            StridedBlocks(layout.size, targets[sectors] + self._after * unit, strides[1][None], True),
+            StridedBlocks(
+                layout.size, targets[sectors] + self._after * unit, strides[1][None], True
+            ),
         )
         return copied(x, table, s)
 
@@ -148,15 +165,17 @@ def svd(
     matrices, flat = matrices_of("svd", split, a, s)
     u, values, vh = s.apply_many(block_svd, flat.stop_gradient(s), shapes=matrices.shapes)
     ranks, factors = _chosen("svd", matrices, values, rule, bond, s)
-    results: tuple[Any, ...]
     if _are_plain(flat, values) and not fix_gauge:
         kept = _Selection(matrices, factors, ranks, values, s)
         weights = np.sqrt(kept.on_host) if absorb == "both" else kept.on_host
         left, right = (weights if absorb in (side, "both") else None for side in ("left", "right"))
-        results = kept.left(u, left, s), kept.values, kept.right(vh, right, s), kept.discarded
-        return TruncatedSvd(*results)
+        return TruncatedSvd._make(
+            (kept.left(u, left, s), kept.values, kept.right(vh, right, s), kept.discarded)
+        )
     shapes = [((m, n), (m, min(m, n)), (min(m, n),), (min(m, n), n)) for m, n in matrices.shapes]
-    pieces = [parted(x, [each[n] for each in shapes], s) for n, x in enumerate((flat, u, values, vh))]
+    pieces = [
+        parted(x, [each[n] for each in shapes], s) for n, x in enumerate((flat, u, values, vh))
+    ]
     each = [
         absorbed(leading_triplets(matrix, _of_rank(rank), fix_gauge, s, known), absorb, s)
         for rank, matrix, *known in zip(ranks.tolist(), *pieces, strict=True)
@@ -167,7 +186,7 @@ def svd(
         factors.right(factors.joined(2, [x.vh for x in each], vh, s), s),
         _total([x.discarded for x in each], values, s),
     )
-    return TruncatedSvd(*results)
+    return TruncatedSvd._make(results)
 
 
 def eigh(
@@ -182,11 +201,9 @@ def eigh(
     matrices, flat = matrices_of("eigh", split, a, s, is_operator=True)
     values, vectors = s.apply_many(block_eigh, flat.stop_gradient(s), shapes=matrices.shapes)
     ranks, factors = _chosen("eigh", matrices, values, rule, bond, s)
-    results: tuple[Any, ...]
     if _are_plain(flat, values) and not fix_gauge:
         kept = _Selection(matrices, factors, ranks, values, s)
-        results = kept.values, kept.left(vectors, None, s), kept.discarded
-        return TruncatedEigh(*results)
+        return TruncatedEigh._make((kept.values, kept.left(vectors, None, s), kept.discarded))
     squares, lines = matrices.shapes, [shape[:1] for shape in matrices.shapes]
     pieces = parted(flat, squares, s), parted(values, lines, s), parted(vectors, squares, s)
     each = [
@@ -198,4 +215,4 @@ def eigh(
         factors.left(factors.joined(0, [x.vectors for x in each], vectors, s), s),
         _total([x.discarded for x in each], values, s),
     )
-    return TruncatedEigh(*results)
+    return TruncatedEigh._make(results)

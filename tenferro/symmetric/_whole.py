@@ -16,7 +16,9 @@ from ._tables import copied
 from ._tensor import SymmetricTensor, wrapped
 
 
-def _pair(factors: Factors, each: Sequence[Any], like: Tensor, s: BackendSession) -> tuple[Any, Any]:
+def _pair(
+    factors: Factors, each: Sequence[Any], like: Tensor, s: BackendSession
+) -> tuple[Any, Any]:
     return (
         factors.left(factors.joined(0, [left for left, _ in each], like, s), s),
         factors.right(factors.joined(2, [right for _, right in each], like, s), s),
@@ -41,7 +43,9 @@ def polar(split: Split, a: SymmetricTensor[Any], s: BackendSession) -> linalg.Po
     """`factorize.polar`."""
     matrices, flat = matrices_of("polar", split, a, s)
     each = [linalg.polar(matrix, s) for matrix in parted(flat, matrices.shapes, s)]
-    return linalg.Polar(*_pair(factors_of(matrices, matrices.layout.columns.lengths), each, flat, s))
+    return linalg.Polar(
+        *_pair(factors_of(matrices, matrices.layout.columns.lengths), each, flat, s)
+    )
 
 
 def expm(split: Split, a: SymmetricTensor[Any], s: BackendSession) -> SymmetricTensor[Any]:

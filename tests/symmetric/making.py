@@ -73,7 +73,11 @@ def graded_einsum(name, terms, output, operands, s):
             pair.sort(key=lambda axis: not legs[axis].is_dual)
             rest = [axis for axis in range(len(labels)) if axis not in pair]
             array = graded_transpose(array, [parities(name, leg) for leg in legs], pair + rest)
-            array, labels, legs = np.trace(array), [labels[a] for a in rest], [legs[a] for a in rest]
+            array, labels, legs = (
+                np.trace(array),
+                [labels[a] for a in rest],
+                [legs[a] for a in rest],
+            )
     odd = [parities(name, leg) for leg in legs]
     return graded_transpose(np.asarray(array), odd, [labels.index(label) for label in output])
 

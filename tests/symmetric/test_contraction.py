@@ -23,7 +23,9 @@ def test_random_networks_on_every_path(name, s):
         terms, output, operands = some_network(name, rng, s, (tn.float64, tn.complex128)[case % 2])
         wanted = graded_einsum(name, terms, output, operands, s)
         if not operands[0].group.is_fermionic:
-            pairs = [x for pair in zip([dense(x, s) for x in operands], terms, strict=True) for x in pair]
+            pairs = [
+                x for pair in zip([dense(x, s) for x in operands], terms, strict=True) for x in pair
+            ]
             np.testing.assert_allclose(wanted, np.einsum(*pairs, output), atol=1e-11)
         nonzero += wanted.any()
         for path in [None, *every_path(len(operands))] if len(operands) > 1 else [None]:
@@ -38,7 +40,9 @@ def test_pruning_the_tuples_changes_nothing(s, monkeypatch):
     for name in [*GROUPS] * 4:
         terms, output, operands = some_network(name, rng, s)
         found = dense(tn.einsum((terms, output), operands, s), s)
-        np.testing.assert_allclose(found, graded_einsum(name, terms, output, operands, s), atol=1e-11)
+        np.testing.assert_allclose(
+            found, graded_einsum(name, terms, output, operands, s), atol=1e-11
+        )
 
 
 def test_creation_operators_anticommute(s):
@@ -46,7 +50,9 @@ def test_creation_operators_anticommute(s):
     up = tn.TypedTensor.from_list([[0, 0], [1, 0]], tn.float64)
     create = sym.from_dense(up, (site, site.dual), s, charge=1)
     vacuum = sym.from_blocks({(0, 0): tn.ones((1, 1), tn.float64, s)}, (site, site), s)
-    first, second = (tn.einsum(eq, [create, create, vacuum], s) for eq in ("Ii,Jj,ij->IJ", "Jj,Ii,ij->IJ"))
+    first, second = (
+        tn.einsum(eq, [create, create, vacuum], s) for eq in ("Ii,Jj,ij->IJ", "Jj,Ii,ij->IJ")
+    )
     assert dense(first, s).tolist() == [[0, 0], [0, 1]] == (-dense(second, s)).tolist()
     assert first.charge == 2
 
