@@ -3,7 +3,6 @@
 import itertools
 import logging
 import sys
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -44,7 +43,10 @@ def electrons(sites, count, u):
     options = {"L": sites, "t": 1.0, "U": u, "mu": 0.0, "bc_MPS": "finite"}
     names = dict(zip(hubbard.SITE.sectors, ("empty", "up", "down", "full"), strict=True))
     start = [names[charge] for charge in hubbard.spread_evenly(sites, count)]
-    return partial(hubbard.start, sites, count, u), lambda: (FermiHubbardChain(options.copy()), start)
+    return partial(hubbard.start, sites, count, u), lambda: (
+        FermiHubbardChain(options.copy()),
+        start,
+    )
 
 
 # An odd chain of spin 1 has one lowest state in its sector, where an even one has two close ones.
@@ -140,7 +142,9 @@ def _gemms(operands, s):
         others = [each for each in range(4) if each != axis]
         wide = pair.transpose((axis, *others), s).fuse((1, 2, 3), s).blocks(s)
         narrow = {q: x for (q, _), x in block.fuse((1, 2), s).blocks(s).items()}
-        calls += [(narrow[q].to_numpy().T, x.to_numpy()) for (q, _), x in wide.items() if q in narrow]
+        calls += [
+            (narrow[q].to_numpy().T, x.to_numpy()) for (q, _), x in wide.items() if q in narrow
+        ]
     results = [x @ y for x, y in calls]
     return lambda: [np.matmul(*pair, out=z) for pair, z in zip(calls, results, strict=True)]
 
@@ -162,15 +166,30 @@ def _products(name, bond, options, s):
     found = contenders[OURS].call()
     if not w.group.is_fermionic:
         np.testing.assert_allclose(found.norm(s).item(), contenders[SYMMRAY].call().norm())
-    warm = {key: medians({key: each}, options.effort, (key,))[key] for key, each in contenders.items()}
+    warm = {
+        key: medians({key: each}, options.effort, (key,))[key] for key, each in contenders.items()
+    }
     firsts = []
     for step in range(1, 8):
         new = _drawn(_changed(a, step), _changed(b, step), w, s)
-        calls = partial(tn.einsum, PRODUCT, new, s), partial(_their_product, *(_packed(x, s) for x in new))
+        calls = (
+            partial(tn.einsum, PRODUCT, new, s),
+            partial(_their_product, *(_packed(x, s) for x in new)),
+        )
         firsts.append([settle() or timed(Contender(call))[0] for call in calls])
     ours, theirs = np.median(firsts, 0)
-    ratios = warm[OURS] / warm[SYMMRAY], ours / theirs, warm[OURS] / warm["GEMMs"], warm["gradient"] / warm[OURS]
-    print_row(f"{name.partition(',')[0]}, bond {bond}", duration(warm[OURS]), duration(ours), *(f"{x:.2f}" for x in ratios))
+    ratios = (
+        warm[OURS] / warm[SYMMRAY],
+        ours / theirs,
+        warm[OURS] / warm["GEMMs"],
+        warm["gradient"] / warm[OURS],
+    )
+    print_row(
+        f"{name.partition(',')[0]}, bond {bond}",
+        duration(warm[OURS]),
+        duration(ours),
+        *(f"{x:.2f}" for x in ratios),
+    )
 
 
 def run(options):
@@ -181,7 +200,9 @@ def run(options):
         # Machine code is made once per machine, and is no part of these times.
         for start, _ in CHAINS.values():
             _our_sweeps(start, 32, s)
-        races = [_race(*row, s) for row in every if options.only in "sweep {}, bond {}".format(*row)]
+        races = [
+            _race(*row, s) for row in every if options.only in "sweep {}, bond {}".format(*row)
+        ]
         titles = "DMRG with charges, one sweep there and back", "DMRG with charges, every sweep"
         for title, results in zip(titles, zip(*races, strict=True), strict=False):
             print_table(title, results, (TENPY,), (TENPY,))

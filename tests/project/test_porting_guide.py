@@ -19,6 +19,9 @@ ROOTS = {
     "x": TENSOR,
     "e": tn.EagerTensor(TENSOR, BACKEND.session()),
     "ad": ad,
+    "sym": tn.symmetric,
+    "leg": (LEG := tn.symmetric.Leg(tn.symmetric.U1, {0: 1})),
+    "t": tn.symmetric.eye(LEG, tn.float32, BACKEND.session()),
     "backend": BACKEND,
     "s": BACKEND.session(),
 }
