@@ -17,6 +17,8 @@ from tenferro_typed.dtypes import dtype_from_numpy
 from tenferro_typed.primitive import call_of
 from tenferro_typed.primitives.blocks import (
     CopyTable,
+    MatrixBlocks,
+    ProductTable,
     StridedBlocks,
     block_copy,
     block_eigh,
@@ -121,6 +123,16 @@ def check_factors(dtype):
 @pytest.mark.parametrize("check", [check_copies, check_products, check_factors])
 def test_random_tables(check, dtype):
     check(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_large_products_of_transposes(dtype):
+    rng, (m, n, k) = np.random.default_rng(7), np.array([[401], [767], [256]])
+    sides = (m * k, True), (k * n, True), (m * n, False)
+    table = ProductTable(m, n, k, *(MatrixBlocks(x.item(), x * 0, flag) for x, flag in sides))
+    a, b = (small_integers(rng, side.size, dtype) for side in (table.left, table.right))
+    found = generated(grouped_matmul, [a, b], rng, 1, table=table, conj=(False, True))
+    np.testing.assert_array_equal(found, random_tables.multiplied(table, a, b, (False, True)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])

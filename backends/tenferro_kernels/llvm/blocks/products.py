@@ -1,8 +1,8 @@
-"""`grouped_matmul`, for matrices that are small enough to stay in the caches.
+"""`grouped_matmul`, whose matrices are often too small or thin to repay packing.
 
-A tile of C is held in registers while a panel of A passes, with B read where it lies. The panel is
-packed only if A is transposed, or is large and read many times. If both operands run along a long
-sum and C is thin, the lanes lie along the sum instead.
+A tile of C is held in registers while a panel of A passes. Operands are read where they lie, unless
+A is transposed, or one has lines far apart that are read many times. If both run along a long sum
+and C is thin, the lanes lie along the sum instead.
 
 The order of each sum depends on its entry's extents alone, so threads may divide C in any way.
 """
@@ -26,6 +26,7 @@ _VECTORS = 3
 # A panel fits in the first cache, and the block of B that it meets in the second.
 _PANEL_BYTES, _BLOCK_BYTES = 24 << 10, 384 << 10
 _THIN, _LONG_SUM = 8, 48
+_FAR_BYTES, _MANY_PANELS = 2000, 8
 
 
 class GroupHeader(NamedTuple, Generic[Field]):
@@ -104,6 +105,7 @@ class _Printer:
         self.width = target.registers // (_VECTORS + 1) // v.parts
         self.depth = _PANEL_BYTES // (_VECTORS * v.bytes)
         self._panel = f.stack(f"[{_PANEL_BYTES} x i8]")
+        self._system, self._block = target.system, Variable(f, 0)
         self._signs = [
             f.value(f"select i1 {flag > 0}, {v.real} -1.0, {v.real} 1.0")
             for flag in (header.left_conjugated, header.right_conjugated)
@@ -132,7 +134,7 @@ class _Printer:
                 with f.cases() as case:
                     with case(by_dots):
                         self._dots(block)
-                    self._panels(block)
+                    self._panels(block._replace(b=self._gathered(block)))
 
     def _part(self, whole: _Product, share: Share) -> _Product:
         """A share of the rows or of the columns, in whole tiles."""
@@ -149,10 +151,30 @@ class _Printer:
         rows = whole.rows(top.get(), bottom.get() - top.get())
         return rows.columns(left.get(), right.get() - left.get())
 
+    def _gathered(self, block: _Product) -> _Matrix:
+        """B, or a compact copy if its rows lie far apart and many panels will pass over them."""
+        f, b, itemsize = self.f, block.b, Word(self.f, str(self.itemsize))
+        repays = f.all_of(b.down > _FAR_BYTES, block.m > _MANY_PANELS * self.height)
+        with f.when(f.all_of(repays, self._block.get().eq(0))):
+            # Evening out the blocks may widen one by a tile. With no memory, B is read in place.
+            memory = self._system.allocate(f, _BLOCK_BYTES + _PANEL_BYTES)
+            self._block.set(f.word(f"ptrtoint ptr {memory} to i64"))
+        copy = _Matrix(self._block_address(), itemsize, block.k * self.itemsize)
+        return self._moved(b, copy, block.k, block.n, f.all_of(repays, self._block.get() > 0))
+
+    def _block_address(self) -> str:
+        return self.f.value(f"inttoptr i64 {self._block.get()} to ptr")
+
+    def finish(self) -> None:
+        """Free any scratch memory."""
+        self._system.release(self.f, self._block_address())
+
     def _panels(self, block: _Product) -> None:
         f, lanes, top = self.f, self.v.elements, Variable(self.f, 0)
         is_far = f.all_of(block.a.across * block.k > _PANEL_BYTES, block.n > 2 * self.width)
         packs = f.value(f"or i1 {is_far}, {self.header.left_transposed > 0}")
+        strides = (Word(f, str(step * self.itemsize)) for step in (1, self.height))
+        packed = _Matrix(self._panel, *strides)
         with f.repeat() as done:
             left = block.m - top.get()
             f.jump_if(left.eq(0), done)
@@ -161,7 +183,7 @@ class _Printer:
             height = f.select(is_awkward, self.height - lanes, left.at_most(self.height))
             panel = block.rows(top.get(), height)
             top.set(top.get() + height)
-            panel = panel._replace(a=self._packed(panel, packs))
+            panel = panel._replace(a=self._moved(panel.a, packed, height, panel.k, packs))
             with f.cases() as case:
                 with case(height > self.height - lanes):
                     self._tiles(panel, _VECTORS)
@@ -171,14 +193,17 @@ class _Printer:
                     with case(height < vectors * lanes + 1):
                         self._tiles(panel, vectors)
 
-    def _packed(self, panel: _Product, packs: str) -> _Matrix:
-        f, a = self.f, panel.a
-        down, across = Word(f, str(self.itemsize)), Word(f, str(self.height * self.itemsize))
-        with f.when(packs):
-            walks = Walk(panel.m, a.down, down), Walk(panel.k, a.across, across)
-            PlaneCopy(f, self.v.dtype, self.v.bytes).write(a.address, self._panel, *walks)
-        address = f.value(f"select i1 {packs}, ptr {self._panel}, ptr {a.address}")
-        return _Matrix(address, down, f.select(packs, across, a.across))
+    def _moved(self, x: _Matrix, copy: _Matrix, rows: Word, columns: Word, moves: str) -> _Matrix:
+        """A matrix, or its copy if it `moves`."""
+        f = self.f
+        with f.when(moves):
+            walks = Walk(rows, x.down, copy.down), Walk(columns, x.across, copy.across)
+            PlaneCopy(f, self.v.dtype, self.v.bytes).write(x.address, copy.address, *walks)
+        return _Matrix(
+            f.value(f"select i1 {moves}, ptr {copy.address}, ptr {x.address}"),
+            f.select(moves, copy.down, x.down),
+            f.select(moves, copy.across, x.across),
+        )
 
     def _by_count(self, extent: Word, most: int) -> Iterator[tuple[Word, int]]:
         """Loop over an extent in steps of `most`, with a body written for each possible count."""
@@ -324,5 +349,6 @@ def print_grouped_matmul(dtype: DType, target: Target) -> str:
         right = matrix(b, offsets[1], k, n, header.right_transposed > 0)
         result = matrix(c, offsets[2], m, n, "false")
         printer.multiply(_Product(left, right, result, m, n, k, "false"), share)
+    printer.finish()
     f.do("ret i64 0")
     return module(f)
