@@ -37,7 +37,7 @@ from ._legs import Leg
 from ._patterns import Grading
 from ._tables import copied
 
-E_co = TypeVar("E_co", bound=Inexact, covariant=True)
+_Entry = TypeVar("_Entry", bound=Inexact)
 _Made = TypeVar("_Made")
 
 _plans: BoundedCache[Hashable, Any] = BoundedCache(1024)
@@ -51,7 +51,7 @@ def planned(make: Callable[..., _Made], *arguments: Hashable) -> _Made:
 
 
 @final
-class SymmetricTensor(Layer[E_co]):
+class SymmetricTensor(Layer[_Entry]):
     """A tensor that holds only its allowed blocks. `from_dense`, `zeros` and their kin make one.
 
     A block is allowed if the charges of its plain legs, less those of its dual legs, add up to the
@@ -59,7 +59,7 @@ class SymmetricTensor(Layer[E_co]):
     """
 
     __slots__ = ("_data", "_space")
-    _data: TypedTensor[E_co]
+    _data: TypedTensor[_Entry]
     _space: Space
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class SymmetricTensor(Layer[E_co]):
         )
 
     @property
-    def data(self) -> TypedTensor[E_co]:
+    def data(self) -> TypedTensor[_Entry]:
         """Every allowed entry once, in one vector. Its order follows from `legs` and `charge`."""
         return self._data
 
@@ -98,7 +98,7 @@ class SymmetricTensor(Layer[E_co]):
         return len(self._space.legs)
 
     @property
-    def dtype(self) -> type[E_co]:
+    def dtype(self) -> type[_Entry]:
         """The dtype of the entries."""
         return self._data.dtype
 
@@ -117,7 +117,7 @@ class SymmetricTensor(Layer[E_co]):
         return checked_tensor("with_data", data, self._space)
 
     @named
-    def to_dense(self, session: BackendSession) -> TypedTensor[E_co]:
+    def to_dense(self, session: BackendSession) -> TypedTensor[_Entry]:
         """The dense tensor, with zeros in the forbidden blocks."""
         checked_spec("to_dense", self.shape, self.dtype)
         x = self._full(session)
@@ -132,7 +132,7 @@ class SymmetricTensor(Layer[E_co]):
         return value
 
     @named
-    def blocks(self, session: BackendSession) -> dict[tuple[Charge, ...], TypedTensor[E_co]]:
+    def blocks(self, session: BackendSession) -> dict[tuple[Charge, ...], TypedTensor[_Entry]]:
         """Every allowed block, by the charge of each leg."""
         x = self._full(session)
         shapes = block_shapes(x._space)
@@ -155,7 +155,7 @@ class SymmetricTensor(Layer[E_co]):
         x, y = _alike("sub", self, other, session)
         return wrapped(x._data.sub(y._data, session), x._space)
 
-    def neg(self, session: BackendSession) -> SymmetricTensor[E_co]:
+    def neg(self, session: BackendSession) -> SymmetricTensor[_Entry]:
         """Every entry negated."""
         return wrapped(self._data.neg(session), self._space)
 
@@ -215,7 +215,7 @@ class SymmetricTensor(Layer[E_co]):
         """The same entries in another float or complex dtype."""
         return checked_tensor("cast", self._data.cast(dtype, session), self._space)
 
-    def stop_gradient(self, session: BackendSession) -> SymmetricTensor[E_co]:
+    def stop_gradient(self, session: BackendSession) -> SymmetricTensor[_Entry]:
         """The same tensor, as a constant to differentiation."""
         return wrapped(self._data.stop_gradient(session), self._space)
 
@@ -238,7 +238,7 @@ class SymmetricTensor(Layer[E_co]):
         return x._data.vdot(y._data, session)
 
     @named
-    def conj(self, session: BackendSession) -> SymmetricTensor[E_co]:
+    def conj(self, session: BackendSession) -> SymmetricTensor[_Entry]:
         """The conjugate, with every leg dual and the charge negated.
 
         For fermions it is the adjoint, which reverses the legs, transposed back to their order.
@@ -248,7 +248,7 @@ class SymmetricTensor(Layer[E_co]):
         return wrapped(copied(x._data.conj(session), table, session), space)
 
     @named
-    def transpose(self, perm: Sequence[int], session: BackendSession) -> SymmetricTensor[E_co]:
+    def transpose(self, perm: Sequence[int], session: BackendSession) -> SymmetricTensor[_Entry]:
         """The tensor whose leg i is leg `perm[i]`. Two fermions that pass each other give -1."""
         order = _axes("transpose", perm, self.ndim)
         if len(order) != self.ndim:
@@ -256,13 +256,13 @@ class SymmetricTensor(Layer[E_co]):
         return self._regraded(Grading(order), session)
 
     @named
-    def twist(self, axes: int | Sequence[int], session: BackendSession) -> SymmetricTensor[E_co]:
+    def twist(self, axes: int | Sequence[int], session: BackendSession) -> SymmetricTensor[_Entry]:
         """The tensor times -1 for each of these legs on which it has a fermion."""
         twisted = _axes("twist", axes, self.ndim)
         return self._regraded(Grading(tuple(range(self.ndim)), twisted), session)
 
     @named
-    def fuse(self, axes: Sequence[int], session: BackendSession) -> SymmetricTensor[E_co]:
+    def fuse(self, axes: Sequence[int], session: BackendSession) -> SymmetricTensor[_Entry]:
         """One leg for these, in the place of the foremost. It is dual if the first listed is.
 
         Legs that are dual to each other fuse to legs that are, with the same contraction.
@@ -278,7 +278,7 @@ class SymmetricTensor(Layer[E_co]):
     @named
     def split(
         self, axis: int, legs: Sequence[Leg], session: BackendSession
-    ) -> SymmetricTensor[E_co]:
+    ) -> SymmetricTensor[_Entry]:
         """The inverse of `fuse`: these legs in place of the one that they fuse to."""
         op, x = "split", self._full(session)
         first = as_axis(op, axis, self.ndim)
@@ -293,7 +293,7 @@ class SymmetricTensor(Layer[E_co]):
             )
         return wrapped(copied(x._data, table.transposed(), session), space)
 
-    def _full(self, session: BackendSession) -> SymmetricTensor[E_co]:
+    def _full(self, session: BackendSession) -> SymmetricTensor[_Entry]:
         """The same tensor with all of each block."""
         check_session("symmetric", session)
         if not self._space.is_diagonal:
@@ -301,7 +301,7 @@ class SymmetricTensor(Layer[E_co]):
         table = planned(_tables.from_diagonal, self._space)
         return wrapped(copied(self._data, table, session), space_of(*self._space.key[:3]))
 
-    def _regraded(self, grading: Grading, session: BackendSession) -> SymmetricTensor[E_co]:
+    def _regraded(self, grading: Grading, session: BackendSession) -> SymmetricTensor[_Entry]:
         x = self._full(session)
         space, table = planned(_permutation, x._space, grading)
         return wrapped(copied(x._data, table, session), space)
