@@ -39,6 +39,7 @@ gpu-check: peers $(VENV)/has-dev $(VENV)/has-examples $(VENV)/has-$(CUDA)
 	$(BIN)/python examples/heisenberg_dmrg.py --device cuda --sites 10
 	$(BIN)/python examples/ising.py --device cuda --bond 16
 	$(BIN)/python examples/ipeps.py --device cuda --iterations 5
+	$(BIN)/python examples/fermionic_peps.py --device cuda --iterations 20
 	$(BIN)/python examples/train.py --device cuda --epochs 2
 	$(BIN)/python examples/circuit.py --device cuda --cycles 8
 	$(BIN)/python examples/gpt2.py --device cuda --tokens 16 "The capital of France is"

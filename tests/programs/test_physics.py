@@ -1,12 +1,16 @@
-"""Small cases of the three physics programs, against exact and published values."""
+"""Small cases of the physics programs, against exact and published values."""
 
 import functools
+import itertools
+import math
 import sys
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import ctmrg
+import fermionic_peps
 import heisenberg_dmrg
 import ipeps
 import ising
@@ -94,9 +98,39 @@ def test_the_ipeps_gradient_agrees_with_finite_differences():
     assert slope == pytest.approx((above - below) / 2e-5, rel=1e-6)
 
 
+def by_jordan_wigner(rows, columns, particles, v):
+    sites = list(np.ndindex(rows, columns))
+    c = [
+        functools.reduce(np.kron, [*[np.diag([1, -1])] * i, np.eye(2, k=1), np.eye(2**after)])
+        for i, after in enumerate(reversed(range(len(sites))))
+    ]
+    c = list(map(sparse.csr_array, c))
+    h = sum(
+        v * c[i].T @ c[i] @ c[j].T @ c[j] - c[i].T @ c[j] - c[j].T @ c[i]
+        for (i, a), (j, b) in itertools.combinations(enumerate(sites), 2)
+        if math.dist(a, b) == 1
+    )
+    kept = sum(x.T @ x for x in c).diagonal() == particles
+    return np.linalg.eigvalsh(h.toarray()[kept][:, kept])[0]
+
+
+@pytest.mark.parametrize("case", [(2, 3, 3, 1), (2, 2, 2, -0.5), (1, 2, 0, 1)])
+def test_a_fermionic_peps_reaches_the_exact_energy(run, case):
+    output = run(fermionic_peps, "--rows {} --columns {} --particles {} --v {}".format(*case))
+    assert result(output, "energy") == pytest.approx(by_jordan_wigner(*case), abs=1e-6)
+
+
+def test_the_exact_fermionic_energies():
+    for case, energy in fermionic_peps.EXACT.items():
+        assert energy == pytest.approx(by_jordan_wigner(*case), abs=1e-11)
+
+
 @pytest.mark.parametrize(
     ("program", "arguments", "complaint"),
     [
+        (fermionic_peps, "--particles 7", "6 sites hold at most 6 fermions"),
+        (fermionic_peps, "--rows 6", "2 to 16 sites, got 18"),
+        (fermionic_peps, "--v nan", "--v: expected a finite number"),
         (heisenberg_dmrg, "--sites 1", "--sites: expected an integer of 2 or more, got '1'"),
         (heisenberg_dmrg, "--spin 0.7", "--spin: invalid choice"),
         (ising, "--beta nan", "--beta: expected a number from 0.001 to 20, got nan"),
