@@ -7,15 +7,11 @@ Every fermionic sign comes from the group of the charges.
 import collections
 import itertools
 import math
-import time
 from collections.abc import Sequence
 from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy import optimize
-
 import tenferro as tn
+from descent import lowest_energy
 from devices import parser_with_device
 from physics import Floats, at_least, report, tensor
 from tenferro import BackendSession, ad
@@ -80,32 +76,14 @@ def optimised(
     peps: list[Graded], edges: Edges, h: Graded, iterations: int, s: BackendSession
 ) -> float:
     """The lowest energy that L-BFGS finds from these tensors, printing its progress."""
-    (start, unravel), count, began = tn.tree.ravel(peps, s), itertools.count(1), time.perf_counter()
+    start, unravel = tn.tree.ravel(peps, s)
 
     @tn.compile
     @ad.value_and_grad
     def of_vector(flat: Floats, s: BackendSession) -> Floats:
         return energy(unravel(flat, s), edges, h, s)
 
-    def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value, gradient = of_vector(tensor(flat, s), s)
-        return s.item(value), s.download(gradient).to_numpy()
-
-    def show(intermediate_result: optimize.OptimizeResult) -> None:
-        if (iteration := next(count)) % 20 == 0:
-            seconds = time.perf_counter() - began
-            print(f"{iteration:9} {intermediate_result.fun:15.10f} {seconds:8.1f}", flush=True)
-
-    print(f"{start.size} parameters\niteration          energy  seconds")
-    result = optimize.minimize(
-        objective,
-        s.download(start).to_numpy(),
-        jac=True,
-        method="L-BFGS-B",
-        callback=show,
-        options={"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-7},
-    )
-    return float(result.fun)
+    return lowest_energy(of_vector, start, iterations, s, show_every=20)
 
 
 def main() -> None:

@@ -3,15 +3,11 @@
 SciPy's L-BFGS lowers the energy per site, with gradients taken through every step of CTMRG.
 """
 
-import itertools
-import time
-
 import numpy as np
-from numpy.typing import NDArray
-from scipy import optimize
 
 import ctmrg
 import tenferro as tn
+from descent import lowest_energy
 from devices import parser_with_device
 from physics import Floats, at_least, normalised, report, tensor
 from tenferro import BackendSession, ad
@@ -47,26 +43,9 @@ def energy(x: Floats, bond: int, s: BackendSession) -> Floats:
 
 def optimised(d: int, bond: int, iterations: int, s: BackendSession) -> float:
     """The lowest energy that L-BFGS finds from a seeded random tensor, printing its progress."""
-    shape, count, start = (2, d, d, d, d), itertools.count(1), time.perf_counter()
-
-    def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value, gradient = ad.value_and_grad(energy)(tensor(flat.reshape(shape), s), bond, s)
-        return s.item(value), s.download(gradient).to_numpy().ravel()
-
-    def show(intermediate_result: optimize.OptimizeResult) -> None:
-        seconds = time.perf_counter() - start
-        print(f"{next(count):9} {intermediate_result.fun:15.10f} {seconds:8.1f}", flush=True)
-
-    print("iteration          energy  seconds")
-    result = optimize.minimize(
-        objective,
-        np.random.default_rng(0).random(shape).ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        callback=show,
-        options={"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-7},
-    )
-    return float(result.fun)
+    start = np.random.default_rng(0).random((2, d, d, d, d))
+    differentiated = ad.value_and_grad(energy)
+    return lowest_energy(lambda x, s: differentiated(x, bond, s), tensor(start, s), iterations, s)
 
 
 def main() -> None:
