@@ -164,6 +164,9 @@ class Basis:
         self._matrix[:] = 0
         self._matrix[:kept, :kept], self._matrix[kept, :kept] = projection, coupling
         self.count, self._first_coupled = kept, 0
+        if self._hermitian:
+            # The next vectors are coupled to all that is kept, and so take on its loss.
+            self._losses = self._allowed_loss, self._allowed_loss
 
     def renew(self, vector: Tensor, *, keep: bool = False) -> float:
         """Take the next v from `vector`, and give the length that it was divided by.
