@@ -181,7 +181,7 @@ class Basis:
             self.count = 0
             store.rotate(np.zeros((0, 0)))
             self._matrix[:] = 0
-        store.load(self._s.upload(with_values(self._op, vector, self._s)))
+        store.load(with_values(self._op, vector, self._s))
         self._length = serially(store.length)
         if self.count:
             self._length = serially(store.orthogonalize, self._length)

@@ -107,8 +107,8 @@ class DeviceColumns(Columns):
 
     def overlaps(self, first: int, stop: int) -> Array:
         s = self._s
-        parts = [adjoint_times(block, self._w, s) for block in self._between(first, stop)]
-        return s.download(concatenate(parts, 0, s)).to_numpy()[:, 0]
+        parts = [adjoint_times(self._w, block, s) for block in self._between(first, stop)]
+        return s.download(concatenate(parts, 1, s)).to_numpy()[0].conj()
 
     def subtract(self, first: int, weights: Array) -> None:
         self._w = self._w.sub(self._times(first, weights[:, None]), self._s)
@@ -181,7 +181,8 @@ class HostColumns(Columns):
     def overlaps(self, first: int, stop: int) -> Array:
         block = self._array[:, first:stop]
         if stop - first >= self._many:
-            return self._by_op(adjoint_times, block, self._w[:, None])[:, 0]
+            # A backend may copy the operand that it conjugates.
+            return self._by_op(adjoint_times, self._w[:, None], block)[0].conj()
         # The last argument asks for the adjoint. Keywords would double the cost of a short call.
         return self._gemv(1, block, self._w, 0, None, 0, 1, 0, 1, 2)  # type: ignore[no-any-return]
 

@@ -122,8 +122,8 @@ def _joined(leaves: list[Tensor], s: BackendSession) -> Tensor:
 
 
 def constant(x: Tensor, s: BackendSession) -> Tensor:
-    """`stop_gradient`, which applies nothing to a tensor of no transform."""
-    return x if isinstance(x._owner, str) else x.stop_gradient(s)
+    """`stop_gradient`, which applies nothing to a plain tensor of the session's device."""
+    return x if x._owner == s.device else x.stop_gradient(s)
 
 
 def with_values(op: str, x: Tensor, s: BackendSession) -> Tensor:

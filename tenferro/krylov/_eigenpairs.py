@@ -34,12 +34,13 @@ from tenferro_typed.primitives.matrices import (
 )
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, host_tensor
+from tenferro_typed.tensor_base import is_eager
 from tenferro_typed.values import Array
 
 from .._arnoldi import gmres as _gmres
 from .._arnoldi.restarting import Product, Solved, length
+from .._arnoldi.search import Goal
 from .._arnoldi.vectors import Limits
-from .._eager.base import EagerBase
 from .._gaps import epsilon, inverse_gaps, real_diagonal
 from .._tracing import trees
 from ..ad._custom_call import filled
@@ -48,7 +49,6 @@ from ..ad._rule import Active, Tangents
 from ..ad._transforms import FlatFunction, TapedCall
 from . import _cg
 from ._implicit import Closed, Iteration, linear_solve
-from ._search import Goal
 
 _LEAST_BUDGET = 10_000
 """A good start lets a search end in a few steps, but is of no help to the derivative."""
@@ -73,8 +73,8 @@ def on_device(values: Array | float, dtype: DType, s: BackendSession) -> Tensor:
 def beside(start: object, values: Tensor, s: BackendSession) -> Any:
     """The values as an eager tensor, if the vectors are made of those."""
     if type(start) is not type(values):
-        for leaf in trees.flatten_any(start, lambda node: isinstance(node, EagerBase))[0]:
-            if isinstance(leaf, EagerBase):
+        for leaf in trees.flatten_any(start, is_eager)[0]:
+            if is_eager(leaf):
                 return trees.unflatten(trees.flatten_any(leaf)[1], [values], s)
     return values
 

@@ -14,7 +14,7 @@ complex eigenvector.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
 
@@ -29,16 +29,18 @@ from tenferro_typed.tensor_base import TensorBase
 
 from .._arnoldi.basis import Basis
 from .._arnoldi.columns import residual_of
+from .._arnoldi.ritz import SchurRitz
+from .._arnoldi.search import Goal, Search, check_residuals, checked_goal
 from .._arnoldi.vectors import constant, flattened
-from .._eager.tensor import EagerTensor
 from .._tracing.layers import Layer, keeps_history
 from ..ad._transforms import FlatFunction
 from ._eigenpairs import Eigenproblem, Pairs, beside, on_device
 from ._eigsh import Eigenpairs
 from ._implicit import Closed, closed
-from ._ritz import SchurRitz
-from ._search import Goal, Search, check_residuals, checked_goal
 from ._typing import EagerDouble, EagerSingle, Map, SearchOptions, V
+
+if TYPE_CHECKING:
+    from .._eager.tensor import EagerTensor
 
 _Complex64 = TypeVar("_Complex64", bound=TensorBase[complex64] | Layer[complex64])
 _Complex128 = TypeVar("_Complex128", bound=TensorBase[complex128] | Layer[complex128])

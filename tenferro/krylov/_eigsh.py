@@ -10,7 +10,7 @@ eigenvectors are orthonormal, and a restart keeps the best of them (Wu and Simon
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar, Unpack, overload
 
 from tenferro_typed.dtypes import float32, float64, real_dtype
 from tenferro_typed.ops.dispatch import named
@@ -18,17 +18,17 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 
-from .._arnoldi.basis import Basis
 from .._arnoldi.columns import residual_of
-from .._arnoldi.vectors import Operator, constant, flattened
-from .._eager.tensor import EagerTensor
+from .._arnoldi.search import check_residuals, checked_goal, lanczos_search
+from .._arnoldi.vectors import constant, flattened
 from .._signatures import F
 from .._tracing.layers import keeps_history
 from ._eigenpairs import Eigenproblem, Pairs, beside, on_device
 from ._implicit import Closed, closed
-from ._ritz import HermitianRitz
-from ._search import Found, Goal, Search, check_residuals, checked_goal
 from ._typing import Double, EagerDouble, EagerSingle, Map, SearchOptions, Single, V
+
+if TYPE_CHECKING:
+    from .._eager.tensor import EagerTensor
 
 _Values = TypeVar("_Values")
 _Vector = TypeVar("_Vector")
@@ -44,16 +44,6 @@ class Eigenpairs(NamedTuple, Generic[_Values, _Vector]):
     """The length of operator(vector) - value vector, for each pair."""
     steps: int
     """How often the search applied the operator. Checking the residuals may take k more."""
-
-
-def lanczos_search(
-    operator: Operator, start: Tensor, goal: Goal, s: BackendSession
-) -> tuple[Basis, Found]:
-    """A basis that holds the wanted vectors, and their weights in it."""
-    basis = Basis(
-        goal.op, operator, start, s, capacity=goal.capacity, tol=goal.limits.tol, hermitian=True
-    )
-    return basis, Search(basis, HermitianRitz, goal).found()
 
 
 class _Hermitian(Eigenproblem):

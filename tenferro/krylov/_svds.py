@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, Unpack, overload
 
 from tenferro_typed.dtypes import float32, float64, real_dtype
 from tenferro_typed.errors import DTypeMismatchError
@@ -32,18 +32,20 @@ from tenferro_typed.values import Array
 from .._arnoldi.basis import Basis, check_image, check_start
 from .._arnoldi.columns import columns, residual_of
 from .._arnoldi.restarting import Product, length
+from .._arnoldi.ritz import SingularRitz
+from .._arnoldi.search import Goal, Search, check_residuals, checked_goal
 from .._arnoldi.small import serially
 from .._arnoldi.vectors import check_function, constant, flattened
-from .._eager.tensor import EagerTensor
 from .._signatures import F
 from .._tracing.layers import keeps_history
 from ..ad._registering import zeros
 from ..ad._transforms import FlatFunction
 from ._eigenpairs import Eigenproblem, Pairs, beside, on_device
 from ._implicit import Closed, closed
-from ._ritz import SingularRitz
-from ._search import Goal, Search, check_residuals, checked_goal
 from ._typing import Double, EagerDouble, EagerSingle, Map, SearchOptions, Single, V, W
+
+if TYPE_CHECKING:
+    from .._eager.tensor import EagerTensor
 
 _Left = TypeVar("_Left")
 _Values = TypeVar("_Values")

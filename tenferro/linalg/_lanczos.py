@@ -21,14 +21,13 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._arnoldi.search import Goal, lanczos_search, unconverged
 from .._arnoldi.vectors import flattened, limits
 from .._signatures import E, F
 from .._tracing.layers import takes_layers
 from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
 from ..ad._taylor import displacement
-from ..krylov._eigsh import lanczos_search
-from ..krylov._search import Goal, unconverged
 
 _FIX = "use `krylov.eigsh`, or `stop_gradient`"
 

@@ -11,7 +11,7 @@ import numpy as np
 from tenferro_typed.errors import NumericalError
 from tenferro_typed.values import Array
 
-from .._arnoldi.small import routine
+from .small import routine
 
 
 def rank_of(which: str, values: Array) -> Array:

@@ -20,13 +20,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tenferro_typed.errors import InvalidArgumentError, NumericalError
+from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag, as_int
+from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array, quiet
 
-from .._arnoldi.basis import Basis
-from .._arnoldi.small import length_of, serially
-from .._arnoldi.vectors import Limits, Space, limits
-from ._ritz import Ritz, nearest_of_rank, rank_of
+from .basis import Basis
+from .ritz import HermitianRitz, Ritz, nearest_of_rank, rank_of
+from .small import length_of, serially
+from .vectors import Limits, Operator, Space, limits
 
 _MISS = 1e-4
 """About the chance that a run from a random vector overlooks an eigenvalue."""
@@ -213,6 +215,16 @@ class Search:
         whole = np.zeros((2, *(locked + extent for extent in weights[0].shape)), weights[0].dtype)
         whole[:, :locked, :locked], whole[:, locked:, locked:] = np.eye(locked), weights
         return list(whole)
+
+
+def lanczos_search(
+    operator: Operator, start: Tensor, goal: Goal, s: BackendSession
+) -> tuple[Basis, Found]:
+    """A basis that holds the wanted vectors, and their weights in it."""
+    basis = Basis(
+        goal.op, operator, start, s, capacity=goal.capacity, tol=goal.limits.tol, hermitian=True
+    )
+    return basis, Search(basis, HermitianRitz, goal).found()
 
 
 class _Schedule:
