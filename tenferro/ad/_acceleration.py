@@ -20,7 +20,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tenferro_typed.dtypes import Complex, float32, float64, real_dtype
-from tenferro_typed.errors import NumericalError
+from tenferro_typed.errors import NumericalError, TenferroError
 from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
@@ -90,8 +90,8 @@ def solved(
     b, apply = coordinates.vector(source), coordinates.through(derivative)
     if not 0 < (size := length(b, s)) < math.inf:
         return source
-    # Each example's largest entry is 1, and no entry of the residual may pass rtol.
-    tol, u = max(rtol / size / 2, 4 * epsilon(b.dtype)), None
+    # The whole residual may lie in one example.
+    tol, u = max(rtol / 4 / math.sqrt(coordinates.examples), 4 * epsilon(b.dtype)), None
     for restart, steps in ((_SHORT, min(_SHORT_STEPS, max_steps)), (gmres.RESTART, max_steps)):
         limits = Limits(tol, steps, must_converge=False)
         u, residual, _ = gmres.solve(
@@ -114,7 +114,7 @@ class Leaps:
         """A much later iterate than z, if one can be foreseen."""
         try:
             return self._leap(z, coordinates)
-        except NumericalError:
+        except TenferroError:
             # The step was tried outside its domain, which the plain iteration may never leave.
             self._radius /= 4
             return None

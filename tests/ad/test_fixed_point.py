@@ -110,8 +110,15 @@ def test_mixed_dtypes_and_a_step_that_is_not_holomorphic(dtype, s):
 
 
 def test_a_leap_out_of_the_domain_is_not_taken(s):
-    def step(z, x, s):
-        return z[0].mul(0.97, s).add(x, s), z[1].sqrt(s).mul(0, s).add(z[0].mul(0, s), s)
+    tried = []
 
-    z = ad.fixed_point(step, (tensor(0.0), tensor(0.0)), tensor(0.03), s, max_steps=900)
-    assert z[0].item() == pytest.approx(1)
+    def step(z, x, s):
+        # The iterates rise toward 1 slowly, and beyond 1 there is NaN.
+        gap = x.sub(z, s)
+        tried.append(s.item(gap))
+        return z.add(gap.mul(0.01, s), s).sub(gap.sqrt(s).mul(gap, s).mul(0.009, s), s)
+
+    assert ad.fixed_point(
+        step, tensor(0.1), tensor(1.0), s, max_steps=3000
+    ).item() == pytest.approx(1)
+    assert min(tried) < 0
