@@ -34,9 +34,10 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import TensorBase
-from tenferro_typed.values import Array, quiet
+from tenferro_typed.values import Array
 
 from .. import random
+from .._arnoldi.small import serially
 from .._arnoldi.vectors import Limits, flattened, limits
 from .._tracing import trees
 from .._tracing.layers import Layer, keeps_history
@@ -251,7 +252,7 @@ def _outer_products(
             span -= taken
             if forward.length == 0:
                 break
-            left, values, right = np.linalg.svd(quiet().run(_integral, forward, back, taken, span))
+            left, values, right = np.linalg.svd(serially(_integral, forward, back, taken, span))
             for k in np.flatnonzero(values > 0.1 * tol * values[0]):
                 yield (
                     forward.basis.combined(right[k].conj() * forward.length),

@@ -18,40 +18,41 @@ import numpy as np
 from tenferro_typed.errors import InvalidArgumentError, NumericalError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
-from tenferro_typed.values import Array, quiet
+from tenferro_typed.values import Array
 
 from .._arnoldi.basis import Basis
 from .._arnoldi.restarting import Product, length
-from .._arnoldi.small import length_of
+from .._arnoldi.small import length_of, routine, serially
 from .._arnoldi.vectors import Limits, Operator
 from .._gaps import epsilon
 
 _CAPACITY = 30
 # An oscillating defect may cancel at the end of a step, but not at this part of it as well.
 _INSIDE = (math.sqrt(5) - 1) / 2
-# 1 / k! in rows of four, the highest row first. Twenty terms reach rounding for a norm of 1.
-_TAYLOR = np.array([1 / math.factorial(k) for k in range(20)]).reshape(5, 4)[::-1].copy()
+# 1 / k! in columns of four. Twenty terms reach rounding for a norm of 1.
+_TAYLOR = np.array([1 / math.factorial(k) for k in range(20)]).reshape(5, 4).T
 
 
 def small_expm(matrix: Array) -> Array:
     """The exponential of a small host matrix, by squaring its Taylor polynomial.
 
-    SciPy's solves a system, for which its own BLAS wakes threads that then compete with NumPy's.
+    Call it through `serially`. SciPy's squares on NumPy's threads, which that does not limit.
     """
     size, norm = len(matrix), float(np.abs(matrix).sum(axis=0).max())
     if not math.isfinite(norm):
         return np.full_like(matrix, math.nan)
-    squarings = max(math.frexp(norm)[1], 0)
-    powers = np.empty((5, size, size), matrix.dtype)
-    powers[0], powers[1] = np.eye(size), matrix * 0.5**squarings
+    gemm, squarings = routine("gemm", matrix.dtype.char), max(math.frexp(norm)[1], 0)
+    powers = np.empty((size, size, 5), matrix.dtype, "F")
+    powers[..., 0], powers[..., 1] = np.eye(size), matrix * 0.5**squarings
     for k in (2, 3, 4):
-        powers[k - 1].dot(powers[1], out=powers[k])
-    parts = _TAYLOR.dot(powers[:4].reshape(4, -1)).reshape(-1, size, size)
-    result: Array = parts[0]
-    for part in parts[1:]:
-        result = result.dot(powers[4]) + part
+        powers[..., k] = gemm(1, powers[..., k - 1], powers[..., 1])
+    parts = gemm(1, powers[..., :4].reshape(-1, 4, order="F"), _TAYLOR)
+    parts = parts.reshape(size, size, -1, order="F")
+    result: Array = parts[..., 4]
+    for k in (3, 2, 1, 0):
+        result = gemm(1, result, powers[..., 4], 1, parts[..., k])
     for _ in range(squarings):
-        result = result.dot(result)
+        result = gemm(1, result, result)
     return result
 
 
@@ -94,8 +95,8 @@ class Stepper:
         if self._hermitian and self.basis.scale * abs(self.t) * span > self._limits.tol:
             self.basis.check_hermitian("pass hermitian=False, or raise tol if that is noise")
         if not is_covered:
-            span = quiet().run(self._shortened, span)
-        weights = quiet().run(self._weights, span)
+            span = serially(self._shortened, span)
+        weights = serially(self._weights, span)
         if not length_of(weights) < float(np.finfo(x.dtype.numpy).max):
             raise NumericalError(
                 f"{self._op}: the result overflows {x.dtype}; shift the operator by a multiple "
@@ -134,7 +135,7 @@ class Stepper:
             # The excess changes about as its leading Taylor term, which tells when to compute it.
             leading *= abs(self.t) * span * float(basis.coupling[-1].real) / basis.count
             if span < self._next_span and (leading < 1 or basis.count % 8 == 0):
-                if (excess := quiet().run(self._excess, span)) <= 1:
+                if (excess := serially(self._excess, span)) <= 1:
                     return True
                 leading = excess
 
