@@ -56,7 +56,7 @@ class Stages:
         # Whether the one stage gives the result as it is.
         self.plain = not pieces and orders[-1] == network.output
         # Whether it does so but for the order of the axes, and those of extent 1.
-        self.reordered = not pieces and kept == network.output
+        self.reordered = not pieces and len({*network.output}) == len(network.output)
         self.product = _lone_product(tree, orders) if self.plain else None
 
 
