@@ -35,7 +35,7 @@ class Step(NamedTuple):
 def coupling(field: float, s: BackendSession) -> Floats:
     """One bond of H, with half the field of each of its sites: [row, row, column, column]."""
     x, z, one = np.array([[0, 1], [1, 0]]), np.diag([1, -1]), np.eye(2)
-    h = -np.kron(z, z) - field / 2 * (np.kron(x, one) + np.kron(one, x))
+    h = -field / 2 * (np.kron(x, one) + np.kron(one, x)) - np.kron(z, z)
     return tensor(h.reshape(2, 2, 2, 2), s)
 
 

@@ -17,6 +17,7 @@ from tenferro_typed.errors import (
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.primitives.linalg import check_precision
+from tenferro_typed.primitives.matrices import in_shape
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag, as_int
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -48,6 +49,8 @@ class Space(NamedTuple):
 
     def flatten(self, what: str, tree: object, s: BackendSession) -> Tensor:
         """A tree as a flat vector. It is refused, as `what`, unless it is of this space."""
+        if self.structure is None and type(tree) is TypedTensor and tree._spec == self.specs[0]:
+            return in_shape(tree, (tree.size,), s)
         leaves = trees.flatten_like(self.op, what, tree, self.structure)
         for position, (x, spec) in enumerate(zip(leaves, self.specs, strict=True)):
             if x._spec != spec:
@@ -59,14 +62,13 @@ class Space(NamedTuple):
 
     def unflatten(self, vector: Tensor, s: BackendSession) -> Any:
         """The inverse of `flatten`, for a vector of any dtype."""
+        if self.structure is None:
+            return in_shape(vector, self.specs[0].shape, s)
         pieces = [vector]
         if len(self.specs) > 1:
             bounds = itertools.accumulate((spec.size for spec in self.specs), initial=0)
             pieces = [vector.slice((a,), (b,), s) for a, b in itertools.pairwise(bounds)]
-        leaves = [
-            x if len(spec.shape) == 1 else x.reshape(spec.shape, s)
-            for x, spec in zip(pieces, self.specs, strict=True)
-        ]
+        leaves = [in_shape(x, spec.shape, s) for x, spec in zip(pieces, self.specs, strict=True)]
         return trees.unflatten(self.structure, leaves, s)
 
     def operator(
@@ -117,7 +119,7 @@ def flattened(op: str, what: str, tree: object, s: BackendSession) -> tuple[Tens
 
 
 def _joined(leaves: list[Tensor], s: BackendSession) -> Tensor:
-    flat = [x if x.ndim == 1 else x.reshape((x.size,), s) for x in leaves]
+    flat = [in_shape(x, (x.size,), s) for x in leaves]
     return flat[0] if len(flat) == 1 else concatenate(flat, 0, s)
 
 

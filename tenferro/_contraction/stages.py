@@ -9,6 +9,7 @@ from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.dtypes import HALVES, float32
 from tenferro_typed.ops.walks import Walk
 from tenferro_typed.primitive import Params, Preset
+from tenferro_typed.primitives.matrices import in_shape
 from tenferro_typed.primitives.products import as_dot_general, paired_product
 from tenferro_typed.program import Routine, record
 from tenferro_typed.session import BackendSession
@@ -156,7 +157,7 @@ def _simplified(
             dims = tuple(None if label is None else distinct.index(label) for label in axes)
             x = Walk(shape, (), (), dims).read(x, s)
         elif len(labels) < len(axes):
-            x = x.reshape(shape, s)
+            x = in_shape(x, shape, s)
     if x.dtype in HALVES:
         x = x.cast(float32, s)
     if x.ndim > len(order):

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, Literal, TypeAlias
 
 from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
-from tenferro_typed.primitives.matrices import by_row, scaled
+from tenferro_typed.primitives.matrices import by_row, in_shape, scaled
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
 from tenferro_typed.tensor import Tensor
@@ -34,15 +34,15 @@ class _Fused:
         self.split, self.session = split, s
         self.rows: Shape = a.shape[:count]
         self.columns: Shape = a.shape[count:]
-        self.matrix = a.reshape((prod(self.rows), prod(self.columns)), s)
+        self.matrix = in_shape(a, (prod(self.rows), prod(self.columns)), s)
 
     def left(self, factor: Tensor) -> Tensor:
         s = self.session
-        return _permuted(factor.reshape((*self.rows, factor.shape[1]), s), self.split.left, s)
+        return _permuted(in_shape(factor, (*self.rows, factor.shape[1]), s), self.split.left, s)
 
     def right(self, factor: Tensor) -> Tensor:
         s = self.session
-        return _permuted(factor.reshape((factor.shape[0], *self.columns), s), self.split.right, s)
+        return _permuted(in_shape(factor, (factor.shape[0], *self.columns), s), self.split.right, s)
 
 
 def _operator(op: str, split: Split, a: Tensor, s: BackendSession) -> _Fused:

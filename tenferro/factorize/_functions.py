@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, TypedDict, Unpack, overload
 
 from tenferro_typed.dtypes import complex64, complex128, float32, float64
-from tenferro_typed.ops.dispatch import named, tensor_argument
+from tenferro_typed.ops.dispatch import check_session, named, tensor_argument
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
@@ -19,7 +19,7 @@ from ..linalg import Polar, Qr, TruncatedEigh, TruncatedSvd
 from ..linalg._truncation import truncation
 from . import _dense
 from ._dense import Absorb
-from ._notation import Equation, split_of
+from ._notation import Equation, Split, split_of
 
 
 class EighOptions(TypedDict, total=False):
@@ -37,6 +37,13 @@ class SvdOptions(EighOptions, total=False):
     """The keywords of `svd`."""
 
     absorb: Absorb
+
+
+def _checked_split(
+    op: str, equation: Equation, a: Tensor, session: BackendSession, needs_bond: bool = True
+) -> Split:
+    check_session(op, session)
+    return split_of(op, equation, tensor_argument(op, a).shape, needs_bond)
 
 
 @overload
@@ -82,7 +89,7 @@ def svd(
     the `"right"` factor, or their square roots into `"both"`; they are returned all the same.
     """
     op = "svd"
-    split = split_of(op, equation, tensor_argument(op, a).shape)
+    split = _checked_split(op, equation, a, session)
     rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
     return _dense.svd(
         split, a, rule, _dense.absorption(absorb), as_flag(op, "fix_gauge", fix_gauge), session
@@ -132,7 +139,7 @@ def eigh(
     options these are.
     """
     op = "eigh"
-    split = split_of(op, equation, tensor_argument(op, a).shape)
+    split = _checked_split(op, equation, a, session)
     rule = truncation(op, max_rank, atol, rtol, max_discarded, keep_degenerate)
     return _dense.eigh(split, a, rule, as_flag(op, "fix_gauge", fix_gauge), session)
 
@@ -147,7 +154,7 @@ def qr(
     So `"aib->cib,ac"` is an LQ decomposition. `fix_gauge` is `linalg.qr`'s.
     """
     op = "qr"
-    split = split_of(op, equation, tensor_argument(op, a).shape)
+    split = _checked_split(op, equation, a, session)
     return _dense.qr(split, a, as_flag(op, "fix_gauge", fix_gauge), session)
 
 
@@ -159,7 +166,7 @@ def polar(equation: Equation, a: TypedTensor[E], session: BackendSession) -> Pol
     The bond is the second factor's other legs, fused, and p is positive semidefinite.
     """
     op = "polar"
-    return _dense.polar(split_of(op, equation, tensor_argument(op, a).shape), a, session)
+    return _dense.polar(_checked_split(op, equation, a, session), a, session)
 
 
 @takes_layers
@@ -170,5 +177,5 @@ def expm(equation: Equation, a: TypedTensor[E], session: BackendSession) -> Type
     The equation is `eigh`'s, and the bond may be left out.
     """
     op = "expm"
-    split = split_of(op, equation, tensor_argument(op, a).shape, needs_bond=False)
+    split = _checked_split(op, equation, a, session, needs_bond=False)
     return _dense.expm(split, a, session)

@@ -52,7 +52,9 @@ class _Hermitian(Eigenproblem):
         vectors = [basis.combined(weights) for weights in found.weights.T]
         residuals = found.residuals.tolist()
         # The projection's residuals are the true ones after one step, or while far above rounding.
-        is_rough = not found.is_converged and min(residuals) > basis.eps**0.5 * found.size
+        is_rough = (
+            not self._goal.limits.must_converge and min(residuals) > basis.eps**0.75 * found.size
+        )
         if basis.steps > 1 and not is_rough:
             pairs = zip(found.values, vectors, strict=True)
             residuals = [residual_of(operator(x, s), value, x, s) for value, x in pairs]

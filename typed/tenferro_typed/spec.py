@@ -139,7 +139,7 @@ def check_axes(op: str, axes: Sequence[int], rank: int) -> None:
 
 def check_choice(op: str, what: str, value: object, choices: Sequence[object]) -> None:
     """Refuse an option that is not one of `choices`."""
-    if not isinstance(value, str | int) or value not in choices:
+    if not isinstance(value, (str, int)) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InvalidArgumentError(f"{op}: {what} must be one of {listed}, got {value!r}")
 

@@ -9,7 +9,7 @@ from ..dtypes import Complex, DType
 from ..primitive import Params, Preset
 from ..spec import Shape, replaced
 from .products import DotGeneralConfig, dot_general
-from .shape import iota
+from .shape import iota, reshape
 
 if TYPE_CHECKING:
     from ..session import BackendSession
@@ -73,9 +73,14 @@ def hermitian_part(x: Tensor, s: BackendSession) -> Tensor:
     return x.add(adjoint(x, s), s).mul(0.5, s)
 
 
+def in_shape(x: Tensor, shape: Shape, s: BackendSession) -> Tensor:
+    """`reshape` with no arguments to tidy, which applies nothing if the shape is right."""
+    return x if x._spec[0] == shape else s._unary(reshape, x, (("shape", shape),))
+
+
 def by_row(vector: Tensor, s: BackendSession) -> Tensor:
     """A vector `[m, *batch]` that broadcasts along rows. As it is, it does so along columns."""
-    return vector.reshape((vector.shape[0], 1, *vector.shape[1:]), s)
+    return in_shape(vector, (vector.shape[0], 1, *vector.shape[1:]), s)
 
 
 def scaled(x: Tensor, weights: Tensor, s: BackendSession) -> Tensor:
