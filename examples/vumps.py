@@ -30,6 +30,7 @@ class Step(NamedTuple):
     error: float
     """How far L C and C R are from A."""
     isometry: Floats
+    centre: Floats
 
 
 def coupling(field: float, s: BackendSession) -> Floats:
@@ -122,7 +123,7 @@ def vumps(field: float, bond: int, s: BackendSession) -> Iterator[Step]:
         pair = tn.einsum("aib,bjc->aijc", [left, site], s)
         energy = s.item(tn.einsum("aijc,IJij,aIJc->", [pair, h, pair], s))
         error = max(left_error, right_error)
-        yield Step(energy, error, left)
+        yield Step(energy, error, left, centre)
         if error < TOLERANCE:
             return
         # No solve need be much more exact than the state is.
@@ -135,12 +136,17 @@ def vumps(field: float, bond: int, s: BackendSession) -> Iterator[Step]:
         site, centre = lowest(site, centre, halves, right, tol, s)
 
 
-def correlation_length(isometry: Floats, s: BackendSession) -> float:
-    """In sites, from the transfer matrix's second eigenvalue."""
-    bond = isometry.shape[0]
+def correlation_length(step: Step, s: BackendSession) -> float:
+    """In sites, from the transfer matrix's two greatest eigenvalues."""
+    # Nothing determines the isometry on states of the bond that have no weight.
+    used = factorize.svd("ab->ac,cb", step.centre, s, rtol=1e-6).u
+    if (bond := used.shape[1]) == 1:
+        return 0
+    isometry = tn.einsum("ac,aib,bd->cid", [used, step.isometry, used], s)
     start = tensor(np.random.default_rng(0).random((bond, bond)), s)
     values = krylov.eigs(lambda x, s: transferred(x, isometry, s), start, s, k=2).values
-    return -1 / math.log(s.download(values.abs(s)).to_numpy()[1])
+    first, second = s.download(values.abs(s)).to_numpy().tolist()
+    return 1 / math.log(first / second) if first > second else math.inf
 
 
 def main() -> None:
@@ -158,7 +164,7 @@ def main() -> None:
             if number % 5 == 0 or step.error < TOLERANCE:
                 print(f"{number:4} {step.error:8.1e} {step.energy:16.12f}", flush=True)
         print("converged" if step.error < TOLERANCE else "VUMPS has not converged")
-        print(f"correlation length {correlation_length(step.isometry, s):.4g}")
+        print(f"correlation length {correlation_length(step, s):.3g}")
     report("energy per site", step.energy, exact_energy(options.field), "exact")
 
 
