@@ -98,10 +98,11 @@ def _race(name, bond, s):
 
 def _operands(name, bond, s):
     """The middle of a chain, with its bonds as DMRG finds them. The blocks are random."""
-    h, start = CHAINS[name][0](s)
-    *_, last = dmrg.sweeps(h, start, [16, 16, 32, 32, bond // 2, bond], s, cutoff=CUTOFF)
-    first, second = last.state[len(start) // 2 - 1 :][:2]
-    return first.legs[0], second.legs[2], h.sites[0]
+    start = CHAINS[name][0]
+    state = _our_sweeps(start, bond, s)[1].state
+    first, second = state[len(state) // 2 - 1 :][:2]
+    assert first.shape[0] == second.shape[2] == bond
+    return first.legs[0], second.legs[2], start(s)[0].sites[0]
 
 
 def _drawn(a, b, w, s):
@@ -149,6 +150,15 @@ def _gemms(operands, s):
     return lambda: [np.matmul(*pair, out=z) for pair, z in zip(calls, results, strict=True)]
 
 
+def _quickest(contender, effort):
+    """The median on BLAS's threads or on one, whichever is less."""
+    times = []
+    for threads in (1, None):
+        with threadpool_limits(threads):
+            times.append(medians({OURS: contender}, effort, (OURS,))[OURS])
+    return min(times)
+
+
 def _products(name, bond, options, s):
     a, b, w = _operands(name, bond, s)
     operands = _drawn(a, b, w, s)
@@ -166,9 +176,7 @@ def _products(name, bond, options, s):
     found = contenders[OURS].call()
     if not w.group.is_fermionic:
         np.testing.assert_allclose(found.norm(s).item(), contenders[SYMMRAY].call().norm())
-    warm = {
-        key: medians({key: each}, options.effort, (key,))[key] for key, each in contenders.items()
-    }
+    warm = {key: _quickest(each, options.effort) for key, each in contenders.items()}
     firsts = []
     for step in range(1, 8):
         new = _drawn(_changed(a, step), _changed(b, step), w, s)
@@ -176,7 +184,8 @@ def _products(name, bond, options, s):
             partial(tn.einsum, PRODUCT, new, s),
             partial(_their_product, *(_packed(x, s) for x in new)),
         )
-        firsts.append([settle() or timed(Contender(call))[0] for call in calls])
+        with threadpool_limits(1):
+            firsts.append([settle() or timed(Contender(call))[0] for call in calls])
     ours, theirs = np.median(firsts, 0)
     ratios = (
         warm[OURS] / warm[SYMMRAY],

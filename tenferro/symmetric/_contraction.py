@@ -32,10 +32,12 @@ from tenferro_typed.tensor import Tensor
 from .._contraction.notation import Equation, Labels
 from .._contraction.tree import Path
 from . import _tables
-from ._layouts import Layout, Space, space_of, standard_split
+from ._layouts import Layout, Space, layout_of, space_of, standard_split
 from ._networks import graph_of
 from ._patterns import Grading
 from ._tensor import SymmetricTensor, wrapped
+
+_products: BoundedCache[Hashable, ProductTable] = BoundedCache(4096)
 
 
 class _Node(NamedTuple):
@@ -51,11 +53,11 @@ class _Node(NamedTuple):
     def axes(self, labels: Labels) -> tuple[int, ...]:
         return tuple(map(self.labels.index, labels))
 
-    def layout_of(self, rows: Labels, columns: Labels) -> Layout:
+    def arranged(self, rows: Labels, columns: Labels) -> Layout:
         if (rows, columns) == self.sides():
             return self.layout
         legs = [self.layout.legs[axis] for axis in self.axes(rows + columns)]
-        return Layout(self.layout.group, legs[: len(rows)], legs[len(rows) :], self.layout.total)
+        return layout_of(self.layout.group, legs[: len(rows)], legs[len(rows) :], self.layout.total)
 
     def side_with(self, labels: Sequence[int]) -> Labels | None:
         """The rows or the columns, if they are just these labels."""
@@ -100,6 +102,11 @@ class _Plan:
         self._copy(last.slot, table)
         self.result = last.slot
 
+    @property
+    def nbytes(self) -> int:
+        tables: list[Any] = [params[0][1] for _, _, params in self.steps]
+        return sum([table.nbytes for table in tables])
+
     def _copy(self, slot: int, table: CopyTable | None) -> None:
         if table is not None:
             self.steps.append((slot, None, (("table", table),)))
@@ -112,9 +119,7 @@ class _Plan:
         if not pairs:
             return node
         kept = tuple([label for label in labels if labels.count(label) == 1])
-        layout = node.layout_of(
-            kept[: standard_split(len(kept))], kept[standard_split(len(kept)) :]
-        )
+        layout = node.arranged(kept[: standard_split(len(kept))], kept[standard_split(len(kept)) :])
         self._copy(slot, _tables.trace(space.layout, layout, node.axes(kept), pairs))
         return _Node(slot, kept, layout)
 
@@ -125,7 +130,7 @@ class _Plan:
         is_transposed = rows != columns and (columns, rows) == node.sides()
         if is_transposed:
             rows, columns = columns, rows
-        layout, axes = node.layout_of(rows, columns), node.axes(rows + columns)
+        layout, axes = node.arranged(rows, columns), node.axes(rows + columns)
         self._copy(node.slot, _tables.rearrangement(node.layout, layout, axes, grading))
         return layout, is_transposed
 
@@ -146,13 +151,16 @@ class _Plan:
             b, summed, columns, Grading(b.axes(summed[::-1] + columns), twisted)
         )
         group = left.group
-        result = Layout(
+        result = layout_of(
             group,
             [a.layout.legs[axis] for axis in a.axes(rows)],
             [b.layout.legs[axis] for axis in b.axes(columns)],
             group._reduced(left.total + right.total),
         )
-        table = _product_table(left, left_flipped, right, right_flipped, result)
+        key = left, left_flipped, right, right_flipped, result
+        table = _products.get(key) or _products.put(
+            key, _product_table(*key), result.pattern.nbytes
+        )
         self.steps.append((a.slot, b.slot, (("table", table), ("conj", (False, False)))))
         return _Node(a.slot, rows + columns, result)
 
@@ -190,10 +198,11 @@ def _product_table(
         MatrixBlocks(left.size, left.offsets[a], left_flipped),
         MatrixBlocks(right.size, right.offsets[b], right_flipped),
         MatrixBlocks(result.size, result.offsets[c]),
+        _trusted=True,
     )
 
 
-_plans: BoundedCache[Hashable, _Plan] = BoundedCache(1024)
+_plans: BoundedCache[Hashable, _Plan] = BoundedCache(4096)
 
 
 def contracted(
@@ -207,5 +216,6 @@ def contracted(
     spaces = tuple([x._space for x in operands])
     if (plan := _plans.get(key := (equation, spaces, path))) is None:
         with planning:
-            plan = _plans.put(key, _Plan(op, equation, spaces, path))
+            plan = _Plan(op, equation, spaces, path)
+            _plans.put(key, plan, plan.nbytes)
     return wrapped(plan.run([x._data for x in operands], s), plan.space)

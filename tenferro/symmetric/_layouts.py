@@ -92,6 +92,18 @@ class Layout:
         return (self._heights if strides is None else self._heights * strides)[blocks.columns]
 
 
+_layouts: BoundedCache[Hashable, Layout] = BoundedCache(4096)
+
+
+def layout_of(group: Group, rows: Sequence[Leg], columns: Sequence[Leg], total: int) -> Layout:
+    """The layout, made once while it stays in use, so that the tables of it are found again."""
+    key = len(rows), total, *rows, *columns, None if rows or columns else group
+    if (layout := _layouts.get(key)) is None:
+        layout = Layout(group, rows, columns, total)
+        _layouts.put(key, layout, layout.pattern.nbytes)
+    return layout
+
+
 def standard_split(rank: int) -> int:
     """How many legs are rows in a `SymmetricTensor`. Files and pickles depend on it."""
     return (rank + 1) // 2
@@ -123,7 +135,7 @@ class Space:
         )
         self._hash, split = hash(self.key), standard_split(len(legs))
         self.shape = tuple([leg._size for leg in legs])
-        self.layout = Layout(group, legs[:split], legs[split:], group._code(charge))
+        self.layout = layout_of(group, legs[:split], legs[split:], group._code(charge))
         self.size = self.shape[0] if is_diagonal else self.layout.size
 
     def __eq__(self, other: object) -> bool:
@@ -147,7 +159,7 @@ class Space:
         }
 
 
-_spaces: BoundedCache[Hashable, Space] = BoundedCache(1024)
+_spaces: BoundedCache[Hashable, Space] = BoundedCache(4096)
 
 
 def space_of(
@@ -155,7 +167,10 @@ def space_of(
 ) -> Space:
     """The space of legs that are known to be of the group."""
     key = group, legs, charge, is_diagonal
-    return _spaces.get(key) or _spaces.put(key, Space(*key))
+    if (space := _spaces.get(key)) is None:
+        space = Space(*key)
+        _spaces.put(key, space, space.layout.pattern.nbytes)
+    return space
 
 
 def checked_space(op: str, legs: Any, charge: object, group: Group | None) -> Space:

@@ -17,7 +17,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor
 
 from ..factorize._notation import Split
-from ._layouts import Layout, Space, diagonal_space, space_of
+from ._layouts import Layout, Space, diagonal_space, layout_of, space_of
 from ._legs import Leg, made_leg
 from ._patterns import Grading
 from ._tables import copied, rearrangement
@@ -30,7 +30,7 @@ class Matrices:
     def __init__(self, space: Space, split: Split, is_operator: bool, twists: bool) -> None:
         self.space, self.split, axes = space, split, split.rows + split.columns
         self.rows, self.columns = ([space.legs[axis] for axis in side] for side in split[:2])
-        self.layout = Layout(space.group, self.rows, self.columns, space.layout.total)
+        self.layout = layout_of(space.group, self.rows, self.columns, space.layout.total)
         twisted = tuple([a for a in split.columns if twists and not space.legs[a].is_dual])
         grading = Grading(split.rows + split.columns[::-1] if is_operator else axes, twisted)
         self.table = rearrangement(space.layout, self.layout, axes, grading)
@@ -68,8 +68,8 @@ class Factors:
 
     def __init__(self, matrices: Matrices, bond: Leg) -> None:
         self.bond, space, split = bond, matrices.space, matrices.split
-        self.first = Layout(space.group, matrices.rows, [bond.dual], 0)
-        self.second = Layout(space.group, [bond], matrices.columns, matrices.layout.total)
+        self.first = layout_of(space.group, matrices.rows, [bond.dual], 0)
+        self.second = layout_of(space.group, [bond], matrices.columns, matrices.layout.total)
         self._ways = [_way_back(self.first, split.left), _way_back(self.second, split.right)]
         number = {code: sector for sector, code in enumerate(matrices.codes)}.__getitem__
         self.orders = [

@@ -23,6 +23,7 @@ class Graph(NamedTuple):
     """The two nodes that each product takes. The operands are the first nodes."""
 
 
+_EXACT = 16
 _orders: BoundedCache[Hashable, tuple[tuple[int, int], ...]] = BoundedCache(1024)
 
 
@@ -83,7 +84,7 @@ def _checked_extents(
     names: Sequence[str],
     spaces: Sequence[Space],
 ) -> tuple[int, ...]:
-    """Each label's extent, rounded up to a power of two so that an order serves many sizes."""
+    """Each label's extent. A long one is rounded up, so that one order serves many sizes."""
     holders: list[list[tuple[int, int]]] = [[] for _ in names]
     for number, term in enumerate(inputs):
         for axis, label in enumerate(term):
@@ -103,5 +104,5 @@ def _checked_extents(
                 f"{op}: label {names[label]!r} must join a leg to its dual, but leg {i} of operand "
                 f"{a} is {leg!r}, and leg {j} of operand {b} is {others[0]!r}"
             )
-        extents.append(1 << max(leg.size - 1, 1).bit_length())
+        extents.append(max(leg.size, 2) if leg.size <= _EXACT else 1 << (leg.size - 1).bit_length())
     return tuple(extents)

@@ -99,7 +99,7 @@ class Blocks(NamedTuple):
 class Pattern:
     """The allowed blocks of a tensor of charge `total`."""
 
-    __slots__ = ("_blocks", "charges", "columns", "legs", "rows")
+    __slots__ = ("_blocks", "charges", "columns", "legs", "nbytes", "rows")
 
     def __init__(self, group: Group, rows: Side, columns: Side, total: int) -> None:
         self.legs = (*rows, *columns)
@@ -125,6 +125,8 @@ class Pattern:
         self.charges: Integers = group._reduced(-shared) if flipped else shared
         """The fused charge of each coupled sector's rows."""
         self._blocks: Blocks | None = None
+        self.nbytes = 8 * (len(self.legs) + 2) * int(self.rows.counts @ self.columns.counts)
+        """About what its list of blocks takes, and so anything else that has a row for each."""
 
     @property
     def blocks(self) -> Blocks:
@@ -164,8 +166,11 @@ _patterns: BoundedCache[Hashable, Pattern] = BoundedCache(4096)
 
 def pattern_of(group: Group, rows: Side, columns: Side, total: int) -> Pattern:
     """The pattern, made once while it stays in use."""
-    key = rows, columns, total
-    return _patterns.get(key) or _patterns.put(key, Pattern(group, *key))
+    key = rows, columns, total, None if rows or columns else group
+    if (pattern := _patterns.get(key)) is None:
+        pattern = Pattern(group, rows, columns, total)
+        _patterns.put(key, pattern, pattern.nbytes)
+    return pattern
 
 
 class Grading(NamedTuple):

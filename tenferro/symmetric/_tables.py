@@ -14,7 +14,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import compact_strides
 from tenferro_typed.tensor import Tensor
 
-from ._layouts import Layout, Space
+from ._layouts import Layout, Space, layout_of
 from ._legs import Leg, made_leg
 from ._patterns import Blocks, Grading, Pattern, signs
 
@@ -52,7 +52,7 @@ def _table(
         StridedBlocks(size, offsets, np.array(ones or list(map(strides, axes))), is_tiled)
         for size, offsets, strides, is_tiled in (source, target)
     )
-    return CopyTable(extents, coefficients, *sides)
+    return CopyTable(extents, coefficients, *sides, _trusted=True)
 
 
 def _in_layout(layout: Layout, blocks: Blocks, axes: Sequence[int] | None = None) -> Places:
@@ -76,14 +76,28 @@ def _matched(
         wanted = target.blocks
         digits = [wanted.digits[axes.index(axis)] for axis in range(len(axes))]
         blocks = source.find(digits, len(wanted.rows))
-        found = _matches.put(key, (blocks, signs(source.legs, digits, grading)))
+        found = blocks, signs(source.legs, digits, grading)
+        _matches.put(key, found, source.nbytes + target.nbytes)
     return found
+
+
+_rearrangements: BoundedCache[Hashable, tuple[CopyTable | None]] = BoundedCache(4096)
 
 
 def rearrangement(
     source: Layout, target: Layout, axes: tuple[int, ...], grading: Grading, negated: bool = False
 ) -> CopyTable | None:
     """The copy to a layout whose legs are the source's `axes`, unless it would change nothing."""
+    key = source, target, axes, grading, negated
+    if (found := _rearrangements.get(key)) is None:
+        found = (_rearrangement(*key),)
+        _rearrangements.put(key, found, source.pattern.nbytes + target.pattern.nbytes)
+    return found[0]
+
+
+def _rearrangement(
+    source: Layout, target: Layout, axes: tuple[int, ...], grading: Grading, negated: bool
+) -> CopyTable | None:
     stays = source.split == target.split and axes == tuple(range(len(axes))) and not negated
     if stays and not source.group.is_fermionic:
         return None
@@ -183,7 +197,7 @@ def fusion(source: Space, target: Space, first: int, count: int) -> CopyTable:
     legs, whole = source.legs[first:stop], target.legs[first]
     # As the rows of a matrix with a column for each charge, the legs' tuples get their offsets.
     columns = made_leg(group, whole._key[1], [1] * len(whole._sizes), not whole.is_dual)
-    inner = Layout(group, legs, [columns], 0)
+    inner = layout_of(group, legs, [columns], 0)
     rows = inner.pattern.rows.find(blocks.digits[first:stop], len(blocks.rows))
     sectors = inner.pattern.columns.digits[0][inner.pattern.rows.sectors[rows]]
     digits = [*blocks.digits[:first], sectors, *blocks.digits[stop:]]

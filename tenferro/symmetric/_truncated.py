@@ -130,6 +130,7 @@ class _Selection:
             StridedBlocks(
                 layout.size, targets[sectors] + self._after * unit, strides[1][None], True
             ),
+            _trusted=True,
         )
         return copied(x, table, s)
 

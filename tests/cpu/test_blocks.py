@@ -237,3 +237,15 @@ def test_a_new_table_needs_no_new_code():
         return kernel_address.cache_info().misses
 
     assert run() == run()
+
+
+@pytest.mark.parametrize(
+    ("offset", "stride", "extent"), [(3, 1, 2), (0, -1, 2), (0, 2**62, 5), (0, 1, 0)]
+)
+def test_a_table_that_leaves_its_vectors_is_refused(offset, stride, extent):
+    extents, offsets = np.array([[extent]]), np.array([offset])
+    side = tn.StridedBlocks(4, offsets, np.array([[stride]]), False)
+    with pytest.raises(tn.InvalidArgumentError, match=r"^CopyTable: "):
+        CopyTable(extents, None, side, side)
+    with pytest.raises(tn.InvalidArgumentError, match=r"^ProductTable: "):
+        ProductTable(*[extents[0]] * 3, *[MatrixBlocks(3, offsets)] * 3)

@@ -405,7 +405,8 @@ class KernelSession(BackendSession):
     def _unary(self, primitive: Primitive, x: Tensor, params: Params = ()) -> Tensor:
         plan = self._plans.get((primitive, params, x._spec))
         if plan is None or x._owner != self._device:
-            return super()._unary(primitive, x, params)
+            specs, storage = self._run(primitive, (x,), params)
+            return wrap_storage(storage, specs[0], self._device)
         result: Tensor = _new(TypedTensor)
         try:
             result._data = quiet().run(plan[1], x._data)

@@ -17,14 +17,14 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..dtypes import DType, Inexact, compute_dtype, int64, real_dtype, require_kind
-from ..errors import ShapeMismatchError
+from ..errors import InvalidArgumentError, ShapeMismatchError
 from ..primitive import Call, Primitive, call_of
 from ..spec import TensorSpec, check_same_dtype
 from . import indexing, linalg, products, shape
@@ -36,6 +36,17 @@ if TYPE_CHECKING:
 Integers: TypeAlias = NDArray[np.int64]
 MatrixShapes: TypeAlias = tuple[tuple[int, int], ...]
 """The rows and columns of each matrix. None is empty."""
+
+
+def _check_entries(op: str, shapes_fit: bool, *extents: Integers) -> None:
+    if not shapes_fit or any((x < 1).any() for x in extents):
+        raise InvalidArgumentError(f"{op}: needs a column for each entry, and extents of 1 or more")
+
+
+def _check_inside(op: str, first: Integers, last: NDArray[Any], size: int) -> None:
+    """Kernels do not look, and would touch memory that is not the vector's."""
+    for entry in np.flatnonzero((first < 0) | (last >= size))[:1]:
+        raise InvalidArgumentError(f"{op}: entry {entry} reaches outside a vector of {size}")
 
 
 class StridedBlocks(NamedTuple):
@@ -59,11 +70,29 @@ class CopyTable:
     """`None` if all are 1."""
     source: StridedBlocks
     target: StridedBlocks
+    _: KW_ONLY
+    _trusted: InitVar[bool] = False
+
+    def __post_init__(self, _trusted: bool) -> None:
+        if _trusted:
+            return
+        (rank, count), sides = self.extents.shape, (self.source, self.target)
+        columns = [x.offsets for x in sides] + [x for x in [self.coefficients] if x is not None]
+        fits = rank > 0 and all(x.strides.shape == (rank, count) for x in sides)
+        _check_entries(
+            "CopyTable", fits and all(x.shape == (count,) for x in columns), self.extents
+        )
+        for size, offsets, strides, _ in sides:
+            spans = (self.extents - 1.0) * strides
+            first, last = (offsets + end(spans, 0).sum(0) for end in (np.minimum, np.maximum))
+            _check_inside("CopyTable", first, last, size)
 
     def transposed(self) -> CopyTable:
         """The table of the adjoint map. It is the same object each time, so its kernel is kept."""
         if "_transposed" not in vars(self):
-            adjoint = CopyTable(self.extents, self.coefficients, self.target, self.source)
+            adjoint = CopyTable(
+                self.extents, self.coefficients, self.target, self.source, _trusted=True
+            )
             vars(self)["_transposed"] = adjoint
         table: CopyTable = vars(self)["_transposed"]
         return table
@@ -96,6 +125,17 @@ class ProductTable:
     left: MatrixBlocks
     right: MatrixBlocks
     result: MatrixBlocks
+    _: KW_ONLY
+    _trusted: InitVar[bool] = False
+
+    def __post_init__(self, _trusted: bool) -> None:
+        if _trusted:
+            return
+        m, n, k, sides = self.m, self.n, self.k, (self.left, self.right, self.result)
+        fits = all(x.shape == (len(m),) for x in (m, n, k, *(side.offsets for side in sides)))
+        _check_entries("ProductTable", fits, m, n, k)
+        for (size, offsets, _), rows, columns in zip(sides, (m, k, m), (k, n, n), strict=True):
+            _check_inside("ProductTable", offsets, offsets + 1.0 * rows * columns - 1, size)
 
     @functools.cached_property
     def _transposes(self) -> tuple[ProductTable, ProductTable]:
@@ -103,8 +143,8 @@ class ProductTable:
         a, b, c = self.left, self.right, self.result
         a_turned, b_turned = (x._replace(is_transposed=not x.is_transposed) for x in (a, b))
         return (
-            ProductTable(self.m, self.k, self.n, c, b_turned, a),
-            ProductTable(self.k, self.n, self.m, a_turned, c, b),
+            ProductTable(self.m, self.k, self.n, c, b_turned, a, _trusted=True),
+            ProductTable(self.k, self.n, self.m, a_turned, c, b, _trusted=True),
         )
 
     @property
