@@ -49,7 +49,7 @@ def hamiltonian(xp, left, w, right, x):
 
 
 def lanczos(xp, operator, start):
-    """As `linalg.lanczos`: two passes of reorthogonalisation, and the same rule for stopping."""
+    """With full reorthogonalisation, and `krylov.eigsh`'s rule for stopping."""
     steps, size = dmrg.LANCZOS_STEPS, np.prod(start.shape)
     basis, projection = xp.empty((steps, size), dtype=start.dtype), np.zeros((steps, steps))
     w, length = start.reshape(-1), float(xp.linalg.norm(start))

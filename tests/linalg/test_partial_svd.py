@@ -136,3 +136,17 @@ def test_the_decomposition_serves_other_backends(s):
         u[..., 1].T @ a[..., 1] @ vh[..., 1].T, np.diag(exact[:2]), atol=1e-14
     )
     np.testing.assert_allclose([*values[:, 1], rest[1]], [*exact[:2], np.linalg.norm(exact[2:])])
+
+
+def test_second_derivatives_match_finite_differences(s):
+    a, rng = with_values(SPECTRA["decaying"]), np.random.default_rng(2)
+    weights, direction = rng.normal(size=(2, SIDE, SIDE)) / SIDE
+
+    def loss(x, s):
+        u, _, vh, _ = linalg.truncated_svd(x, s, max_rank=RANK)
+        return u.matmul(vh, s).vdot(tensor(weights), s)
+
+    slope = ad.grad(loss)
+    ahead, behind = (slope(tensor(a + h * direction), s).to_numpy() for h in (1e-5, -1e-5))
+    found = ad.jvp(slope, tensor(a), tensor(direction), s)[1].to_numpy()
+    np.testing.assert_allclose(found, (ahead - behind) / 2e-5, rtol=0, atol=1e-8)
