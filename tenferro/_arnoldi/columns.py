@@ -108,7 +108,7 @@ class DeviceColumns(Columns):
     def overlaps(self, first: int, stop: int) -> Array:
         s = self._s
         parts = [adjoint_times(self._w, block, s) for block in self._between(first, stop)]
-        return s.download(concatenate(parts, 1, s)).to_numpy()[0].conj()
+        return s.download(concatenate(parts, 1, s)).to_numpy().conj()[0]  # type: ignore[no-any-return]
 
     def subtract(self, first: int, weights: Array) -> None:
         self._w = self._w.sub(self._times(first, weights[:, None]), self._s)
@@ -182,7 +182,7 @@ class HostColumns(Columns):
         block = self._array[:, first:stop]
         if stop - first >= self._many:
             # A backend may copy the operand that it conjugates.
-            return self._by_op(adjoint_times, self._w[:, None], block)[0].conj()
+            return self._by_op(adjoint_times, self._w[:, None], block).conj()[0]  # type: ignore[no-any-return]
         # The last argument asks for the adjoint. Keywords would double the cost of a short call.
         return self._gemv(1, block, self._w, 0, None, 0, 1, 0, 1, 2)  # type: ignore[no-any-return]
 
