@@ -10,7 +10,8 @@ A thick restart keeps V W, for orthonormal columns W that span an invariant subs
 relation then holds for Wᴴ H W and Wᴴ b, and nothing need be computed again.
 
 In floats the rest is not quite orthogonal to V, and each step multiplies that loss by up to
-‖A‖ / ‖rest‖. The loss is measured when that bound nears the tolerance, and then removed.
+2 ‖A‖ / ‖rest‖. The rest is orthogonalised again only when that bound nears the tolerance. Columns
+that `renew` keeps are invariant only to the tolerance, so every step is cleared of them.
 """
 
 from __future__ import annotations

@@ -69,6 +69,7 @@ class HermitianRitz(Ritz):
 
     def __init__(self, projection: Array, which: str) -> None:
         name = "heevd" if projection.dtype.kind == "c" else "syevd"
+        # H's lower triangle is free of the corrections that keep the basis orthogonal.
         values, vectors = _solved(name, projection, lower=True)
         if which != "smallest":
             order = np.argsort(rank_of(which, values), kind="stable")

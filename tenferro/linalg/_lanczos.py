@@ -117,17 +117,16 @@ def lanczos(
     """The smallest or largest eigenpair of a Hermitian `operator(x, session)` on tensors.
 
     The search stays in the invariant subspace of `start`. It ends once the residual is below `rtol`
-    (by default the dtype's epsilon to the power 2/3) times the largest magnitude among its
-    estimates of eigenvalues. After `max_steps` it raises a `NumericalError`, or without
+    (by default the dtype's epsilon to the power 2/3) times its estimate of the operator's
+    norm. After `max_steps` it raises a `NumericalError`, or without
     `must_converge` gives its best. An operator that the search finds not to be Hermitian is always
     a `NumericalError`. The value has a first derivative; the vector has none.
     """
     op, s = "lanczos", session
     first, space = flattened(op, "the start", tensor_argument(op, start), s)
     check_choice(op, "which", which, ("smallest", "largest"))
-    goal = Goal(
-        op, 1, which, limits(op, start.dtype, rtol, max_steps, must_converge, "rtol"), True, "rtol"
-    )
+    stops = limits(op, start.dtype, rtol, max_steps, must_converge, "rtol")
+    goal = Goal(op, 1, which, stops, confined=True, tol_name="rtol")
     flat, traced = space.operator(operator), False
 
     def image_of(x: Tensor, s: BackendSession) -> Tensor:

@@ -78,8 +78,8 @@ def test_a_vector_of_another_device_is_refused():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
-def test_long_vectors_in_bounded_memory(dtype, s):
-    n = 60_000
+def test_long_vectors_in_bounded_memory(dtype):
+    s, n = tn.CpuBackend().session(), 60_000
     diagonal = tensor(np.append(np.linspace(0, 1, n - 1), 1.02), dtype)
     start = normal(0, n, dtype=dtype)
     found = krylov.eigsh(diagonal.mul, start, s, which="largest")

@@ -5,7 +5,7 @@ import scipy.linalg
 import tenferro as tn
 from ad.helpers import assert_close, normal, tensor
 from linalg.helpers import orthonormal, with_eigenvalues, with_singular_values
-from tenferro import krylov
+from tenferro import krylov, symmetric
 
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
@@ -188,6 +188,24 @@ def test_vectors_are_trees(s):
     u, values, v = krylov.svds(lambda x, s: [operator(x, s), x["w"].mul(0, s)], start, s)
     assert_close(values, [12])
     assert u[0][1].shape == v[0]["w"].shape == (3, 4)
+
+
+def test_vectors_are_symmetric_tensors(s):
+    leg = symmetric.Leg(symmetric.U1, {0: 9, 1: 7, 2: 5})
+    a, start = (symmetric.normal(tn.random.key(i), (leg, leg.dual), tn.float64, s) for i in (0, 1))
+
+    def operator(x, s):
+        return tn.einsum("ab,bc->ac", [a, x], s)
+
+    dense = a.to_dense(s).to_numpy()
+    # Each column of a block is a copy of the problem.
+    _, values, v = krylov.svds(operator, start, s, k=2)
+    assert_close(values, [np.linalg.norm(dense, 2)] * 2, 1e-9)
+    assert v[0].legs == start.legs
+    found = krylov.eigs(operator, start, s)
+    x = found.vectors[0].to_dense(s).to_numpy()
+    assert_close(abs(found.values.item()), np.abs(scipy.linalg.eigvals(dense)).max(), 1e-9)
+    assert_close(dense @ x, found.values.item() * x, 1e-9)
 
 
 def test_an_operator_may_keep_or_return_its_vectors(s):

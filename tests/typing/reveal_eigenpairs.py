@@ -7,6 +7,7 @@ from typing import TypeVar, assert_type
 
 import tenferro as tn
 from tenferro import BackendSession, EagerTensor, TypedTensor, krylov
+from tenferro.symmetric import SymmetricTensor
 
 F = TypeVar("F", bound=tn.Floating)
 V = TypeVar("V")
@@ -17,6 +18,7 @@ d: TypedTensor[tn.float64]
 c: TypedTensor[tn.complex64]
 z: TypedTensor[tn.complex128]
 e: EagerTensor[tn.complex128]
+blocks: SymmetricTensor[tn.complex64]
 tree: dict[str, TypedTensor[tn.float64]]
 
 
@@ -45,6 +47,13 @@ def tensors() -> None:
 def layers_and_trees() -> None:
     assert_type(krylov.eigsh(lambda v, s: -v, e, s).values, EagerTensor[tn.float64])
     assert_type(krylov.eigs(lambda v, s: -v, e, s).vectors[0], EagerTensor[tn.complex128])
+    assert_type(krylov.eigsh(lambda v, s: v.neg(s), blocks, s).values, TypedTensor[tn.float32])
+    assert_type(
+        krylov.eigsh(lambda v, s: v.neg(s), blocks, s).vectors[0], SymmetricTensor[tn.complex64]
+    )
+    assert_type(
+        krylov.eigs(lambda v, s: v.neg(s), blocks, s).vectors[0], SymmetricTensor[tn.complex64]
+    )
     assert_type(krylov.eigsh(same, tree, s).vectors[0], dict[str, TypedTensor[tn.float64]])
     assert_type(krylov.eigsh(same, tree, s).values, tn.Tensor)
 
