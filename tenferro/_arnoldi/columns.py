@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.ops.movement import concatenate
 from tenferro_typed.primitives.matrices import adjoint_times, span, times
 from tenferro_typed.session import BackendSession
@@ -20,6 +21,7 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.tensor import Tensor, host_tensor, wrap_storage
 from tenferro_typed.tensor_base import HOST
 from tenferro_typed.values import Array
+from tenferro_typed.wrapping import WrappingSession
 
 from .small import length_of, routine, serially
 
@@ -229,8 +231,13 @@ class HostColumns(Columns):
 
 
 def columns(spec: TensorSpec, capacity: int, s: BackendSession) -> Columns:
-    """Room for vectors on the session's device."""
-    return (HostColumns if s.device == HOST else DeviceColumns)(spec, capacity, s)
+    """Room for vectors. BLAS stands in for our own kernels on the host, and for no one else's."""
+    base = s
+    while isinstance(base, WrappingSession):
+        base = base.inner
+    backend = getattr(base, "_backend", None)
+    is_ours = isinstance(backend, BuiltinBackend) and not backend._is_extended()
+    return (HostColumns if is_ours and s.device == HOST else DeviceColumns)(spec, capacity, s)
 
 
 def residual_of(image: Tensor, value: complex, vector: Tensor, s: BackendSession) -> float:

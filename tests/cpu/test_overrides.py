@@ -110,3 +110,14 @@ def test_too_few_results_are_refused():
     s = overriding(p.qr, lambda call, ours: lambda a: (a,))
     with pytest.raises(tn.BackendError, match=r"^qr: .* must give a tuple of 2 results, got 1"):
         tn.linalg.qr(tn.eye(2, tn.float64, s), s)
+
+
+def test_a_krylov_solver_orthogonalises_with_a_subclass_s_products():
+    calls = []
+
+    def counted(call, ours):
+        return lambda x, y: calls.append(call) or ours(call)(x, y)
+
+    s, diagonal = overriding(p.dot_general, counted), TypedTensor.from_numpy(np.arange(1.0, 31))
+    found = tn.krylov.eigsh(diagonal.mul, diagonal.ones_like(s), s)
+    assert found.values.item() == pytest.approx(1) and len(calls) >= found.steps
