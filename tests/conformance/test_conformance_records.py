@@ -26,6 +26,7 @@ def ops_of(namespace, prefix=""):
             ("tenferro_typed.", "tenferro.random", "tenferro._contraction")
         )
         and not name.startswith("_")
+        and name in getattr(namespace, "__all__", [name])
         and "session" in inspect.signature(function).parameters
     }
 
@@ -35,11 +36,13 @@ def test_every_public_op_has_exactly_one_record():
     public |= {f"linalg.{name}" for name in tn.linalg.__all__ if name.islower()}
     public |= {f"fft.{name}" for name in tn.fft.__all__}
     # Lanczos takes a function and gives Python numbers; it is made of ops that have records.
-    public -= {"random.check_session", "linalg.lanczos"}
+    public -= {"linalg.lanczos"}
+    # These give keys, which are no tensors, and are checked in tests/random.
+    public -= {"random.split", "random.fold_in"}
     names = [record.name for record in RECORDS]
     assert len(set(names)) == len(names)
     assert not public - set(names), "give each a Record in tenferro/conformance/_records/"
-    assert set(names) - public - {"download", "item"} <= set(tn.primitives.__all__)
+    assert set(names) - public - {"download", "host_call", "item"} <= set(tn.primitives.__all__)
 
 
 def test_every_primitive_is_reached():
