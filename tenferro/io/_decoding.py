@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +22,9 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.trees import at
 
 from ._encoding import DTYPES_BY_NAME, Path, description, fields_of
+
+# Our own nodes, whose modules are imported on first use.
+_REGISTERED_BY = {"tenferro.SymmetricTensor": "tenferro.symmetric"}
 
 
 class Decoder:
@@ -137,6 +141,8 @@ class Decoder:
         return tuple.__new__(type(like), [fields[key] for key in needed])
 
     def _node(self, name: str, static: Any, children: list[Any], like: Any, path: Path) -> Any:
+        if name in _REGISTERED_BY:
+            importlib.import_module(_REGISTERED_BY[name])
         node_type = BY_NAME.get(name) if like is None else NODE_TYPES[type(like)]
         if node_type is None and like is None:
             raise InvalidArgumentError(

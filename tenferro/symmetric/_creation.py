@@ -21,10 +21,10 @@ from tenferro_typed.ops.dispatch import named, tensor_argument
 from tenferro_typed.primitives.blocks import joined
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.values import as_finite
 
 from .. import random
 from .._signatures import E
+from ..linalg._truncation import cutoff_option
 from . import _tables
 from ._groups import Charge, Group
 from ._layouts import Space, checked_space, diagonal_space
@@ -91,8 +91,8 @@ def from_dense(
     require_kind(op, tensor_argument(op, x).dtype, Inexact)
     if x.shape != space.shape:
         raise ShapeMismatchError(f"{op}: the legs have sizes {space.shape}, got shape {x.shape}")
-    if atol is not None:
-        _check_forbidden(op, x, space, as_finite(op, "atol", atol), session)
+    if (atol := cutoff_option(op, "atol", atol)) is not None:
+        _check_forbidden(op, x, space, atol, session)
     table = planned(_tables.to_dense, space).transposed()
     return checked_tensor(op, copied(x.reshape((x.size,), session), table, session), space)
 

@@ -39,6 +39,22 @@ class Group:
 
     _factors: tuple[Factor, ...]
 
+    def __post_init__(self) -> None:
+        factors = self._factors
+        if (
+            type(factors) is not tuple
+            or {*map(type, factors)} != {Factor}
+            or min(factors).order < 0
+        ):
+            raise InvalidArgumentError("Group: make one from U1 and Z(n), with fermionic and *")
+        if any(order % 2 for order, is_fermionic in factors if is_fermionic):
+            raise InvalidArgumentError(f"fermionic: {self} has no parity; Z(n) needs an even n")
+        if max(2, *(order for order, _ in factors)) > self._limit:
+            raise UnsupportedError(
+                f"Group: with {len(factors)} factors a charge is less than {self._limit}, which is "
+                f"too little for {self}; use fewer factors, or U1 for a large Z(n)"
+            )
+
     def __mul__(self, other: Group) -> Group:
         if not isinstance(other, Group):
             return NotImplemented
@@ -76,9 +92,14 @@ class Group:
     def _width(self) -> int:
         return _CODE_BITS // len(self._factors)
 
+    @property
+    def _limit(self) -> int:
+        """A digit holds the sum or the difference of two charges below this."""
+        return 1 << self._width >> 2
+
     def _check_reach(self, op: str, reach: int) -> None:
         """Refuse sums of charges that a digit cannot hold."""
-        if reach >= (limit := 1 << self._width >> 2):
+        if reach >= (limit := self._limit):
             raise UnsupportedError(
                 f"{op}: the charges of {self} on one tensor must add up to less than {limit} in "
                 f"magnitude, got {reach}; divide them by a common factor"
@@ -115,7 +136,7 @@ def _last_digit(codes: _Codes, width: int) -> _Codes:
     return (codes + half & 2 * half - 1) - half
 
 
-U1 = Group((Factor(0, False),))
+U1: Group = Group((Factor(0, False),))
 """Integer charges, such as a particle number or twice Sᶻ."""
 
 
@@ -130,6 +151,4 @@ def fermionic(group: Group) -> Group:
     """The same group, in which a state is a fermion if its charges add up to an odd number."""
     if not isinstance(group, Group):
         raise InvalidArgumentError(f"fermionic: expected a group such as U1 or Z(2), got {group!r}")
-    if any(order % 2 for order, _ in group._factors):
-        raise InvalidArgumentError(f"fermionic: {group} has no parity; Z(n) needs an even n")
     return Group(tuple([Factor(order, True) for order, _ in group._factors]))

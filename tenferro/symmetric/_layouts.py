@@ -14,6 +14,7 @@ import numpy as np
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.errors import IntegerOverflowError, InvalidArgumentError
 from tenferro_typed.primitives.blocks import Integers
+from tenferro_typed.spec import as_int
 
 from ._groups import Factor, Group
 from ._legs import Leg
@@ -200,13 +201,20 @@ def checked_space(op: str, legs: Any, charge: object, group: Group | None) -> Sp
 
 def space_from_data(op: str, data: Any) -> Space:
     """The inverse of `Space.as_data`, with the checks that a user's legs get."""
-    group = Group(tuple([Factor(abs(int(order)), bool(odd)) for order, odd in data["group"]]))
+    group = Group(tuple([Factor(as_int(op, "n", n), bool(odd)) for n, odd in data["group"]]))
     legs = []
     for charges, sizes, is_dual in data["legs"]:
         leg = Leg(group, dict(zip(map(tuple, charges), sizes, strict=True)))
         legs.append(leg.dual if is_dual else leg)
     space = checked_space(op, legs, data["charge"], group)
-    return diagonal_space(legs[0]) if data["diagonal"] else space
+    if data["diagonal"] and legs:
+        space = diagonal_space(legs[0].dual if legs[0].is_dual else legs[0])
+    # Whatever was merged, reduced or left out on the way would give the entries another meaning.
+    if space.as_data() != data:
+        raise InvalidArgumentError(
+            f"{op}: the legs of a SymmetricTensor are damaged: {data!s:.200}"
+        )
+    return space
 
 
 def diagonal_space(leg: Leg) -> Space:

@@ -8,7 +8,7 @@ from typing import Any, final
 import numpy as np
 
 from tenferro_typed.bounded_cache import BoundedCache
-from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.errors import IntegerOverflowError, InvalidArgumentError
 from tenferro_typed.spec import as_int
 
 from ._groups import Charge, Group
@@ -55,6 +55,8 @@ class Leg:
                 raise InvalidArgumentError(f"{op}: charge {charge} of {group} is given twice")
             if sizes.setdefault(parts, as_int(op, "a sector's size", size)) < 0:
                 raise InvalidArgumentError(f"{op}: charge {charge} has a negative size, {size}")
+        if (total := sum(sizes.values())) >> 62:
+            raise IntegerOverflowError(f"{op}: the sectors hold {total} states, which is too many")
         filled = {parts: size for parts, size in sizes.items() if size}
         self._fill(group, tuple(filled), tuple(filled.values()), False)
 

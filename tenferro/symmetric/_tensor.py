@@ -124,6 +124,7 @@ class SymmetricTensor(Layer[_Entry]):
         flat = copied(x._data, planned(_tables.to_dense, x._space), session)
         return flat.reshape(self.shape, session)
 
+    @named
     def item(self) -> complex:
         """The Python number in a host tensor with no legs. It is 0 unless the charge is."""
         if self.legs:
@@ -338,10 +339,10 @@ def wrapped(data: Tensor, space: Space) -> SymmetricTensor[Any]:
     return x
 
 
-def checked_tensor(op: str, data: Tensor, space: Space) -> SymmetricTensor[Any]:
+def checked_tensor(op: str, data: Tensor, space: Space, batch: Shape = ()) -> SymmetricTensor[Any]:
     """A tensor from a vector that may not fit."""
     require_kind(op, tensor_argument(op, data).dtype, Inexact)
-    if data.shape != (space.size,):
+    if data.shape != (space.size, *batch):
         raise ShapeMismatchError(
             f"{op}: the legs and charge allow {space.size} entries, got shape {data.shape}"
         )
@@ -353,7 +354,7 @@ def symmetric_argument(op: str, what: str, x: object) -> SymmetricTensor[Any]:
     if type(x) is not SymmetricTensor:
         raise InvalidArgumentError(
             f"{op}: {what} is a {type(x).__name__}, and does not mix with a SymmetricTensor; "
-            "use symmetric.from_dense or to_dense"
+            "use symmetric.from_dense or to_dense, or `mul` for a scalar factor"
         )
     return x
 
@@ -429,11 +430,7 @@ def _from_data(data: Any, children: Sequence[Tensor]) -> SymmetricTensor[Any]:
     """Pickles name this function."""
     (vector,), space = children, space_from_data("load", data)
     # A stack of tensors, as `scan` and `vmap` give, has further axes.
-    return (
-        wrapped(vector, space)
-        if vector.shape[:1] == (space.size,)
-        else checked_tensor("load", vector, space)
-    )
+    return checked_tensor("load", vector, space, tensor_argument("load", vector).shape[1:])
 
 
 tree.register(

@@ -2,6 +2,8 @@
 
 import itertools
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -41,6 +43,47 @@ def test_round_trips(name, rank, s, tmp_path):
         assert (copy.legs, copy.charge, copy.group) == (x.legs, x.charge, x.group)
         assert copy.data.to_list() == x.data.to_list()
     assert pickle.loads(pickle.dumps(x.legs)) == x.legs
+
+
+def test_another_process_reads_files_and_pickles_with_no_import(tmp_path):
+    s = tn.CpuBackend(kernels="numpy").session()
+    x = sym.normal(tn.random.key(0), (LEG, LEG.dual), tn.float64, s)
+    tn.io.save(tmp_path / "x.npz", x)
+    (tmp_path / "more").write_bytes(pickle.dumps(({LEG: 7}, tn.factorize.qr("ab->ac,cb", x, s))))
+    program = """
+import pickle, tenferro as tn
+x, (by_leg, factors) = tn.io.load("x.npz").tree(), pickle.load(open("more", "rb"))
+s = tn.CpuBackend(kernels="numpy").session()
+print(by_leg[x.legs[0]], tn.einsum("ac,cb", list(factors), s).sub(x, s).norm(s).item() < 1e-14)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["7", "True"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"group": []},
+        {"group": [[-5, False]]},
+        {"group": [[3, True]]},
+        {"group": [[0.5, False]]},
+        {"charge": [1]},
+        {"legs": []},
+        {"legs": [[[[1], [0]], [1, 2], True], [[[1], [0]], [1, 2], False]]},
+        {"legs": [[[[1], [0]], [1, 2], False], [[[1], [0]], [2, 1], True]]},
+        {"legs": [[[[1], [1], [0]], [5, 1, 2], dual] for dual in (False, True)]},
+        {"diagonal": False},
+    ],
+)
+def test_damaged_structure_is_refused(damage):
+    s = tn.CpuBackend(kernels="numpy").session()
+    values = tn.factorize.svd("ab->ac,cb", sym.eye(LEG, tn.float64, s), s, bond=LEG).s
+    load, (structure, vectors) = values.__reduce__()
+    assert load(structure, vectors).legs == values.legs
+    with pytest.raises(tn.ValidationError):
+        load(structure | damage, vectors)
+    with pytest.raises(tn.UnsupportedDTypeError, match=r"^load: "):
+        load(structure, [vectors[0].cast(tn.int64, s)])
 
 
 def test_the_order_of_the_entries_is_fixed_since_files_hold_it(s):
@@ -114,6 +157,11 @@ def zeros(s, *legs, **options):
         (lambda s: sym.Leg(sym.Z(2), {0: 1, 2: 1}), "Leg: .*twice"),
         (lambda s: sym.Leg(sym.U1, {0: -1}), "Leg: .*negative"),
         (lambda s: sym.Leg(sym.U1 * sym.U1, {(1 << 40, 0): 1}), "Leg: .*less than"),
+        (lambda s: sym.Leg(sym.U1, {0: 1 << 70}), "Leg: .*too many"),
+        (lambda s: sym.Z(1 << 70), "Group: .*U1 for a large"),
+        (lambda s: sym.Z(1 << 40) * sym.U1, "Group: with 2 factors"),
+        (lambda s: sym.Group(()), "Group: make one"),
+        (lambda s: sym.from_dense(zeros(s).to_dense(s), zeros(s).legs, s, atol=-1), ".*negative"),
         (lambda s: sym.fermionic(sym.Z(3)), "fermionic: .*even"),
         (lambda s: zeros(s, LEG, sym.Leg(sym.Z(2), {0: 1})), "zeros: leg 1 is of the group"),
         (lambda s: zeros(s, *[sym.Leg(sym.U1, {0: 1 << 30})] * 3), "zeros: .*too many"),
