@@ -19,7 +19,7 @@ from tenferro_typed.primitives.shape import contiguous, stop_gradient
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_flag
 from tenferro_typed.tensor import Tensor, TypedTensor
-from tenferro_typed.tensor_base import TensorBase, Trace
+from tenferro_typed.tensor_base import TensorBase, Trace, is_symmetric
 
 from .._tracing import trees
 from .._tracing.boundary import check_callable, split_session
@@ -188,6 +188,8 @@ def _loss(op: str, returned: object) -> Tensor:
         fix = "use value_and_grad(f, has_aux=True)" if isinstance(returned, tuple) else "use vjp"
         if isinstance(returned, int | float):
             fix = "a number read with s.item has no derivative"
+        if is_symmetric(returned):
+            fix = "call `to_dense` on one that has no legs"
         raise InvalidArgumentError(
             f"{op}: f must return one rank-0 float tensor, got {type(returned).__name__}; {fix}"
         )
@@ -224,7 +226,7 @@ def _value_and_grad(op: str, f: Callable[..., Any], has_aux: bool) -> Callable[.
                 returned, aux = returned
                 parts, nesting = trees.flatten_any(aux)
                 extras.append(trees.unflatten(nesting, session.split(parts)[0], s))
-            if isinstance(returned, Layer):
+            if isinstance(returned, Layer) and not is_symmetric(returned):
                 (returned,), nestings[0] = trees.flatten(op, returned)
             return [_loss(op, returned)]
 

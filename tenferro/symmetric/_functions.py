@@ -14,7 +14,7 @@ from tenferro_typed.spec import as_flag
 from .. import factorize
 from .._contraction import functions
 from .._contraction.notation import Equation, hashable_equation
-from .._contraction.plan import common_dtype
+from .._contraction.plan import EinsumPlan, common_dtype
 from .._contraction.tree import Path, hashable_path
 from ..factorize._dense import Absorb, absorption
 from ..factorize._notation import Split, split_of
@@ -83,10 +83,15 @@ def svd(
     bond: Leg | None = None,
     absorb: Absorb = None,
     fix_gauge: bool = False,
-    **cut: Any,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    max_discarded: float | None = None,
+    keep_degenerate: bool = False,
 ) -> object:
     """`factorize.svd`."""
-    split, rule = _split("svd", equation, a, session), truncation("svd", **cut)
+    split = _split("svd", equation, a, session)
+    rule = truncation("svd", max_rank, atol, rtol, max_discarded, keep_degenerate)
     fix_gauge = as_flag("svd", "fix_gauge", fix_gauge)
     return _truncated.svd(split, a, rule, absorption(absorb), fix_gauge, bond, session)
 
@@ -99,10 +104,15 @@ def eigh(
     *,
     bond: Leg | None = None,
     fix_gauge: bool = False,
-    **cut: Any,
+    max_rank: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    max_discarded: float | None = None,
+    keep_degenerate: bool = False,
 ) -> object:
     """`factorize.eigh`."""
-    split, rule = _split("eigh", equation, a, session), truncation("eigh", **cut)
+    split = _split("eigh", equation, a, session)
+    rule = truncation("eigh", max_rank, atol, rtol, max_discarded, keep_degenerate)
     return _truncated.eigh(split, a, rule, as_flag("eigh", "fix_gauge", fix_gauge), bond, session)
 
 
@@ -135,8 +145,12 @@ _IMPLEMENTATIONS: dict[object, Callable[..., object]] = {
 def implementation(function: Callable[..., object]) -> Callable[..., object]:
     """What stands for a function of dense tensors."""
     if (found := _IMPLEMENTATIONS.get(function)) is None:
+        if isinstance(getattr(function, "__self__", None), EinsumPlan):
+            raise InvalidArgumentError(
+                "einsum: a plan is for dense tensors; for its order, give einsum path=plan.path"
+            )
         raise InvalidArgumentError(
-            f"{function.__name__.strip('_')}: takes no SymmetricTensor; use einsum, ncon or a "
-            "function of tenferro.factorize, or call `to_dense` first"
+            f"{function.__name__.strip('_')}: takes no SymmetricTensor; use einsum, ncon, "
+            "tenferro.factorize or tenferro.krylov, or call `to_dense` first"
         )
     return found

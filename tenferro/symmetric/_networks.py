@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from tenferro_typed.bounded_cache import BoundedCache
-from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
+from tenferro_typed.errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
 
 from .._contraction.notation import Equation, Labels, Network, network_of, written_ranks
 from .._contraction.search import found_path
@@ -41,7 +41,12 @@ def graph_of(op: str, equation: Equation, spaces: Sequence[Space], path: Path | 
         for number, rank in enumerate(written_ranks(op, equation)[: len(ranks)]):
             ranks[number] = 1 if rank == 1 and spaces[number].is_diagonal else ranks[number]
     # The legs are compared below, so the notation is shown none of their sizes.
-    network = network_of(op, equation, [(2,) * rank for rank in ranks], stretches=False)
+    try:
+        network = network_of(op, equation, [(2,) * rank for rank in ranks], stretches=False)
+    except RankMismatchError:
+        # The same error, with the true shape in it.
+        network_of(op, equation, [x.shape[:n] for x, n in zip(spaces, ranks, strict=True)], False)
+        raise
     inputs = [[label for label in term if label is not None] for term in network.inputs]
     names, output = list(network.names), list(network.output)
     for number, space in enumerate(spaces):

@@ -105,7 +105,8 @@ class _Selection:
         self._before = chosen - starts[self._sectors]
         self.on_host: Array = every[chosen]
         self.values = factors.values(s.upload(host_tensor(self.on_host, values.dtype)))
-        weight = np.asarray(np.square(np.delete(every, chosen)).sum())
+        with np.errstate(over="ignore", under="ignore"):
+            weight = np.asarray(np.square(np.delete(every, chosen)).sum())
         self.discarded = s.upload(host_tensor(weight, values.dtype))
 
     def _gathered(self, x: Tensor, side: int, weights: Array | None, s: BackendSession) -> Tensor:

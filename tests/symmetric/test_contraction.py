@@ -160,7 +160,7 @@ def test_a_tensor_with_no_allowed_block(s):
         ("ij,jk", (sym.Leg(sym.Z(2), {0: 2, 1: 2}),) * 2, r"group U1, but operand 1 of Z\(2\)"),
         ("ij,jk->i", (LEG, LEG), "'k' is on 1 legs"),
         ("ij,jk->ijk", (LEG, LEG), "'j' is on 2 legs of the operands and 1 of the output"),
-        ("ij,j", (LEG, LEG), "operand 1 has"),
+        ("ij,j", (LEG, LEG), r"operand 1 has shape \(4, 4\)"),
     ],
 )
 def test_bad_networks_are_refused(equation, other, message, s):
@@ -177,3 +177,12 @@ def test_other_operands_and_functions_are_refused(s):
         tn.ncon([x, x.cast(tn.complex128, s)], [[-1, 1], [1, -2]], s)
     with pytest.raises(tn.InvalidArgumentError, match=r"^svd: .*factorize"):
         tn.linalg.svd(x, s)
+    with pytest.raises(tn.InvalidArgumentError, match=r"^einsum: .*path=plan.path"):
+        tn.einsum_plan("ij,jk", [x.shape] * 2)([x, x], s)
+    with pytest.raises(tn.InvalidArgumentError, match=r"^stack: .*`to_dense`"):
+        tn.stack([x, x], 0, s)
+    with pytest.raises(tn.InvalidArgumentError, match=r"^grad: .*`to_dense`"):
+        ad.grad(lambda x, s: tn.einsum("ii", [x], s))(x, s)
+    for function in (tn.factorize.svd, tn.factorize.eigh):
+        with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) .*'cutoff'"):
+            function("ij->ik,kj", x, s, cutoff=1e-8)

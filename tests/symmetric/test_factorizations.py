@@ -152,6 +152,24 @@ def test_a_fixed_bond_keeps_its_own_order_and_is_checked(s):
         factorize.eigh("ab->ac,cb", sym.zeros((leg, leg), tn.float64, s), s)
 
 
+def test_a_discarded_weight_overflows_quietly(s):
+    x = sym.eye(sym.Leg(sym.U1, {0: 2, 1: 1}), tn.float32, s).mul(1e25, s)
+    assert factorize.svd("ab->ac,cb", x, s, max_rank=1).discarded.item() == np.inf
+
+
+def test_values_that_repeat_or_vanish_in_different_sectors_leave_gradients_exact(s):
+    leg = sym.Leg(sym.U1, {-1: 2, 0: 3, 1: 2})
+    entries = tn.TypedTensor.from_numpy(np.diag([1.0, 0, 2, 1, 0, 1, 0]))
+    x = sym.from_dense(entries, (leg, leg.dual), s)
+    weights = sym.normal(tn.random.key(0), x.legs, tn.float64, s)
+
+    def f(x, s):
+        factors = factorize.svd("ab->ac,cb", x, s)[:3]
+        return tn.einsum("ac,c,cb->ab", list(factors), s).vdot(weights, s)
+
+    assert_same(ad.grad(f)(x, s), weights, s)
+
+
 def test_a_tensor_with_no_block_has_an_empty_bond(s):
     leg = sym.Leg(sym.U1, {0: 2})
     x = sym.zeros((leg, leg), tn.float64, s, charge=1)

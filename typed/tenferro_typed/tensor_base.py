@@ -135,11 +135,18 @@ def is_eager(given: object) -> bool:
     return hasattr(given, "session") and hasattr(given, "value")
 
 
+def is_symmetric(given: object) -> bool:
+    """Whether this is a `SymmetricTensor`, whose class lies in a layer above."""
+    return hasattr(given, "legs") and hasattr(given, "to_dense")
+
+
 def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
     """The error for an argument that should be a tensor."""
     fix = "TypedTensor.from_numpy" if hasattr(given, "__array__") else "TypedTensor.from_list"
     if is_eager(given):
         fix = EAGER_FIX
+    if is_symmetric(given):
+        fix = "its `to_dense`, or its `data`"
     return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 
