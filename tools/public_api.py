@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tenferro as tn
+from tenferro.symmetric import _groups
 from tenferro_typed import backend, dtypes, operators, spec, tensor
 
 SUBMODULES = (
@@ -37,11 +38,13 @@ _MADE_BY_FUNCTIONS = (
 )
 # These are no class or function, so their docstrings are found only in the source.
 _ASSIGNED_IN = {
-    "Tensor": tensor,
-    "Kernel": backend,
-    "Shape": spec,
-    "DType": dtypes,
-    "__version__": tn,
+    "tenferro.Tensor": tensor,
+    "tenferro.Kernel": backend,
+    "tenferro.Shape": spec,
+    "tenferro.DType": dtypes,
+    "tenferro.__version__": tn,
+    "tenferro.symmetric.Charge": _groups,
+    "tenferro.symmetric.U1": _groups,
 }
 _MACHINERY = "init new post_init init_subclass get repr str reduce copy deepcopy"
 
@@ -151,12 +154,12 @@ def entries(module_name: str) -> Iterator[Entry]:
     module = importlib.import_module(module_name)
     for name in module.__all__:
         value = getattr(module, name)
-        if module is tn and name in _ASSIGNED_IN:
-            doc = _attribute_docs(_ASSIGNED_IN[name])[name]
+        if (path := f"{module_name}.{name}") in _ASSIGNED_IN:
+            doc = _attribute_docs(_ASSIGNED_IN[path])[name]
         else:
             # A class does not inherit __doc__, whereas inspect.getdoc would find its base's.
             doc = inspect.cleandoc(value.__doc__ or "")
-        yield Entry(f"{module_name}.{name}", value, _parameters(value), doc)
+        yield Entry(path, value, _parameters(value), doc)
 
 
 def everything() -> Iterator[Entry]:

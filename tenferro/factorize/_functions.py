@@ -87,6 +87,9 @@ def svd(
 
     The options are `linalg.truncated_svd`'s. `absorb` multiplies the values into the `"left"` or
     the `"right"` factor, or their square roots into `"both"`; they are returned all the same.
+
+    A symmetric tensor may be given `bond` in place of a truncation: the `Leg` to keep, which
+    `compile` and `vmap` need.
     """
     op = "svd"
     split = _checked_split(op, equation, a, session)
@@ -136,7 +139,7 @@ def eigh(
 
     The legs of the two factors pair off in the order written. `vectors` is the first factor, and
     the second is its conjugate. Values descend in magnitude, as in `linalg.truncated_eigh`, whose
-    options these are.
+    options these are. A symmetric tensor also takes `svd`'s `bond`.
     """
     op = "eigh"
     split = _checked_split(op, equation, a, session)
