@@ -32,11 +32,14 @@ def some_tensor(name, legs, rng, s, dtype=tn.float64, charge=None):
     group, charges, _ = GROUPS[name]
     for _ in range(6):
         total = charges[rng.integers(len(charges))] if charge is None else charge
-        key = tn.random.key(int(rng.integers(1 << 60)))
-        x = sym.normal(key, legs, dtype, s, charge=total, group=group)
+        draws = np.random.default_rng(rng.integers(1 << 60))
+        x = sym.zeros(legs, dtype, s, charge=total, group=group)
         if x.data.size:
             break
-    return x
+    # `sym.normal` would plan its generator again for each size.
+    real, imaginary = draws.normal(size=(2, x.data.size))
+    entries = real + 1j * imaginary if dtype.numpy.kind == "c" else real
+    return x.with_data(s.upload(tn.TypedTensor.from_numpy(entries.astype(dtype.numpy))))
 
 
 def dense(x, s):
