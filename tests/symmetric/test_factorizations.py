@@ -80,6 +80,17 @@ def test_eigh(name, fix_gauge, s):
     assert few.discarded.item() == pytest.approx(np.sum(np.square(every[:-3])))
 
 
+def test_a_twist_gives_eigh_the_map_that_einsum_applies(s):
+    leg = sym.Leg(sym.fermionic(sym.U1), {0: 2, 1: 2})
+    x = sym.normal(tn.random.key(0), (leg, leg.dual, leg.dual, leg), tn.float64, s)
+    values, vectors, _ = factorize.eigh("abAB->abc,cAB", x, s)
+    matrix = tn.einsum("abc,c,ABc->abAB", [vectors, values, vectors.conj(s)], s)
+    operator = matrix.twist(3, s)
+    values, vectors, _ = factorize.eigh("abAB->abc,cAB", operator.twist(3, s), s)
+    image = tn.einsum("abAB,ABc->abc", [operator, vectors], s)
+    assert_same(image, tn.einsum("abc,c->abc", [vectors, values], s), s)
+
+
 @groups
 @pytest.mark.parametrize("seed", range(3))
 def test_expm_is_the_series_of_products(name, seed, s):
