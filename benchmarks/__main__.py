@@ -23,6 +23,7 @@ SUITES = {
     "krylov": "krylov",
     "gradients": "gradients",
     "eager": "eager",
+    "named": "named",
     "compile": "compiled",
     "compile-cost": "compile_cost",
     "loops": "loops",

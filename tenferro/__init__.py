@@ -170,6 +170,7 @@ __all__ = [
     "linalg",
     "linspace",
     "make_program",
+    "named",
     "ncon",
     "no_grad",
     "ones",
@@ -195,7 +196,7 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, factorize, fft, io, krylov, linalg, primitives, random, symmetric, tree
+    from . import ad, factorize, fft, io, krylov, linalg, named, primitives, random, symmetric, tree
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -242,6 +243,7 @@ else:
             "io",
             "krylov",
             "linalg",
+            "named",
             "primitives",
             "random",
             "symmetric",

@@ -3,6 +3,7 @@
 import sys
 
 import generate_eager
+import generate_named
 import generate_primitives
 import generate_reference
 import generate_stubs
@@ -13,6 +14,7 @@ def main() -> None:
     """The source comes first, since the reference and the snapshot import it."""
     generate_primitives.main()
     generate_eager.main()
+    generate_named.main()
     generate_stubs.main()
     generate_reference.main()
     if lost := snapshot_api.losses(snapshot_api.recorded(), snapshot_api.current()):

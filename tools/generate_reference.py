@@ -74,7 +74,7 @@ def _item(entry: Entry, indent: str = "") -> str:
 def _shown_members(entry: Entry) -> Iterator[Entry]:
     """The members that neither the constructor nor another class's entry shows."""
     others = [base for base in getattr(entry.value, "__mro__", ())[1:] if base in vars(tn).values()]
-    if entry.value is tn.EagerTensor:
+    if entry.value in (tn.EagerTensor, tn.named.Named):
         others.append(tn.TypedTensor)
     for member in members(entry):
         elsewhere = any(hasattr(base, member.name) or member.definer is base for base in others)

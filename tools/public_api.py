@@ -22,6 +22,7 @@ SUBMODULES = (
     "linalg",
     "factorize",
     "symmetric",
+    "named",
     "krylov",
     "fft",
     "random",
@@ -34,7 +35,7 @@ MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
 _MADE_BY_FUNCTIONS = (
     "BackendSession Case Compiled CustomCall Profile EinsumPlan Key Program "
-    "Structure TensorFile TypedTensor"
+    "Along Axes Axis Cut Indexed Named Onto Pair Replacing Structure TensorFile TypedTensor"
 )
 # These are no class or function, so their docstrings are found only in the source.
 _ASSIGNED_IN = {

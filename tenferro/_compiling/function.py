@@ -12,6 +12,7 @@ from tenferro_typed.backend import Backend, as_failure
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.errors import InvalidArgumentError
+from tenferro_typed.node_types import NODE_TYPES, RegisteredType, SessionBound
 from tenferro_typed.preparation import planning
 from tenferro_typed.program import Program
 from tenferro_typed.session import BackendSession
@@ -24,7 +25,7 @@ from .._tracing import trees
 from .._tracing.arguments import Argument, fixing_keys_if_needed
 from .._tracing.boundary import check_callable, split_session
 from .._tracing.captures import Guard, broken_guard
-from .._tracing.layers import keeps_history
+from .._tracing.layers import Layer, keeps_history
 from .._tracing.listing import listing
 from .._tracing.programs import guards_of_call, trace_call, with_constants_lifted
 from ..ad._transforms import Fusing, like_f
@@ -42,7 +43,21 @@ _NO_CALL = (None,) * 9
 _new = object.__new__
 
 _Pattern: TypeAlias = list[tuple[int, TensorSpec | None, object]]
-"""For each argument, its position and either a tensor's spec or the very object that is fixed."""
+"""For each argument, its position and a tensor's spec, or else the very object that is fixed."""
+
+
+class _LayerLike:
+    """Stands in a pattern for the thin layers that have one class and one static part."""
+
+    def __init__(self, node_type: RegisteredType, static: object) -> None:
+        self._cls, self._flatten, self._static = node_type.cls, node_type.flatten, static
+
+    def opened(self, x: object) -> object:
+        """The tensor in such a layer, or `None` for anything else."""
+        if type(x) is not self._cls:
+            return None
+        children, static = self._flatten(x)
+        return children[0] if static == self._static else None
 
 
 class _Entry:
@@ -61,13 +76,23 @@ class _Entry:
 
 
 def _pattern(given: Sequence[object]) -> _Pattern | None:
-    """What makes later arguments sure to be of the same kind, unless any is nested."""
+    """What makes later arguments sure to be of the same kind, unless any is a container."""
     pattern: _Pattern = []
     for position, x in enumerate(given):
         if type(x) is TypedTensor:
             pattern.append((position, x._spec, _NOT_FIXED))
         elif x is None or Argument("compile", x).is_leaf:
             pattern.append((position, None, x))
+        # An eager tensor may have a history, which only `_call` keeps.
+        elif (
+            isinstance(x, Layer)
+            and not isinstance(x, SessionBound)
+            and isinstance(node_type := NODE_TYPES[type(x)], RegisteredType)
+        ):
+            children, static = node_type.flatten(x)
+            if [*map(type, children)] != [TypedTensor]:
+                return None
+            pattern.append((position, children[0]._spec, _LayerLike(node_type, static)))
         else:
             return None
     return pattern
@@ -109,6 +134,8 @@ class Compiled(Fusing, Generic[_P, _R_co]):
         device, run = session._device, [kernel]
         for position, spec, fixed in pattern:
             x = arguments[position]
+            if type(fixed) is _LayerLike:
+                x = fixed.opened(x)
             if type(x) is TypedTensor and x._spec == spec and x._owner == device:
                 run.append(x._data)
             elif x is not fixed:

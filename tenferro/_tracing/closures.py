@@ -6,6 +6,7 @@ use neither a traced tensor that it was not given nor a closure whose variables 
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ class _Converting(BackendSession):
     def __init__(self, op: str, inner: BackendSession) -> None:
         self._op, self._inner, self._ended = op, inner, False
         self._trace = Trace()
-        self._trace.device = inner.device
+        self._trace.device, self._trace.session = inner.device, weakref.ref(self)
         self.equations: list[Equation] = []
         self.captured: dict[int, tuple[Var, Tensor]] = {}
 

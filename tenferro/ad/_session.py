@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -64,6 +65,7 @@ class Differentiating(BackendSession):
     def __init__(self, inner: BackendSession, trace: Trace | None = None) -> None:
         self.inner = inner
         self.trace = trace or new_trace(inner.device)
+        self.trace.session = weakref.ref(self)
 
     @property
     def device(self) -> str:

@@ -1,11 +1,17 @@
-"""The files beside this one, under `mypy --strict` and pyright, against the built wheel."""
+"""The files beside this one, under `mypy --strict` and pyright, against the built wheel.
+
+Those on named axes are under pyrefly and ty too.
+"""
 
 import ast
+import importlib.metadata
 import json
+import re
 import sys
 from pathlib import Path
 
 import from_records
+import named_chains
 import pytest
 from as_eager import as_eager
 
@@ -27,6 +33,11 @@ CASES |= {
 CASES |= {n: (ROOT / "tests" / "programs" / n).read_text() for n in ("tebd.py", "tensor_train.py")}
 CASES["tutorial.py"] = program_of(ROOT / "docs" / "tutorial.md")
 CASES["readme.py"] = program_of(ROOT / "README.md")
+CASES["named_chains.py"] = named_chains.source()
+CASES["named_attention.py"] = (ROOT / "examples" / "named_attention.py").read_text()
+NAMED_PAGE = ROOT / "docs" / "named.md"
+CASES["named_page.py"] = program_of(NAMED_PAGE)
+NAMED = [name for name in CASES if "named" in name]
 
 
 @pytest.fixture(scope="module")
@@ -56,23 +67,53 @@ def pyright_errors(folder, python):
     ]
 
 
-@pytest.mark.parametrize("checker", [mypy_errors, pyright_errors])
-def test_every_mistake_is_an_error_and_nothing_else_is(checker, project):
+def line_errors(tool, options, folder):
+    """The errors of a checker that is one executable, and prints each as `file:line:column`."""
+    (program,) = [f.locate() for f in importlib.metadata.files(tool) if f.parent.name == "bin"]
+    done = run(program, "check", *options, *NAMED, cwd=folder)
+    assert done.returncode == 1, done.stdout + done.stderr
+    found = re.findall(r"(\w+\.py):(\d+):(.*)", done.stdout)
+    return [(name, int(line), message) for name, line, message in found]
+
+
+def pyrefly_errors(folder, python):
+    options = ["--preset=default", "--output-format=min-text", "--python-interpreter-path", python]
+    return line_errors("pyrefly", options, folder)
+
+
+def ty_errors(folder, python):
+    return line_errors("ty", ["--output-format=concise", "--python", python], folder)
+
+
+def mistakes_in(name):
+    """The numbers of the lines that must be refused: those marked, or all in a `reject` file."""
+    if name.startswith("reject"):
+        functions = [n for n in ast.parse(CASES[name]).body if isinstance(n, ast.FunctionDef)]
+        return [line.lineno for function in functions for line in function.body]
+    lines = enumerate(CASES[name].splitlines(), 1)
+    return [number for number, line in lines if line.endswith(named_chains.MISTAKE)]
+
+
+@pytest.mark.parametrize(
+    ("checker", "names"),
+    [(mypy_errors, CASES), (pyright_errors, CASES), (pyrefly_errors, NAMED), (ty_errors, NAMED)],
+    ids=["mypy", "pyright", "pyrefly", "ty"],
+)
+def test_every_mistake_is_an_error_and_nothing_else_is(checker, names, project):
     mistakes = {
-        (name, line.lineno): line
-        for name, source in CASES.items()
-        if name.startswith("reject")
-        for node in ast.parse(source).body
-        if isinstance(node, ast.FunctionDef)
-        for line in node.body
+        (name, number): CASES[name].splitlines()[number - 1].strip()
+        for name in names
+        for number in mistakes_in(name)
     }
     errors = checker(*project)
     flagged = {error[:2] for error in errors}
     unexpected = [":".join(map(str, error)) for error in errors if error[:2] not in mistakes]
-    missed = [
-        f"accepted: {ast.unparse(line)}" for at, line in mistakes.items() if at not in flagged
-    ]
+    missed = [f"accepted: {line}" for at, line in mistakes.items() if at not in flagged]
     assert not unexpected + missed, "\n".join(unexpected + missed)
+    if checker is mypy_errors:
+        # The manual quotes this message.
+        (message,) = [message for name, _, message in errors if name == "named_page.py"]
+        assert " ".join(message.split()) in " ".join(NAMED_PAGE.read_text().split())
 
 
 def test_every_public_op_has_its_type_revealed():

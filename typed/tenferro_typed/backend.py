@@ -163,6 +163,21 @@ def _plans_of(backend: Backend) -> BoundedCache[Hashable, _Plan]:
     return vars(backend)["_plans"]  # type: ignore[no-any-return]
 
 
+def session_holding(op: str, x: Tensor) -> BackendSession:
+    """A session that can make a view of `x`, for the function `op`, which is given none."""
+    if isinstance(x._owner, Trace):
+        session: BackendSession | None = x._owner.session()
+    else:
+        holders = (backend for backend in list(_WITH_PLANS.values()) if backend.device == x._owner)
+        session = next((backend.session() for backend in holders), None)
+    if session is None:
+        raise SessionError(
+            f"{op}: this {x._spec} tensor has outlived its transform or backend; return tensors "
+            "from a transformed function, and keep a backend as long as its tensors"
+        )
+    return session
+
+
 def kernel_for(backend: Backend, call: Call) -> Kernel:
     """The backend's kernel for a call, or the call's decomposition run on its other kernels."""
     kernel = backend.kernel(call)

@@ -31,34 +31,40 @@ _OTHERS = {
 }
 
 
-def _refusal(written: str, instead: str) -> Callable[..., NoReturn]:
+def _refusal(message: str) -> Callable[..., NoReturn]:
     def refuse(*_: object) -> NoReturn:
-        raise TypeError(
-            f"{written}: a TypedTensor has no operators; use {instead}, or an EagerTensor"
-        )
+        raise TypeError(message)
 
     return refuse
 
 
-def _binary_refusal(symbol: str, op: str) -> Callable[[object, object], object]:
-    refuse = _refusal(f"x {symbol} y", f"x.{op}(y, s)")
-
-    def operator(_: object, other: object) -> object:
-        if isinstance(other, TensorBase | int | float | complex):
-            refuse()
+def _binary_refusal(message: str) -> Callable[[object, object], object]:
+    def operator(x: object, other: object) -> object:
+        if isinstance(other, TensorBase | int | float | complex) or type(other) is type(x):
+            raise TypeError(message)
         # An EagerTensor on the other side brings a session.
         return NotImplemented
 
     return operator
 
 
-def refuse_operators(tensor: type) -> None:
-    """Give a class the refusals. Type checkers do not see them, and so still flag each use."""
+def refuse_operators(tensor: type, otherwise: str = ", or an EagerTensor", **calls: str) -> None:
+    """Give a class the refusals. Type checkers do not see them, and so still flag each use.
+
+    `calls` has what to write for an operator, where that is not what a `TypedTensor` takes.
+    """
+
+    def message(name: str, written: str, call: str) -> str:
+        instead = calls.get(name, call) + otherwise
+        return f"{written}: a {tensor.__name__} has no operators; use {instead}"
+
     # Without the first entry, __getitem__ would make a tensor look iterable.
     methods: dict[str, object] = {"iter": None}
     for name, (symbol, op) in _BINARY.items():
-        methods[name] = methods[f"r{name}"] = _binary_refusal(symbol, op)
-    methods |= {name: _binary_refusal(symbol, name) for name, symbol in _COMPARISONS.items()}
-    methods |= {name: _refusal(*advice) for name, advice in _OTHERS.items()}
+        refusal = _binary_refusal(message(name, f"x {symbol} y", f"x.{op}(y, s)"))
+        methods[name] = methods[f"r{name}"] = refusal
+    for name, symbol in _COMPARISONS.items():
+        methods[name] = _binary_refusal(message(name, f"x {symbol} y", f"x.{name}(y, s)"))
+    methods |= {name: _refusal(message(name, *advice)) for name, advice in _OTHERS.items()}
     for name, method in methods.items():
         setattr(tensor, f"__{name}__", method)

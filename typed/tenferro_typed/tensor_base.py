@@ -26,7 +26,7 @@ class Trace:
 
     device: str
     session: Callable[[], Any] = staticmethod(lambda: None)
-    """A weak reference to the session of these tensors, for `random.split`, which may have none."""
+    """A weak reference to the session of these tensors, for functions that are given none."""
 
     def __init__(self) -> None:
         # A transform that began inside another has the greater number.
