@@ -11,6 +11,7 @@ from pathlib import Path
 
 import tenferro as tn
 from public_api import MODULES, Entry, entries, has_body, members
+from tenferro.named._elementwise import ElementwiseOps
 from tenferro_typed import tensor_base
 
 TARGET = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
@@ -74,8 +75,10 @@ def _item(entry: Entry, indent: str = "") -> str:
 def _shown_members(entry: Entry) -> Iterator[Entry]:
     """The members that neither the constructor nor another class's entry shows."""
     others = [base for base in getattr(entry.value, "__mro__", ())[1:] if base in vars(tn).values()]
-    if entry.value in (tn.EagerTensor, tn.named.Named):
+    if entry.value is tn.EagerTensor:
         others.append(tn.TypedTensor)
+    if entry.value is tn.named.Named:
+        others.append(ElementwiseOps)
     for member in members(entry):
         elsewhere = any(hasattr(base, member.name) or member.definer is base for base in others)
         in_constructor = re.search(rf"\b{member.name}\b", entry.parameters or "")

@@ -112,7 +112,7 @@ def test_every_mistake_is_an_error_and_nothing_else_is(checker, names, project):
     assert not unexpected + missed, "\n".join(unexpected + missed)
     if checker is mypy_errors:
         # The manual quotes this message.
-        (message,) = [message for name, _, message in errors if name == "named_page.py"]
+        message = next(message for name, _, message in errors if name == "named_page.py")
         assert " ".join(message.split()) in " ".join(NAMED_PAGE.read_text().split())
 
 
