@@ -39,6 +39,8 @@ _Z = TypeVar("_Z")
 
 # The steps over which the rate of convergence is measured, and the least between two leaps.
 _STRIDE = 20
+# A derivative whose change shrinks by this factor in each step does not need GMRES.
+_QUICK_RATE = 0.4
 
 
 class _Limits(NamedTuple):
@@ -86,14 +88,33 @@ class _FixedPoint(DifferentiableCall):
         z, fixed = operands[: self._count], operands[self._count :]
         if not self._is_linear or (scale := self._size(z, s)) is None:
             return self._iterated(self._stepper(s, fixed), z, s)
-        # A linear problem starts at its source. Plain steps then hold GMRES's answer to the limits.
+        # A linear problem starts at its source.
         no_source = [zeros(x.spec, s) for x in fixed[: self._count]]
         derivative = self._stepper(s, (*no_source, *fixed[self._count :]))
+
+        def step(*u: Tensor) -> list[Tensor]:
+            return [x.add(y, s) for x, y in zip(z, derivative(*u), strict=True)]
+
+        if (u := self._if_quick(step, z, s)) is not None:
+            return u
         rtol, _, max_steps = self._limits
         u = solved(derivative, z, Coordinates(z, scale, s), rtol, max_steps, s)
-        return self._iterated(
-            lambda *u: [x.add(y, s) for x, y in zip(z, derivative(*u), strict=True)], u, s
-        )
+        # Plain steps hold GMRES's answer to the limits.
+        return self._iterated(step, u, s)
+
+    def _if_quick(
+        self, step: FlatFunction, z: Sequence[Tensor], s: BackendSession
+    ) -> Sequence[Tensor] | None:
+        """The fixed point, unless plain steps converge so slowly that GMRES's dearer ones pay."""
+        bound = math.inf
+        for _ in range(self._limits.max_steps):
+            before, z = z, step(*z)
+            if (excess := self._excess(before, z, s)) <= 0:
+                return z
+            if not excess < bound:
+                break
+            bound = min(bound, 2 * excess) * _QUICK_RATE
+        return None
 
     def _iterated(
         self, step: FlatFunction, z: Sequence[Tensor], s: BackendSession

@@ -76,6 +76,18 @@ def test_the_derivative_at_a_known_point_that_repels(s):
     assert [x.item() for x in gradient] == pytest.approx([0.25, 0.25])
 
 
+@pytest.mark.parametrize("slow", [0.1, 0.999, -3])
+@pytest.mark.parametrize("weight", [1.0, 1e-8])
+def test_a_slow_mode_that_quick_ones_hide_at_first(slow, weight, s):
+    rates, change = np.array([0.05, -0.2, slow]), np.array([1, 1, weight])
+
+    def solution(source, s):
+        return ad.fixed_point(affine, source, (tensor(rates), source), s)
+
+    found = ad.jvp(solution, tensor(np.zeros(3)), tensor(change), s)[1]
+    assert error(found, change / (1 - rates)) < 1e-9
+
+
 def test_the_adjoint_takes_few_passes(s):
     a, _, vectors = with_spectrum(1, 0.9999)
     passes = []
