@@ -81,7 +81,9 @@ class Basis:
         """The greatest ‖A v‖ so far, which is a lower bound on ‖A‖."""
         self.is_invariant = False
         """Whether the rest is only rounding, so that there is no v and `extend` needs a `renew`."""
-        self._asymmetry, self._locked = 0.0, 0
+        self.asymmetry = 0.0
+        """The greatest entry of H - Hᴴ so far, if A is said to be Hermitian."""
+        self._locked = 0
         self._first_coupled, self._losses = 0, (self.eps, self.eps)
         self.start_length = self.renew(start)
         """‖start‖."""
@@ -135,7 +137,9 @@ class Basis:
         if size > self.scale:
             self.scale = size
         loss = max(self._losses) * (2 * self.scale if self._hermitian else length_of(last))
-        if loss >= self._allowed_loss * length:
+        # An operator's own noise starts a loss far above the rounding that the bound starts from.
+        is_noisy = self.asymmetry > 4 * self._allowed_loss * self.scale
+        if is_noisy or loss >= self._allowed_loss * length:
             length, loss, first = store.orthogonalize(length, column), self.eps, 0
         else:
             loss = max(loss / length, self.eps)
@@ -145,7 +149,7 @@ class Basis:
                 column[first:].tolist(), self._matrix[count - 1, first:count].tolist(), strict=True
             )
             for above, below in pairs:
-                self._asymmetry = max(self._asymmetry, abs(above - below.conjugate()))
+                self.asymmetry = max(self.asymmetry, abs(above - below.conjugate()))
         else:
             self._losses = max(self._losses), loss
         self._first_coupled = count - 1
@@ -194,14 +198,14 @@ class Basis:
         """Count V as invariant, and go on from a random vector outside it."""
         self.renew(self._columns.random_vector(), keep=True)
 
-    def check_hermitian(self, fix: str) -> None:
-        """Refuse an operator whose projection is not Hermitian.
+    def check_hermitian(self, fix: str, noise: float = 0.0) -> None:
+        """Refuse an operator whose projection is not Hermitian, but for a relative `noise`.
 
         The first images may be all rounding, so call this at a restart or at the end, when the
         operator's scale is known.
         """
-        if self._asymmetry > max(4 * self._tol, self.eps**0.5) * self.scale:
+        if self.asymmetry > max(4 * self._tol, self.eps**0.5, noise) * self.scale:
             raise NumericalError(
                 f"{self._op}: the operator is not Hermitian: <x, operator(y)> and "
-                f"<operator(x), y> differ by {self._asymmetry:.3g} for unit vectors; {fix}"
+                f"<operator(x), y> differ by {self.asymmetry:.3g} for unit vectors; {fix}"
             )

@@ -46,6 +46,8 @@ class Goal(NamedTuple):
     confined: bool = False
     """Whether the start's Krylov space is all that is searched."""
     tol_name: str = "tol"
+    asymmetry: float = 0.0
+    """How far from Hermitian the operator may be, beside its size, whatever the tolerance."""
 
     @property
     def capacity(self) -> int:
@@ -107,7 +109,7 @@ class Search:
             if not is_last and basis.steps >= goal.limits.max_steps:
                 is_last, is_converged = True, False
             if is_last:
-                basis.check_hermitian(self._fix)
+                basis.check_hermitian(self._fix, goal.asymmetry)
             values, *best = serially(self._best, ritz, wanted, is_last)
             if is_last:
                 residuals = np.abs(basis.coupling @ best[1])
@@ -170,7 +172,7 @@ class Search:
                 return ritz, wanted, remaining <= 0
             schedule.update(remaining)
             if basis.is_full:
-                basis.check_hermitian(self._fix)
+                basis.check_hermitian(self._fix, goal.asymmetry)
                 room = basis.capacity - locked
                 kept = ritz.subspace(wanted + (room - wanted) // 3)
                 dropped.append(ritz.values[kept[0].shape[1] :] if locked else ritz.values[:0])

@@ -21,8 +21,10 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, check_choice
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._arnoldi.columns import residual_of
 from .._arnoldi.search import Goal, lanczos_search, unconverged
-from .._arnoldi.vectors import flattened, limits
+from .._arnoldi.vectors import constant, flattened, limits
+from .._gaps import epsilon
 from .._signatures import E, F
 from .._tracing.layers import takes_layers
 from .._tracing.rules import register_batching
@@ -30,6 +32,8 @@ from ..ad import register_jvp, register_transpose
 from ..ad._taylor import displacement
 
 _FIX = "use `krylov.eigsh`, or `stop_gradient`"
+# Enough for an operator that computes in single precision on vectors in double.
+_ASYMMETRY = 2 * epsilon(float32)
 
 
 class Lanczos(NamedTuple, Generic[E, F]):
@@ -126,7 +130,7 @@ def lanczos(
     first, space = flattened(op, "the start", tensor_argument(op, start), s)
     check_choice(op, "which", which, ("smallest", "largest"))
     stops = limits(op, start.dtype, rtol, max_steps, must_converge, "rtol")
-    goal = Goal(op, 1, which, stops, confined=True, tol_name="rtol")
+    goal = Goal(op, 1, which, stops, confined=True, tol_name="rtol", asymmetry=_ASYMMETRY)
     flat, traced = space.operator(operator), False
 
     def image_of(x: Tensor, s: BackendSession) -> Tensor:
@@ -140,6 +144,9 @@ def lanczos(
     if must_converge and not found.is_converged:
         raise unconverged(goal, residual, found.size, basis.steps)
     vector = basis.combined(found.weights[:, 0])
+    if basis.asymmetry > residual + basis.eps**0.75 * found.size:
+        # The projection's residual does not see the operator's noise.
+        residual = residual_of(constant(flat(vector, s), s), found.values[0], vector, s)
     value = filled(op, TensorSpec((), real_dtype(start.dtype)), float(found.values[0]), s)
     if traced:
         # The vector's own change adds nothing at first order (Hellmann and Feynman).

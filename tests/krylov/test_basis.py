@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import tenferro as tn
 from ad.helpers import assert_close, normal, tensor
@@ -67,6 +68,20 @@ def test_a_device_gives_the_values_and_their_gradient(name):
     top = np.linalg.eigh(matrix.to_numpy())[1][:, -3:]
     assert_close(s.item(value), 10)
     assert_close(s.download(gradient), top @ top.T, 1e-8)
+
+
+@pytest.mark.parametrize("outlier", [2, 30])
+def test_noise_below_the_tolerance_is_not_taken_for_asymmetry(outlier, s):
+    matrix = with_eigenvalues([*np.linspace(-1, 1, 99), outlier]).to_numpy()
+    single, x = tensor(matrix, np.float32), normal(1, 100)
+
+    def operator(x, s):
+        return single.batch_matmul(x.cast(tn.float32, s), s).cast(tn.float64, s)
+
+    assert_close(krylov.eigsh(operator, x, s, k=2, tol=1e-6).values, [-1, -1 + 2 / 98], 1e-6)
+    evolved = krylov.expm_multiply(operator, x, -3.0, s, tol=1e-6, hermitian=True).to_numpy()
+    expected = scipy.linalg.expm(-3 * matrix) @ x.to_numpy()
+    assert np.linalg.norm(evolved - expected) < 1e-5 * np.linalg.norm(expected)
 
 
 def test_a_vector_of_another_device_is_refused():

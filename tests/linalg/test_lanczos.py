@@ -84,3 +84,16 @@ def test_a_start_whose_image_is_rounding_alone(dtype, s):
     a = tensor(with_eigenvalues(np.arange(60.0), dtype), dtype)
     found = linalg.lanczos(multiplying(a), linalg.eigh(a, s).vectors.take(0, 1, s), s)
     assert abs(found.value.item()) < 600 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("options", [{}, {"max_steps": 8, "must_converge": False}])
+def test_an_operator_in_single_precision_gives_its_true_residual(options, s):
+    a = tensor(with_eigenvalues([-2, *np.linspace(-1, 2, 99)], np.float32), np.float32)
+
+    def operator(x, s):
+        return multiplying(a)(x.cast(tn.float32, s), s).cast(tn.float64, s)
+
+    value, vector, residual, _ = linalg.lanczos(operator, normal(0, 100), s, **options)
+    true = operator(vector, s).sub(vector.mul(value, s), s).norm(None, s).item()
+    assert residual == pytest.approx(true, rel=1e-3)
+    assert abs(value.item() + 2) < max(residual, 1e-6)
