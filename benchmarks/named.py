@@ -44,6 +44,8 @@ def rows(s):
     order = axes(Left, Inner)
     x, y, turned = order.label(a), order.label(b), axes(Inner, Left).label(b)
     w, bias, first = axes(Inner, Right).label(b), axes(Inner).label(v), axes(Inner, Left).label(a)
+    indices = tn.iota((4,), 0, tn.int64, s)
+    places = axes(Right).label(indices)
     named, plain, bt = tn.compile(named_layers), tn.compile(plain_layers), b.transpose((1, 0), s)
     return {
         "tanh": (lambda: x.tanh(s), order, lambda: a.tanh(s)),
@@ -61,6 +63,46 @@ def rows(s):
             lambda: axes(Inner).between(x, w).contract(s),
             axes(Left, Right),
             lambda: a.matmul(b, s),
+        ),
+        "pick": (
+            lambda: axes(Inner).of(x).pick(1, s),
+            axes(Left),
+            lambda: a.slice((0, 1), (4, 2), s).reshape(4, s),
+        ),
+        "slice": (
+            lambda: axes(Inner).of(x).slice(1, 3, s),
+            order,
+            lambda: a.slice((0, 1), (4, 3), s),
+        ),
+        "take": (
+            lambda: axes(Inner).of(x).at(places).take(s),
+            axes(Left, Right),
+            lambda: a.take(indices, 1, s),
+        ),
+        "concatenate": (
+            lambda: axes(Inner).of(x).concatenate([y], s),
+            order,
+            lambda: tn.concatenate([a, b], 1, s),
+        ),
+        "fuse": (
+            lambda: axes(Left, Inner).of(x).to(Right).fuse(s),
+            axes(Right),
+            lambda: a.reshape(16, s),
+        ),
+        "split": (
+            lambda: axes(Inner).of(x).to(Inner, Right).split((2, 2), s),
+            axes(Left, Inner, Right),
+            lambda: a.unflatten(1, (2, 2), s),
+        ),
+        "broadcast": (
+            lambda: axes(Right).onto(x).broadcast(2, s),
+            axes(Left, Inner, Right),
+            lambda: a.broadcast_in_dim((4, 4, 2), (0, 1), s),
+        ),
+        "qr, against factorize": (
+            lambda: axes(Left).of(x).bond(Right).qr(s).q,
+            axes(Left, Right),
+            lambda: tn.factorize.qr("ab->ac,cb", a, s).q,
         ),
         "compiled, 50 layers": (
             lambda: named(first, w, s),

@@ -5,21 +5,22 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from collections.abc import Sequence
 from typing import Any, Generic, Never, TypeVar, final, overload
 
 from tenferro_typed.dtypes import Integer, Number
-from tenferro_typed.errors import IndexOutOfBoundsError, InvalidArgumentError
+from tenferro_typed.errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
 from tenferro_typed.ops.dispatch import named
-from tenferro_typed.ops.movement import concatenate, cut_along
+from tenferro_typed.ops.movement import concatenate
+from tenferro_typed.primitive import Preset
+from tenferro_typed.primitives import shape as moves
 from tenferro_typed.session import BackendSession
-from tenferro_typed.spec import as_int, as_ints, replaced, without
+from tenferro_typed.spec import Shape, as_int, as_ints, replaced, without
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import T
 
-from ._base import Of, Picked, named_argument
+from ._base import Move, Of, Picked, moved, named_argument
 from ._factorizations import Cut
 from ._labels import (
     A,
@@ -31,10 +32,9 @@ from ._labels import (
     Name,
     X,
     Y,
-    as_labels,
     check_extents,
-    distinct,
     memoized,
+    new_labels,
     only,
     others,
     places,
@@ -68,23 +68,18 @@ class Along(AlongOps[T, A, X], Generic[T, A, X]):
                 f"{op}: index {index} is outside axis {self._picked[0].__name__}, "
                 f"of extent {extent}"
             )
-        row = cut_along(x, index % extent, index % extent + 1, at, session)
-        return labelled(row.reshape(without(x.shape, self._at), session), self._rest)
+        row = moved(op, x, _slicing(x._spec[0], at, index, index + 1 or None, 1), session)
+        return labelled(row.reshape(without(x._spec[0], self._at), session), self._rest)
 
     def slice(
         self, start: int | None, stop: int | None, session: BackendSession, *, step: int = 1
     ) -> Named[T, A | X]:
         """`start:stop:step` of the picked axis, read as Python reads it, with a positive step."""
-        op, x, at = "slice", self._tensor, self._axis("slice")
-        if as_int(op, "step", step) < 1:
-            raise InvalidArgumentError(f"{op}: step {step} must be positive; see `reverse`")
-        bounds = [
-            None if bound is None else as_int(op, "a bound", bound) for bound in (start, stop)
-        ]
-        first, last, _ = builtins.slice(*bounds).indices(x.shape[at])
-        starts, limits = replaced((0,) * x.ndim, at, first), replaced(x.shape, at, max(first, last))
-        steps = replaced((1,) * x.ndim, at, step)
-        return labelled(x.slice(starts, limits, session, strides=steps), self._labels)
+        op, x = "slice", self._tensor
+        start = None if start is None else as_int(op, "start", start)
+        stop = None if stop is None else as_int(op, "stop", stop)
+        move = _slicing(x._spec[0], self._axis(op), start, stop, as_int(op, "step", step))
+        return labelled(moved(op, x, move, session), self._labels)
 
     def unstack(self, session: BackendSession) -> tuple[Named[T, X], ...]:
         """Every slice across the picked axis."""
@@ -97,8 +92,11 @@ class Along(AlongOps[T, A, X], Generic[T, A, X]):
         """This tensor and then `more`, end to end along the picked axis."""
         op, at = "concatenate", self._axis("concatenate")
         parts = in_order_of(op, self, more, session)
-        check_extents(op, *[(self._rest, without(x.shape, self._at)) for x in parts])
-        return labelled(concatenate(parts, at, session), self._labels)
+        try:
+            return labelled(concatenate(parts, at, session), self._labels)
+        except ShapeMismatchError:
+            check_extents(op, *[(self._rest, without(x.shape, self._at)) for x in parts])
+            raise
 
     def trace(self: Picked[Number], session: BackendSession) -> Named[T, X]:
         """The sum of the elements that have one index on both of two picked axes."""
@@ -126,24 +124,28 @@ class Along(AlongOps[T, A, X], Generic[T, A, X]):
     ) -> Replacing[T, B | C | D | Y | X]: ...
     def to(self, *new: Any) -> Replacing[Any, Any]:
         """The axes that take the place of the picked ones, for `rename`, `fuse` or `split`."""
-        return Replacing(self, _new_axes("to", new, self._rest))
+        return Replacing(self, new_labels("to", new, self._rest))
 
     def bond(self, new: Name[B]) -> Cut[T, A, B, X]:
         """Name the axis that a factorization puts between the picked axes and the others."""
-        return Cut(self, _new_axes("bond", (new,), self._labels))
+        return Cut(self, new_labels("bond", (new,), self._labels))
 
 
-def _new_axes(op: str, names: tuple[object, ...], kept: Labels) -> Labels:
-    new = as_labels(op, names)
-    distinct(op, new + kept)
-    return new
+@memoized
+def _slicing(shape: Shape, at: int, start: int | None, stop: int | None, step: int) -> Move:
+    if step < 1:
+        raise InvalidArgumentError(f"slice: step {step} must be positive; see `reverse`")
+    first, last, _ = slice(start, stop).indices(shape[at])
+    starts, strides = replaced((0,) * len(shape), at, first), replaced((1,) * len(shape), at, step)
+    limits = replaced(shape, at, max(first, last))
+    return moves.slice, Preset([("starts", starts), ("limits", limits), ("strides", strides)])
 
 
 def in_order_of(
     op: str, first: Of[Any], more: Sequence[Of[Any]], session: BackendSession
 ) -> list[Tensor]:
     """The plain tensors of several that have the same axes, in the order of the first."""
-    if not isinstance(more, Sequence):
+    if not isinstance(more, (list, Sequence)):
         raise InvalidArgumentError(
             f"{op}: expected a list of named tensors, got {type(more).__name__}"
         )
@@ -165,33 +167,45 @@ class Replacing(Generic[T, X]):
         x = self._x
         return labelled(x._tensor, _renamed(x._labels, x._picked, self._new))
 
-    @named
     def fuse(self, session: BackendSession) -> Named[T, X]:
         """Merge the picked axes into the one new axis. The first picked varies fastest."""
-        x, count = self._x, len(self._x._picked)
-        only("fuse", self._new)
-        # The fused axis stays where the first of its parts was, which often saves a copy.
-        at = min(x._at, default=0)
-        before, after = x._rest[:at], x._rest[at:]
-        parts = x._in_order("fuse", before + x._picked + after, session)
-        shape = parts.shape
-        fused = (*shape[:at], math.prod(shape[at : at + count]), *shape[at + count :])
-        return labelled(parts.reshape(fused, session), before + self._new + after)
+        op, x = "fuse", self._x
+        order, move, labels = _fusing(x._labels, x._tensor._spec[0], x._picked, self._new)
+        return labelled(moved(op, x._in_order(op, order, session), move, session), labels)
 
-    @named
     def split(self, sizes: Sequence[int], session: BackendSession) -> Named[T, X]:
         """The inverse of `fuse`: the one picked axis as new axes of `sizes`. One may be -1."""
         op, x = "split", self._x
         at, sizes = x._axis(op), as_ints(op, "sizes", sizes)
-        extent, known = x._tensor.shape[at], math.prod(n for n in sizes if n != -1)
-        fits = known and extent % known == 0 if -1 in sizes else known == extent
-        if len(sizes) != len(self._new) or not fits:
-            raise AxisError(
-                f"{op}: axis {x._picked[0].__name__}, of extent {extent}, does not split into "
-                f"{show(self._new)} of {sizes}"
-            )
-        labels = x._rest[:at] + self._new + x._rest[at:]
-        return labelled(x._tensor.unflatten(at, sizes, session), labels)
+        move, labels = _splitting(x._labels, x._tensor._spec[0], at, self._new, sizes)
+        return labelled(moved(op, x._tensor, move, session), labels)
+
+
+@memoized
+def _fusing(labels: Labels, shape: Shape, old: Labels, new: Labels) -> tuple[Labels, Move, Labels]:
+    """The order that brings the parts together, the move that merges them, and its labels."""
+    only("fuse", new)
+    parts, rest = places("fuse", old, labels), others(labels, old)
+    # The fused axis stays where the first of its parts was, which often saves a copy.
+    at, kept = min(parts, default=0), without(shape, parts)
+    fused = (*kept[:at], math.prod(shape[part] for part in parts), *kept[at:])
+    move = moves.reshape, Preset([("shape", fused)])
+    return rest[:at] + old + rest[at:], move, rest[:at] + new + rest[at:]
+
+
+@memoized
+def _splitting(
+    labels: Labels, shape: Shape, at: int, new: Labels, sizes: Shape
+) -> tuple[Move, Labels]:
+    missing = shape[at] // max(math.prod(n for n in sizes if n != -1), 1)
+    parts = replaced(sizes, sizes.index(-1), missing) if -1 in sizes else sizes
+    if len(parts) != len(new) or min(parts, default=0) < 0 or math.prod(parts) != shape[at]:
+        raise AxisError(
+            f"split: axis {labels[at].__name__}, of extent {shape[at]}, does not split into "
+            f"{show(new)} of {sizes}"
+        )
+    move = moves.reshape, Preset([("shape", replaced(shape, at, *parts))])
+    return move, labels[:at] + new + labels[at + 1 :]
 
 
 @memoized

@@ -9,10 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, Never, TypeVar, final, overload
 
 from tenferro_typed.dtypes import Floating, Inexact, Number, Scalar
+from tenferro_typed.errors import ShapeMismatchError
 from tenferro_typed.keys import Key
 from tenferro_typed.ops import creation
-from tenferro_typed.ops.dispatch import named, tensor_argument
+from tenferro_typed.ops.dispatch import tensor_argument
 from tenferro_typed.ops.movement import stack
+from tenferro_typed.primitive import Preset
+from tenferro_typed.primitives.shape import broadcast_in_dim
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, as_ints
 from tenferro_typed.tensor import TypedTensor
@@ -21,7 +24,7 @@ from tenferro_typed.tensor_base import T, U
 from .. import random
 from . import _transforms
 from ._along import Along, in_order_of
-from ._base import Of, check_same_extents, named_argument, not_named
+from ._base import Move, Of, check_same_extents, moved, not_named
 from ._labels import (
     A,
     AxisError,
@@ -33,9 +36,8 @@ from ._labels import (
     X,
     Y,
     Z,
-    as_labels,
-    distinct,
     memoized,
+    new_labels,
     only,
     others,
     places,
@@ -67,17 +69,23 @@ def axes(*names: Any) -> Axes[Any]:
     try:
         return _axes(*names)
     except TypeError:  # An argument that cannot be hashed.
-        return Axes(as_labels("axes", names))
+        return Axes(new_labels("axes", names))
 
 
 @memoized
 def _axes(*names: Any) -> Axes[Any]:
-    return Axes(as_labels("axes", names))
+    return Axes(new_labels("axes", names))
 
 
 @memoized
 def _picking(picked: Labels, labels: Labels) -> tuple[tuple[int, ...], Labels]:
     return places("of", picked, labels), others(labels, picked)
+
+
+@memoized
+def _repeating(shape: Shape, new: Labels, extents: Shape) -> Move:
+    whole = shape + _shape("broadcast", new, extents)
+    return broadcast_in_dim, Preset([("shape", whole), ("dims", tuple(range(len(shape))))])
 
 
 def _shape(op: str, labels: Labels, extents: int | Sequence[int]) -> Shape:
@@ -193,8 +201,12 @@ class Axes(Generic[A]):
 
     def onto(self, x: Named[T, X], /) -> Onto[T, A, X]:
         """x, which lacks these axes, for `broadcast` or `stack`."""
-        distinct("onto", named_argument("onto", x)._labels + self._names)
-        return Onto(x, self._names)
+        if type(x) is not Named:
+            raise not_named("onto", x)
+        onto: Onto[T, A, X] = _new(Onto)
+        onto._x = x
+        onto._new = new_labels("onto", self._names, x._labels)
+        return onto
 
     @overload
     def vmap(
@@ -233,19 +245,21 @@ class Onto(Generic[T, A, X]):
 
     __slots__ = ("_new", "_x")
 
-    def __init__(self, x: Of[T], new: Labels) -> None:
-        self._x, self._new = x, new
+    _x: Of[T]
+    _new: Labels
 
-    @named
     def broadcast(self, shape: int | Sequence[int], session: BackendSession) -> Named[T, A | X]:
         """The tensor repeated along the new axes, whose extents are `shape`."""
-        x, extents = self._x._tensor, _shape("broadcast", self._new, shape)
-        spread = x.broadcast_in_dim(x.shape + extents, range(x.ndim), session)
-        return labelled(spread, self._x._labels + self._new)
+        op, x = "broadcast", self._x
+        move = _repeating(x._tensor._spec[0], self._new, as_ints(op, "shape", shape))
+        return labelled(moved(op, x._tensor, move, session), x._labels + self._new)
 
     def stack(self, more: Sequence[Named[T, X]], session: BackendSession) -> Named[T, A | X]:
         """The tensor and then `more`, as the slices across the one new axis."""
         only("stack", self._new)
         parts = in_order_of("stack", self._x, more, session)
-        check_same_extents("stack", self._x, *more)
-        return labelled(stack(parts, -1, session), self._x._labels + self._new)
+        try:
+            return labelled(stack(parts, -1, session), self._x._labels + self._new)
+        except ShapeMismatchError:
+            check_same_extents("stack", self._x, *more)
+            raise

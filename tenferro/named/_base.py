@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.ops.dispatch import check_session
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
     from ._tensor import Named
 
 _new = object.__new__
+
+Move: TypeAlias = tuple[Primitive, Params]
+"""A primitive that rearranges one tensor. Each is worked out once for its labels and shape."""
+
+
+def moved(op: str, x: Tensor, move: Move, session: BackendSession) -> Tensor:
+    """`x` after a move."""
+    check_session(op, session)
+    return session._unary(move[0], x, move[1])
 
 
 class Of(Generic[T_co]):
@@ -52,10 +61,7 @@ class Of(Generic[T_co]):
         if given._labels == self._labels and x._spec[0] == self._tensor._spec[0]:
             return x
         move = _alignment(op, given._labels, x._spec[0], self._labels, self._tensor._spec[0])
-        if move is None:
-            return x
-        check_session(op, session)
-        return session._unary(move[0], x, move[1])
+        return x if move is None else moved(op, x, move, session)
 
     def _in_order(self, op: str, order: Labels, session: BackendSession) -> Tensor:
         """The plain tensor whose axes are `order`."""
@@ -98,7 +104,7 @@ class Picked(Of[T_co]):
 @memoized
 def _alignment(
     op: str, labels: Labels, shape: Shape, target: Labels, extents: Shape
-) -> tuple[Primitive, Params] | None:
+) -> Move | None:
     """The view that takes an operand to the target's axes, unless broadcasting would do."""
     dims = places(op, labels, target)
     check_extents(op, (target, extents), (labels, shape))

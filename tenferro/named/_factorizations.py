@@ -14,9 +14,8 @@ from tenferro_typed.tensor_base import T, T_co, U
 
 from .. import factorize
 from ..factorize._functions import EighOptions, SvdOptions
-from ..factorize._notation import Equation
 from ._base import Picked
-from ._labels import A, AxisError, B, Labels, X, alphabetical, permutation, show
+from ._labels import A, AxisError, B, Labels, X, alphabetical, memoized, permutation, show
 from ._tensor import Named, labelled, labels_of
 
 if TYPE_CHECKING:
@@ -62,20 +61,26 @@ class TruncatedEigh(NamedTuple, Generic[T, U, A, B]):
     discarded: TypedTensor[U]
 
 
+@memoized
+def _equation(whole: Labels, left: Labels, right: Labels) -> str:
+    # Beyond ASCII there are letters enough for any rank.
+    letters = {axis: chr(0x100 + at) for at, axis in enumerate(left + right)}
+    return "{}->{},{}".format(*["".join(map(letters.__getitem__, t)) for t in (whole, left, right)])
+
+
 class _CutOf(Generic[T_co]):
     __slots__ = ("_bond", "_x")
 
     def __init__(self, x: Picked[T_co], bond: Labels) -> None:
         self._x, self._bond = x, bond
 
-    def _split(self, columns: Labels | None = None) -> tuple[Equation, Labels, Labels]:
+    def _split(self, columns: Labels | None = None) -> tuple[str, Labels, Labels]:
         """The equation for `factorize`, and the labels of the two factors."""
         x = self._x
         # The signs of the factors depend on the order of the columns, so it is not the stored one.
         columns = alphabetical(x._rest) if columns is None else columns
-        bond = len(x._labels)
-        factors = (*x._at, bond), (bond, *map(x._labels.index, columns))
-        return (range(bond), factors), x._picked + self._bond, self._bond + columns
+        left, right = x._picked + self._bond, self._bond + columns
+        return _equation(x._labels, left, right), left, right
 
     def _svd(self, session: BackendSession, options: SvdOptions) -> tuple[Any, Any, Any, Any]:
         equation, left, right = self._split()

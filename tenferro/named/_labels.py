@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar, cast
 
 from tenferro_typed.errors import InvalidArgumentError
 
@@ -78,16 +78,27 @@ def show(labels: Iterable[type[Axis]]) -> str:
     return f"({', '.join(axis.__name__ for axis in labels)})"
 
 
-def as_labels(op: str, names: Sequence[object]) -> Labels:
-    """Distinct subclasses of `Axis`."""
-    labels = []
+def new_labels(op: str, names: tuple[object, ...], kept: Labels = ()) -> Labels:
+    """Subclasses of `Axis` that differ from each other, and from those that a tensor keeps."""
+    try:
+        return _checked(op, names, kept)
+    except TypeError:  # A name that cannot be hashed, and so is no axis.
+        raise _not_an_axis(op, names) from None
+
+
+@memoized
+def _checked(op: str, names: tuple[Any, ...], kept: Labels) -> Labels:
     for name in names:
         if not (isinstance(name, type) and issubclass(name, Axis)) or name is Axis:
-            raise InvalidArgumentError(
-                f"{op}: expected an axis, declared as in `class Batch(Axis): ...`, got {name!r}"
-            )
-        labels.append(name)
-    return distinct(op, tuple(labels))
+            raise _not_an_axis(op, name)
+    distinct(op, names + kept)
+    return names
+
+
+def _not_an_axis(op: str, given: object) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"{op}: expected an axis, declared as in `class Batch(Axis): ...`, got {given!r}"
+    )
 
 
 def distinct(op: str, labels: Labels) -> Labels:

@@ -10,6 +10,7 @@ from tenferro_typed.backend import session_holding
 from tenferro_typed.dtypes import Number, bool_
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.operators import refuse_operators
+from tenferro_typed.ops.dispatch import refuse_short_calls
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
 from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
@@ -25,10 +26,10 @@ from ._labels import (
     Labels,
     X,
     alphabetical,
-    as_labels,
     distinct,
     full_name,
     memoized,
+    new_labels,
     permutation,
     places,
     show,
@@ -70,7 +71,7 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
 
     def extent(self, axis: type[X]) -> int:
         """The length of one axis."""
-        (at,) = places("extent", as_labels("extent", [axis]), self._labels)
+        (at,) = places("extent", new_labels("extent", (axis,)), self._labels)
         return self._tensor.shape[at]
 
     def ordered(self, order: Axes[X], session: BackendSession) -> TypedTensor[T]:
@@ -97,6 +98,11 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
         check_same_extents("vdot", self, named_argument("vdot", rhs))
         return self._tensor.vdot(rhs._in_order("vdot", self._labels, session), session)
 
+    def __bool__(self) -> NoReturn:
+        raise InvalidArgumentError(
+            "bool: a named tensor has no truth value; reduce its axes, and read s.item(x.scalar())"
+        )
+
     def __repr__(self) -> str:
         if type(self._tensor) is TypedTensor and self._tensor._owner != HOST:
             extents, _ = _seen_from_outside(self._labels, self._tensor.shape)
@@ -113,6 +119,7 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
         )
 
 
+refuse_short_calls(ElementwiseOps)
 refuse_operators(
     Named,
     "",

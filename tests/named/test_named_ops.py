@@ -200,6 +200,7 @@ MISTAKES = [
     (lambda s: axes(A).vmap(lambda row, s: x)(x, s), "vmap: axis A would be twice"),
     (lambda s: axes(A).of(x).to(B, D).rename(), "rename: (A) and (B, D) differ in length"),
     (lambda s: axes(C).of(x).to(B, D).split((3, -1), s), "split: axis C, of extent 4, does not"),
+    (lambda s: axes(C).of(x).to(B, D).split((-2, -2), s), "does not split into (B, D) of (-2, -2)"),
     (lambda s: axes(A, C).of(x).softmax(s), "softmax: takes one axis, got (A, C)"),
     (lambda s: axes(A, C).of(x).trace(s), "trace: takes two axes of one extent"),
     (lambda s: axes(A).of(x).bond(B).eigh(axes(C), s), "eigh: the axes (A) of (2,) must pair off"),
@@ -227,6 +228,10 @@ MISUSES = [
     (lambda s: x.ordered((A, C), s), "ordered: expected axes(...)"),
     (lambda s: axes(A).of(x).pick(2, s), "pick: index 2 is outside axis A"),
     (lambda s: tn.einsum("ab->a", [x], s), "einsum: takes axes by position"),
+    (lambda s: bool(label(False)), "bool: a named tensor has no truth value"),
+    (lambda s: s.item(x), "item: expected a tensor, got Named; use its `ordered`"),
+    (lambda s: x.add(s), "add: one argument is missing"),
+    (lambda s: axes(A).of(x).slice(0, 1, s, step=-1), "slice: step -1 must be positive"),
     (lambda s: x + x, "x + y: a Named has no operators; use x.add(y, s)"),
     (lambda s: type("Sub", (A,), {}), "Sub: an axis derives from Axis alone"),
 ]

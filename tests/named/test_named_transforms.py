@@ -8,7 +8,7 @@ import scipy.linalg
 
 import tenferro as tn
 from named.names import A, B, C, D, check, draw, label, stored_every_way
-from tenferro.named import Axis, axes
+from tenferro.named import Axis, AxisError, axes
 
 # Square, so that an order taken for another passes every check of shapes.
 X, W = draw(3, 3), draw(3, 3, seed=1)
@@ -69,6 +69,19 @@ def test_loops_and_branches(x, s):
 
 
 @BOTH_WAYS
+def test_a_tensor_of_an_outer_transform_passes_through_an_inner_one(x, s):
+    def through_cond(x, s):
+        y = turned(x, s)
+        return tn.cond(label(True), lambda _, s: y, lambda z, s: z, x, s)
+
+    check(tn.compile(through_cond)(x, s), (A, B), W.T @ X, s)
+    slope = tn.ad.grad(lambda x, s: through_cond(x, s).vdot(label(W, A, B), s))
+    check(slope(x, s), (A, B), W @ W, s)
+    check(tn.ad.hvp(total, x, x, s), (A, B), 2 * W @ W.T @ X, s)
+    check(tn.ad.vjp(through_cond, x, s)[0], (A, B), W.T @ X, s)
+
+
+@BOTH_WAYS
 def test_vmap_and_scan_across_a_name(x, s):
     w = label(W, C, A)
 
@@ -115,6 +128,11 @@ def test_trees(x, s):
     vector, unravel = tn.tree.ravel(x, s)
     np.testing.assert_array_equal(vector.to_numpy(), X.ravel("F"))
     check(unravel(vector, s), (A, B), X, s)
+
+
+def test_a_jacobian_has_axes_without_names(s):
+    with pytest.raises(AxisError, match="cannot label shape"):
+        tn.ad.jacobian(turned)(label(X, A, B), s)
 
 
 def test_trees_that_differ_are_refused_by_name(s):

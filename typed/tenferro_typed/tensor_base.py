@@ -147,6 +147,8 @@ def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
         fix = EAGER_FIX
     if is_symmetric(given):
         fix = "its `to_dense`, or its `data`"
+    if hasattr(given, "ordered") and hasattr(given, "labels"):
+        fix = "its `ordered`, or at rank 0 its `scalar`"
     return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
 
 
