@@ -78,6 +78,8 @@ def test_a_tensor_of_an_outer_transform_passes_through_an_inner_one(x, s):
     slope = tn.ad.grad(lambda x, s: through_cond(x, s).vdot(label(W, A, B), s))
     check(slope(x, s), (A, B), W @ W, s)
     check(tn.ad.hvp(total, x, x, s), (A, B), 2 * W @ W.T @ X, s)
+    with_aux = tn.ad.value_and_grad(lambda x, s: (total(x, s), turned(x, s)), has_aux=True)
+    check(with_aux(x, s)[0][1], (A, B), W.T @ X, s)
     check(tn.ad.vjp(through_cond, x, s)[0], (A, B), W.T @ X, s)
 
 
