@@ -76,5 +76,7 @@ def test_plain_tuples_give_the_axes_of_a_named_tuple_or_dataclass():
     model = Model(Line(x, TypedTensor.scalar(10, tn.float64)), x)
     for axes in ((0, None), 0), Model(Line(0, None), 0):
         assert tn.vmap(at_one, in_axes=(axes,))(model, s).to_list() == [11, 24]
-    with pytest.raises(tn.InvalidArgumentError, match=r"does not fit the nesting Line\("):
+    with pytest.raises(
+        tn.InvalidArgumentError, match=r"does not fit the nesting Model\(line=Line\("
+    ):
         tn.vmap(at_one, in_axes=(((0, None, None), 0),))(model, s)
