@@ -33,6 +33,7 @@ from ._labels import (
     X,
     Y,
     check_extents,
+    distinct,
     memoized,
     new_labels,
     only,
@@ -61,7 +62,12 @@ class Along(AlongOps[T, A, X], Generic[T, A, X]):
         """The slice at one index of the picked axis. A negative index counts from the end."""
         op, x, at = "pick", self._tensor, self._axis("pick")
         if isinstance(index, Named):
-            return labelled(x.take(index.scalar(), at, session), self._rest)
+            if index._labels:
+                raise AxisError(
+                    f"{op}: takes one index, got the axes {show(index.labels)}; "
+                    "use .at(indices).take(s)"
+                )
+            return labelled(x.take(index._tensor, at, session), self._rest)
         index, extent = as_int(op, "index", index), x.shape[at]
         if not -extent <= index < extent:
             raise IndexOutOfBoundsError(
@@ -184,7 +190,7 @@ class Replacing(Generic[T, X]):
 @memoized
 def _fusing(labels: Labels, shape: Shape, old: Labels, new: Labels) -> tuple[Labels, Move, Labels]:
     """The order that brings the parts together, the move that merges them, and its labels."""
-    only("fuse", new)
+    only("fuse", new, " in `to`; see `split` and `rename`")
     parts, rest = places("fuse", old, labels), others(labels, old)
     # The fused axis stays where the first of its parts was, which often saves a copy.
     at, kept = min(parts, default=0), without(shape, parts)
@@ -236,7 +242,7 @@ class Indexed(Generic[T, X]):
         op, x, indices = "take", self._x, self._indices
         at, rest = x._axis(op), x._rest
         new = others(indices._labels, rest)
-        labels = rest[:at] + new + rest[at:]
+        labels = distinct(op, rest[:at] + new + rest[at:])
         if new == indices._labels:
             return labelled(x._tensor.take(indices._tensor, at, session), labels)
         extents = without(x._tensor.shape, x._at)

@@ -147,7 +147,8 @@ class Axes(Generic[A]):
 
     def eye(self, n: int, dtype: type[U], session: BackendSession) -> Named[U, A]:
         """The identity between two axes of extent n."""
-        _shape("eye", self._names, (n, n))
+        if len(self._names) != 2:
+            raise AxisError(f"eye: takes two axes, got {show(self._names)}")
         return self.label(creation.eye(n, dtype, session))
 
     def iota(self, n: int, dtype: type[_Number], session: BackendSession) -> Named[_Number, A]:

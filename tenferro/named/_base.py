@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
-from tenferro_typed.errors import InvalidArgumentError
-from tenferro_typed.ops.dispatch import check_session
+from tenferro_typed.errors import InvalidArgumentError, TenferroError
+from tenferro_typed.ops.dispatch import check_session, rename
 from tenferro_typed.primitive import Params, Preset, Primitive
 from tenferro_typed.primitives.shape import broadcast_in_dim, transpose
 from tenferro_typed.session import BackendSession
@@ -27,7 +27,11 @@ Move: TypeAlias = tuple[Primitive, Params]
 def moved(op: str, x: Tensor, move: Move, session: BackendSession) -> Tensor:
     """`x` after a move."""
     check_session(op, session)
-    return session._unary(move[0], x, move[1])
+    try:
+        return session._unary(move[0], x, move[1])
+    except TenferroError as error:
+        rename(error, op)
+        raise
 
 
 class Of(Generic[T_co]):
@@ -89,7 +93,7 @@ class Picked(Of[T_co]):
     def _axis(self, op: str) -> int:
         """Where the picked axis is, for an op that takes one."""
         if len(self._at) != 1:
-            only(op, self._picked)
+            only(op, self._picked, "; `fuse` makes one of several")
         return self._at[0]
 
     def _vector(self, op: str, given: Of[Any] | None) -> Tensor | None:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, cast
 
 from tenferro_typed.errors import InvalidArgumentError
 
@@ -19,8 +18,6 @@ Z = TypeVar("Z", bound="Axis")
 X_co = TypeVar("X_co", bound="Axis", covariant=True)
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
-_next_number = itertools.count().__next__
-
 
 class AxisError(InvalidArgumentError):
     """A named axis is absent or repeated, or has two extents."""
@@ -33,15 +30,12 @@ class _Exactly(Generic[A]):
 class Axis:
     """Subclass this once for each axis, as in `class Batch(Axis): ...`."""
 
-    _sort_key: ClassVar[tuple[str, str, int]]
-
     def __init_subclass__(cls) -> None:
         if cls.__bases__ != (Axis,):
             raise TypeError(
                 f"{cls.__name__}: an axis derives from Axis alone, since a union of axes would "
                 "absorb a subclass"
             )
-        cls._sort_key = cls.__name__, full_name(cls), _next_number()
 
     @classmethod
     def _exactly(cls) -> _Exactly[Self]:
@@ -70,7 +64,7 @@ def full_name(axis: type[Axis]) -> str:
 @memoized
 def alphabetical(labels: Labels) -> Labels:
     """The one order in which axes are seen from outside."""
-    return tuple(sorted(labels, key=lambda axis: axis._sort_key))
+    return tuple(sorted(labels, key=lambda axis: (axis.__name__, full_name(axis))))
 
 
 def show(labels: Iterable[type[Axis]]) -> str:
@@ -101,21 +95,26 @@ def _not_an_axis(op: str, given: object) -> InvalidArgumentError:
     )
 
 
+@memoized
 def distinct(op: str, labels: Labels) -> Labels:
-    """`labels`, refused if one repeats."""
-    if len(set(labels)) != len(labels):
-        twice = next(axis for axis in labels if labels.count(axis) > 1)
-        raise AxisError(
-            f"{op}: axis {twice.__name__} would be twice in {show(alphabetical(labels))}; "
-            "give one of them another name"
-        )
+    """`labels`, refused if one repeats, or was declared twice, as when a cell is run again."""
+    seen: dict[str, type[Axis]] = {}
+    for axis in labels:
+        if (name := full_name(axis)) in seen:
+            fix = "give one of them another name"
+            if seen[name] is not axis:
+                fix = f"{name} was declared twice, so label the older tensor again or {fix}"
+            raise AxisError(
+                f"{op}: axis {axis.__name__} would be twice in {show(alphabetical(labels))}; {fix}"
+            )
+        seen[name] = axis
     return labels
 
 
-def only(op: str, labels: Labels) -> type[Axis]:
+def only(op: str, labels: Labels, advice: str = "") -> type[Axis]:
     """The axis of an op that takes one."""
     if len(labels) != 1:
-        raise AxisError(f"{op}: takes one axis, got {show(labels)}; `fuse` makes one of several")
+        raise AxisError(f"{op}: takes one axis, got {show(labels)}{advice}")
     return labels[0]
 
 

@@ -13,7 +13,7 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor_base import T, T_co
 
 from ._base import check_same_extents, named_argument
-from ._labels import Labels, X, memoized, others, places
+from ._labels import Labels, X, distinct, memoized, others, places
 from ._tensor import Named
 
 _new = object.__new__
@@ -59,4 +59,4 @@ def _product(summed: Labels, x: Labels, y: Labels) -> tuple[Params, Labels]:
     batch = tuple([axis for axis in others(x, summed) if axis in y])
     config = DotGeneralConfig(*[places("contract", p, z) for p in (summed, batch) for z in (x, y)])
     params = Preset([("config", config), ("conj", (False, False))])
-    return params, others(x, y) + others(y, x) + batch
+    return params, distinct("contract", others(x, y) + others(y, x) + batch)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Generic, Never, NoReturn, final
 
 from tenferro_typed.backend import session_holding
 from tenferro_typed.dtypes import Number, bool_
-from tenferro_typed.errors import FileFormatError, InvalidArgumentError
+from tenferro_typed.errors import FileFormatError, InvalidArgumentError, TenferroError
 from tenferro_typed.operators import refuse_operators
-from tenferro_typed.ops.dispatch import refuse_short_calls
+from tenferro_typed.ops.dispatch import check_session, refuse_short_calls, rename
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
 from tenferro_typed.tensor import Tensor, TypedTensor, host_tensor
@@ -76,6 +76,7 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
 
     def ordered(self, order: Axes[X], session: BackendSession) -> TypedTensor[T]:
         """The plain tensor, with its axes in this order."""
+        check_session("ordered", session)
         return self._in_order("ordered", labels_of("ordered", order), session)
 
     def scalar(self: Named[U, Never]) -> TypedTensor[U]:
@@ -91,7 +92,11 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
         op = "where"
         chosen = self._operand(op, named_argument(op, mask), session)
         otherwise = self._operand(op, other, session)
-        return self._like(chosen.where_select(self._tensor, otherwise, session))
+        try:
+            return self._like(chosen.where_select(self._tensor, otherwise, session))
+        except TenferroError as error:
+            rename(error, op)
+            raise
 
     def vdot(self: Of[Number], rhs: Named[T, X], session: BackendSession) -> TypedTensor[T]:
         """sum(conj(x) rhs) over every axis, as a plain tensor."""
@@ -101,6 +106,11 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
     def __bool__(self) -> NoReturn:
         raise InvalidArgumentError(
             "bool: a named tensor has no truth value; reduce its axes, and read s.item(x.scalar())"
+        )
+
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
+        raise InvalidArgumentError(
+            "asarray: the axes of a named tensor have no order; pass x.ordered(axes(...), s)"
         )
 
     def __repr__(self) -> str:
@@ -120,6 +130,7 @@ class Named(ElementwiseOps[T, X], Layer[T], Generic[T, X]):
 
 
 refuse_short_calls(ElementwiseOps)
+refuse_short_calls(Named)
 refuse_operators(
     Named,
     "",

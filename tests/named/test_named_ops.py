@@ -85,6 +85,13 @@ def test_contraction_sums_the_picked_axes_and_batches_the_shared(s):
     check(outer, (A, C, D), Y[..., None] * Y[0], s)
 
 
+def test_namesakes_from_two_modules_are_two_axes(s):
+    foreign = type("A", (Axis,), {"__module__": "library"})
+    product = axes(C).between(label(Y, A, C), label(2 * Y[:1], foreign, C)).contract(s)
+    assert product.labels == (foreign, A)
+    check(product, (A, foreign), 2 * Y @ Y[:1].T, s)
+
+
 def test_ops_along_axes(s):
     for x in stored_every_way(X, A, B, C):
         along = axes(B).of(x)
@@ -173,7 +180,16 @@ def test_a_tensor_shows_its_names_and_extents():
 
 x, unit, other = label(Y, A, C), label(Y[:1], A, C), label(X[0], B, C)
 TWO_EXTENTS = "axis A has extent 2 in one tensor and 1 in another"
+REDECLARED = type("A", (Axis,), {"__module__": A.__module__, "__qualname__": "Cell.A"})
+STALE = type("A", (Axis,), {"__module__": A.__module__, "__qualname__": "Cell.A"})
+fresh, stale = label(Y, REDECLARED, C), label(Y, STALE, C)
 MISTAKES = [
+    (lambda s: axes(C).between(fresh, stale).contract(s), "contract: axis A would be twice"),
+    (lambda s: axes(C).of(fresh).at(label([0, 1], STALE)).take(s), "Cell.A was declared twice"),
+    (lambda s: axes(STALE).onto(fresh), "onto: axis A would be twice"),
+    (lambda s: axes(C).of(x).pick(label([0], B), s), "pick: takes one index, got the axes (B)"),
+    (lambda s: axes(A).of(x).to(B, D).fuse(s), "fuse: takes one axis, got (B, D) in `to`"),
+    (lambda s: axes(A).eye(2, tn.float64, s), "eye: takes two axes, got (A)"),
     (lambda s: x.add(unit, s), f"add: {TWO_EXTENTS}"),
     (lambda s: unit.add(x, s), "add: axis A has extent 1 in one tensor and 2"),
     (lambda s: x.mul(label(Y[0, :1], C), s), "mul: axis C has extent 4 in one tensor and 1"),
@@ -217,6 +233,11 @@ def test_a_mistake_names_the_axis(mistake, message):
 
 PLAIN = tn.TypedTensor.from_numpy(Y)
 MISUSES = [
+    (lambda s: np.asarray(x), "asarray: the axes of a named tensor have no order"),
+    (lambda s: x.ordered(axes(A, C), None), "ordered: expected a session"),
+    (lambda s: x.where(x, 0, s), "where: the mask must be bool_"),
+    (lambda s: x.where(x.gt(0, s), s), "where: one argument is missing"),
+    (lambda s: axes(B).onto(x).broadcast(-1, s), "broadcast: "),
     (lambda s: x.add(PLAIN, s), "add: expected a named tensor, got TypedTensor"),
     (lambda s: axes(A).of(PLAIN), "of: expected a named tensor"),
     (lambda s: axes(A).between(x, PLAIN).contract(s), "contract: expected a named tensor"),
