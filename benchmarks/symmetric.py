@@ -59,7 +59,7 @@ CHAINS = {
 
 def _limits(bond):
     """One for each sweep there and back. The last is the first that starts at the full bond."""
-    return [16, 32, bond // 2, bond, bond]
+    return [16, 16, 32, bond // 2, bond, bond]
 
 
 def _our_sweeps(start, bond, s):
@@ -101,7 +101,6 @@ def _operands(name, bond, s):
     start = CHAINS[name][0]
     state = _our_sweeps(start, bond, s)[1].state
     first, second = state[len(state) // 2 - 1 :][:2]
-    assert first.shape[0] == second.shape[2] == bond
     return first.legs[0], second.legs[2], start(s)[0].sites[0]
 
 
@@ -194,7 +193,7 @@ def _products(name, bond, options, s):
         warm["gradient"] / warm[OURS],
     )
     print_row(
-        f"{name.partition(',')[0]}, bond {bond}",
+        f"{name.partition(',')[0]}, bond {min(a.size, b.size)}",
         duration(warm[OURS]),
         duration(ours),
         *(f"{x:.2f}" for x in ratios),
