@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import symmray
+from symmray.packed.kernels import set_packed_kernels
 from tenpy.algorithms.dmrg import TwoSiteDMRGEngine
 from tenpy.models.hubbard import FermiHubbardChain
 from tenpy.models.spins import SpinChain
@@ -203,6 +204,7 @@ def _products(name, bond, options, s):
 def run(options):
     logging.getLogger("tenpy").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="tenpy")
+    set_packed_kernels("numba")
     every = list(itertools.product(CHAINS, BONDS))
     with options.backend.session() as s:
         # Machine code is made once per machine, and is no part of these times.
