@@ -6,9 +6,10 @@ import copy
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tenferro_typed.backend import Kernel, KernelSession, MemoryStats
+from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.errors import BackendError, InvalidArgumentError
+from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.primitive import Call
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int

@@ -10,9 +10,10 @@ import numpy as np
 
 from tenferro_kernels.error_messages import refusal
 from tenferro_kernels.planning import result_strides
-from tenferro_typed.backend import Backend, Kernel, KernelSession
+from tenferro_typed.backend import Backend, Kernel
 from tenferro_typed.dtypes import DType
 from tenferro_typed.errors import OutOfMemoryError
+from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage

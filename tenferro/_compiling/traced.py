@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from tenferro_typed.backend import Backend, KernelSession, Prepared
+from tenferro_typed.backend import Backend
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.collector import collector_paused
 from tenferro_typed.custom_calls import BatchedCall, CustomCall, custom_call
+from tenferro_typed.kernel_session import KernelSession, Prepared
 from tenferro_typed.preparation import planning
 from tenferro_typed.primitive import Call, Params
 from tenferro_typed.primitives.control import Body

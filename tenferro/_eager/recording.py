@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from tenferro_typed.backend import KernelSession
+from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives.shape import stop_gradient

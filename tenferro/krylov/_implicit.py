@@ -16,9 +16,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tenferro_typed.backend import KernelSession
 from tenferro_typed.custom_calls import BatchedCall, CustomCall
 from tenferro_typed.errors import UnsupportedError
+from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.ops.movement import stack
 from tenferro_typed.primitive import Params
 from tenferro_typed.program import Recorder

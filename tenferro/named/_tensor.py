@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Never, NoReturn, final
 
-from tenferro_typed.backend import session_holding
 from tenferro_typed.dtypes import Number, bool_
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError, TenferroError
+from tenferro_typed.kernel_session import session_holding
 from tenferro_typed.operators import refuse_operators
 from tenferro_typed.ops.dispatch import check_session, refuse_short_calls, rename
 from tenferro_typed.session import BackendSession

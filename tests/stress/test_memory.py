@@ -13,7 +13,7 @@ import pytest
 import tenferro as tn
 from stress.harness import SCALE, do_all, isolated, memory
 from tenferro._compiling import function as compiling
-from tenferro_typed import backend as backend_module
+from tenferro_typed import kernel_session
 from tenferro_typed.bounded_cache import BoundedCache
 
 MIB = 1 << 20
@@ -138,7 +138,7 @@ WAYS = {
 
 def change_shapes(rounds):
     """Filling every cache takes minutes. So those with a bound are emptied before each count."""
-    backend_module._MAX_PLANS, compiling._MAX_TRACES = 64, 2
+    kernel_session._MAX_PLANS, compiling._MAX_TRACES = 64, 2
     s, rng, counts = tn.CpuBackend().session(), np.random.default_rng(0), []
     for _ in range(3):
         for way in WAYS.values():

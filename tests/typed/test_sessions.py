@@ -5,7 +5,7 @@ import pytest
 
 import tenferro as tn
 from tenferro import TypedTensor, primitives
-from tenferro_typed import backend as plans
+from tenferro_typed import kernel_session as plans
 from tenferro_typed.control_kernels import CONTROL_KERNELS
 
 X = TypedTensor.from_list([1, 2], tn.float64)

@@ -11,7 +11,7 @@ from .primitive import Primitive
 from .spec import TensorSpec
 
 if TYPE_CHECKING:
-    from .backend import KernelSession, Prepared
+    from .kernel_session import KernelSession, Prepared
     from .program import Routine
     from .session import BackendSession
     from .tensor import Tensor

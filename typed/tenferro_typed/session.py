@@ -16,7 +16,7 @@ from .trees import Tree
 from .values import scalar_array
 
 if TYPE_CHECKING:
-    from .backend import Prepared
+    from .kernel_session import Prepared
     from .primitive import Params, Primitive
     from .tensor import Tensor
 
