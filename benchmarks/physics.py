@@ -49,7 +49,7 @@ def hamiltonian(xp, left, w, right, x):
 
 
 def lanczos(xp, operator, start):
-    """With one pass of orthogonalisation, and `krylov.eigsh`'s rule for stopping."""
+    """With full reorthogonalisation, and `krylov.eigsh`'s rule for stopping."""
     steps, size = dmrg.LANCZOS_STEPS, np.prod(start.shape)
     basis, projection = xp.empty((steps, size), dtype=start.dtype), np.zeros((steps, steps))
     w, length = start.reshape(-1), float(xp.linalg.norm(start))
@@ -58,6 +58,7 @@ def lanczos(xp, operator, start):
         known, w = basis[:count], operator(basis[count - 1].reshape(start.shape)).reshape(-1)
         overlaps = known @ w
         w = w - overlaps @ known
+        w = w - (known @ w) @ known
         length, projection[:count, count - 1] = float(xp.linalg.norm(w)), overlaps
         values, vectors = np.linalg.eigh(projection[:count, :count], "U")
         if length * abs(vectors[-1, 0]) <= np.finfo(float).eps ** (2 / 3) * abs(values).max():
