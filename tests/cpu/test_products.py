@@ -36,7 +36,9 @@ def generated(equation, x, y, conj=(False, False), threads=2):
     )
     specs = (TensorSpec(v.shape, dtype_from_numpy("test", v.dtype)) for v in (x, y))
     call = call_of(dot_general, *specs, config=config, conj=conj)
-    machine = Machine(target(), threads)
+    # A Mac would leave the larger ones to BLAS.
+    system = target().system._replace(blas_volume=math.inf)
+    machine = Machine(target()._replace(system=system), threads)
     return linked_kernel(call, dot_general_plan(call, machine), machine, BufferPool().allocator)(
         x, y
     )

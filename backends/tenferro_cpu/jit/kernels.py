@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from tenferro_typed.backend import Kernel, kernel_for
+from tenferro_typed.backend import Kernel, kernel_for, replay
 from tenferro_typed.builtin_backend import BuiltinBackend
 from tenferro_typed.dtypes import int64, uint64
 from tenferro_typed.primitive import Call, call_of
@@ -13,6 +13,7 @@ from tenferro_typed.program import Program, Routine
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
+from ..native.compiler import LinkError, link_failures
 from .builder import Machine
 from .linking import Allocator, linked_kernel
 from .programs import plan_program
@@ -23,6 +24,15 @@ def jit_kernel(
     backend: BuiltinBackend, machine: Machine, allocator: Allocator, call: Call
 ) -> Kernel | None:
     """A kernel that runs a schedule, or `None` to leave the call to NumPy."""
+    try:
+        return None if link_failures else _new_kernel(backend, machine, allocator, call)
+    except LinkError:
+        return None
+
+
+def _new_kernel(
+    backend: BuiltinBackend, machine: Machine, allocator: Allocator, call: Call
+) -> Kernel | None:
     primitive = call.primitive
     if isinstance(primitive, Routine):
         return _program_kernel(backend, machine, allocator, call, primitive.program)
@@ -36,7 +46,7 @@ def jit_kernel(
         # Read as unsigned, a negative index is greater than any extent.
         spec, extent = TensorSpec(call.result.shape, uint64), call.params["extent"]
         greatest = call_of(reductions.reduce_max, spec, axes=tuple(range(spec.ndim)))
-        find = jit_kernel(backend, machine, allocator, greatest)
+        find = _new_kernel(backend, machine, allocator, greatest)
         assert find is not None
         return lambda x: x if find(x.view(uint64.numpy)) < extent else kernel(x)
     return functools.partial(_reshape, call, kernel) if primitive is shape.reshape else kernel
@@ -59,5 +69,9 @@ def _program_kernel(
             kernel = kernel_for(backend, only)
             return lambda *operands: (kernel(*operands),)
     return linked_kernel(
-        call, lambda b, *operands: plan_program(backend, b, program, operands), machine, allocator
+        call,
+        lambda b, *operands: plan_program(backend, b, program, operands),
+        machine,
+        allocator,
+        unlinked=lambda call: replay(backend, program),
     )

@@ -18,6 +18,7 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
+from ..native.compiler import LinkError
 from ..native.workers import shared_workers
 from .assembling import Assembler, Stop, address_of, launch_words
 from .builder import Builder, Machine, Plan, careful_kernel
@@ -29,11 +30,24 @@ from .sole_launch import SoleLaunch
 Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
 
 
-def linked_kernel(call: Call, plan: Plan, machine: Machine, allocator: Allocator) -> Kernel:
-    """The kernel that runs a call's plan."""
+def linked_kernel(
+    call: Call,
+    plan: Plan,
+    machine: Machine,
+    allocator: Allocator,
+    unlinked: Callable[[Call], Kernel] = careful_kernel,
+) -> Kernel:
+    """The kernel that runs a call's plan, or that of `unlinked` if its code cannot be linked."""
     if isinstance(plan, SoleLaunch):
         return _sole_kernel(call, plan.launch, allocator)
-    return per_layout(functools.partial(_for_layout, call, plan, machine, allocator))
+
+    def for_layout(*arrays: Array) -> Kernel:
+        try:
+            return _for_layout(call, plan, machine, allocator, *arrays)
+        except LinkError:
+            return unlinked(call)
+
+    return per_layout(for_layout)
 
 
 def _for_layout(

@@ -10,16 +10,18 @@ import itertools
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Iterator
 
 import llvmlite.binding as llvm
 
 from tenferro_kernels.cache import cached
-from tenferro_kernels.llvm.target import Target, x86_target
+from tenferro_kernels.llvm.target import Target, arm_target, x86_target
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.preparation import compiling
 
 from ..memory_check import check_memory
+from .c_library import pinned_symbols
 
 # Held across a fork too, so that a child never inherits LLVM halfway through something.
 _LOCK = threading.RLock()
@@ -61,27 +63,32 @@ def exclusively() -> Iterator[None]:
 @exclusively()
 def target() -> Target | None:
     """This CPU, or `None` if generated kernels do not run on it."""
-    if os.name != "posix" or not llvm.get_process_triple().startswith("x86_64"):
+    triple = llvm.get_process_triple()
+    is_arm = triple.startswith(("aarch64-", "arm64-")) and os.name == "posix"
+    if not is_arm and not triple.startswith("x86_64"):
         return None
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    features = llvm.get_host_cpu_features()
-    if not all(map(features.get, _NEEDED)):
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+    if not is_arm and not all(map(features.get, _NEEDED)):
         return None
     chosen = os.environ.get("TENFERRO_CPU_TARGET") or "native"
+    if chosen not in (choices := ("native",) if is_arm else ("native", "haswell")):
+        raise InvalidArgumentError(
+            f"TENFERRO_CPU_TARGET must be {' or '.join(choices)}, got {chosen!r}"
+        )
+    if is_arm:
+        return arm_target(triple, cpu, features.flatten())
     if chosen == "haswell":
-        return x86_target(chosen, "", avx512=False)
-    if chosen != "native":
-        raise InvalidArgumentError(f"TENFERRO_CPU_TARGET must be native or haswell, got {chosen!r}")
-    return x86_target(
-        llvm.get_host_cpu_name(), features.flatten(), avx512=bool(features.get("avx512bw"))
-    )
+        return x86_target(triple, chosen)
+    return x86_target(triple, cpu, features.flatten(), avx512=bool(features.get("avx512bw")))
 
 
 def _target_machine(cpu: Target | None) -> llvm.TargetMachine:
     assert cpu is not None
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu.cpu, cpu.features, opt=2, reloc="pic", codemodel="small"
+    reloc, model = ("static", "large") if cpu.system.scattered_sections else ("pic", "small")
+    return llvm.Target.from_triple(cpu.triple).create_target_machine(
+        cpu.cpu, cpu.features, opt=2, reloc=reloc, codemodel=model
     )
 
 
@@ -90,9 +97,12 @@ _code_generator = functools.cache(_target_machine)
 
 @functools.cache
 def _linker() -> llvm.LLJIT:
-    # JITLink maps a module in one piece. The other linker maps code and constants apart, and aborts
-    # if a large array leaves them beyond the reach of a 32-bit offset.
-    jit = llvm.create_lljit_compiler(_target_machine(target()), use_jit_link=True)
+    # JITLink maps a module in one piece. The other linker, which is all that llvmlite has on
+    # Windows, maps code and constants apart, so there no offset may be limited to 32 bits.
+    cpu = target()
+    assert cpu is not None
+    use_jit_link = not cpu.system.scattered_sections
+    jit = llvm.create_lljit_compiler(_target_machine(cpu), use_jit_link=use_jit_link)
     # Never freed: workers may be inside its code while the interpreter shuts down.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(jit))
     return jit
@@ -119,6 +129,28 @@ def object_code(text: str, cpu: Target | None = None) -> bytes:
         return machine.emit_object(module)
 
 
+class LinkError(Exception):
+    """Generated code cannot run in this process. Whoever wanted it takes the NumPy path."""
+
+
+link_failures: list[str] = []
+"""After the first, no new call gets a generated kernel."""
+
+
+@exclusively()
+def link_failure(cause: str) -> LinkError:
+    """The error to raise. The first one comes with a warning."""
+    link_failures.append(cause)
+    if len(link_failures) == 1:
+        warnings.warn(
+            f"CpuBackend: generated kernels cannot run here, so NumPy's take over: {cause}. "
+            'Pass kernels="numpy" to choose them with no warning',
+            RuntimeWarning,
+            stacklevel=1,
+        )
+    return LinkError(cause)
+
+
 _loaded: dict[bytes, list[int]] = {}
 # A link that fails still uses up its library's name.
 _numbers = itertools.count()
@@ -132,12 +164,17 @@ def load(text: str, *symbols: str) -> list[int]:
     with compiling, exclusively():
         if digest not in _loaded:
             check_memory("LLVM", _ROOM_BYTES + _ROOM_PER_CHARACTER * len(text))
-            key = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target()}\n{text}"
+            key = f"{llvm.llvm_version_info} {target()}\n{text}"
             builder = llvm.JITLibraryBuilder().add_current_process()
             builder.add_object_img(cached(key, lambda: object_code(text)))
             for symbol in symbols:
                 builder.export_symbol(symbol)
-            library = builder.link(_linker(), f"module{next(_numbers)}")
+            for symbol, address in pinned_symbols().items():
+                builder.import_symbol(symbol, address)
+            try:
+                library = builder.link(_linker(), f"module{next(_numbers)}")
+            except RuntimeError as error:
+                raise link_failure(f"LLVM could not link them ({error})") from error
             _loaded[digest] = [library[symbol] for symbol in symbols]
             library.detach()
     return _loaded[digest]

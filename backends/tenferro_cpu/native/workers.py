@@ -8,14 +8,18 @@ import os
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_int64, c_ulong, c_void_p
 
+import numpy as np
+
 from tenferro_kernels.llvm import workers
 from tenferro_kernels.llvm.runner import print_runner
 from tenferro_typed.values import Array
 
-from .compiler import exclusively, load, target
+from .compiler import exclusively, link_failure, load, target
 
 _METH_FASTCALL = 0x80
 _THREAD_FAILED = c_ulong(-1).value
+# NumPy's C API puts the data pointer straight after the object's header.
+_DATA_OFFSET = object.__basicsize__
 
 _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_void_p, c_void_p)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
@@ -40,10 +44,12 @@ class Workers:
     """The address of the kernel that runs foreign calls for each task."""
 
     def __init__(self) -> None:
-        # NumPy's C API puts the data pointer straight after the object's header.
+        probe = np.empty(2)[1:]
+        if c_void_p.from_address(id(probe) + _DATA_OFFSET).value != probe.ctypes.data:
+            raise link_failure(f"NumPy {np.__version__} keeps an array's address in a new place")
         cpu = target()
         assert cpu is not None
-        text = print_runner(cpu, data_offset=object.__basicsize__)
+        text = print_runner(cpu, _DATA_OFFSET)
         symbols = load(text, "launch", "run", "batch", "work", "state")
         launch, self.run, self.batch, self._work, state = symbols
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
@@ -52,7 +58,8 @@ class Workers:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
         self._launch = _new_function(ctypes.addressof(definition), None, None)
         self._count = 0
-        os.register_at_fork(after_in_child=self._forget)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
 
     def launcher(
         self, plan: Array, helpers: int, tables: Sequence[Array] = ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 from collections.abc import Callable, Sequence
 
@@ -16,10 +15,12 @@ from tenferro_typed.dtypes import SIGNED, UNSIGNED, DType, real_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 
+from ...native.c_library import scratch_key
 from ..builder import Builder, Machine, Plan
 from ..copying import copied
 from ..rows import launch_rows, map_elements
 from ..schedule import Launch, View, new_view
+from .blas import suits_blas
 from .methods import Groups, Resources, by_stride, choose, scattered, work_of
 
 _SAME_BITS = dict(zip(UNSIGNED, SIGNED, strict=True))
@@ -29,17 +30,10 @@ _PART_WORK, _MAX_PARTS, _SMALL_RESULT_BYTES = 1 << 19, 16, 1 << 14
 _Grouping = Callable[[Call, Sequence[int], Sequence[int], int], Groups]
 
 
-@functools.cache
-def _scratch_key() -> int:
-    """The key of each thread's scratch memory, which is freed when the thread ends."""
-    libc, key = ctypes.CDLL(None), ctypes.c_ulong()
-    if libc.pthread_key_create(ctypes.byref(key), libc.free):
-        raise MemoryError
-    return key.value
-
-
-def dot_general_plan(call: Call, machine: Machine) -> Plan:
+def dot_general_plan(call: Call, machine: Machine) -> Plan | None:
     """A plan that reads both operands where they lie, whatever their strides."""
+    if suits_blas(call, machine):
+        return None
     return product_plan(call, _groups, call.params["conj"])
 
 
@@ -133,7 +127,7 @@ def _multiply(
     parts = -(-layout.terms.number // per_part)
     tasks = layout.rows.number * layout.columns.number * layout.batch.number * parts
     code = print_product, nest, resources.target
-    words = layout.words(ProductHeader(_scratch_key(), conj[LEFT], conj[RIGHT], per_part, size))
+    words = layout.words(ProductHeader(scratch_key(), conj[LEFT], conj[RIGHT], per_part, size))
     product = new_view(result if parts == 1 else TensorSpec((result.size, parts), result.dtype))
     b.steps.append(Launch(code, b.header(tasks, work), words, (*operands, product), may_fault=True))
     if parts == 1:

@@ -13,6 +13,7 @@ from tenferro_typed.primitives.products import PairLabels
 from tenferro_typed.spec import compact_strides
 
 from ..builder import Machine, Plan
+from .blas import suits_blas
 from .kernel import product_plan
 from .methods import Groups, by_stride
 
@@ -20,7 +21,7 @@ from .methods import Groups, by_stride
 def paired_product_plan(call: Call, machine: Machine) -> Plan | None:
     """A plan whose rows are the result's first axes, as far as one operand alone has them."""
     left, right, result = call.params["labels"]
-    if left == right == result:
+    if left == right == result or suits_blas(call, machine):
         return None
     opening = next((x for x, n in zip(result, call.result.shape, strict=True) if n > 1), None)
     if opening is None or opening in left:
