@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tenferro.conformance._targets import load_backend
 
+from .allocator import restart_keeping_memory
 from .report import describe_machine
-from .timing import EINSUM_DATA, FULL, QUICK, Options
+from .timing import FULL, QUICK, Options
 
 # Each is a module with `run(options)`. Only those chosen are imported, along with their peers.
 SUITES = {
@@ -44,10 +45,11 @@ def main():
     parser.add_argument(
         "--backend", default="cpu", help="cpu, numpy, cuda or package.module:factory"
     )
-    parser.add_argument("--data", type=Path, default=EINSUM_DATA, help="folder of einsum instances")
+    parser.add_argument("--data", type=Path, help="a folder of further einsum instances")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    restart_keeping_memory()
     effort = QUICK if arguments.quick else FULL
     options = Options(load_backend(arguments.backend), arguments.only, effort, arguments.data)
     print(describe_machine())

@@ -18,7 +18,7 @@ from . import gradients
 from .gradients import RATE, draw
 from .report import Result, duration, print_header, print_row, print_table
 from .rows import assert_close, start_compilers
-from .timing import OURS, Contender, medians, timed
+from .timing import OURS, Contender, Peer, medians, timed
 
 JAX = "jax.jit"
 
@@ -139,7 +139,7 @@ def _contenders(make, size, s):
     jitted, operands = jax.jit(theirs), jax.block_until_ready(jax.tree.map(jnp.array, arrays))
     return {
         OURS: Contender(partial(tn.compile(ours), *_ours(arrays, s), s), s.synchronize),
-        JAX: Contender(lambda: jax.block_until_ready(jitted(*operands))),
+        JAX: Peer(lambda: jax.block_until_ready(jitted(*operands))),
     }
 
 

@@ -7,7 +7,7 @@ from tenferro import EagerTensor, TypedTensor
 
 from .report import Result, print_table
 from .rows import assert_close
-from .timing import OURS, Contender, medians, timed
+from .timing import OURS, Contender, Peer, medians, timed
 
 
 def elementwise(x, w):
@@ -47,7 +47,7 @@ def measure(name, options):
             chain(x, w).sum().backward()
             return w.grad
 
-        contenders = {OURS: Contender(ours, s.synchronize), "PyTorch": Contender(theirs)}
+        contenders = {OURS: Contender(ours, s.synchronize), "PyTorch": Peer(theirs)}
         first_call, slope = timed(contenders[OURS])
         assert_close(s.download(slope.value).to_numpy(), theirs().numpy())
         return Result(name, medians(contenders, options.effort, ("PyTorch",)), first_call)

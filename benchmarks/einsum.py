@@ -1,7 +1,8 @@
-"""Instances of the Einsum Benchmark (benchmark.einsum.org), with every library on the given path.
+"""Contractions, with every library on the same path: our generated networks, and those of `--data`.
 
-They are JSON files of `equation`, `shapes` and `path`, as tensor4all/tenferro-benchmark (MIT)
-exports them. NumPy and PyTorch may leave their result transposed; ours is compact.
+That folder holds JSON files of `equation`, `shapes` and `path`, as tensor4all/tenferro-benchmark
+(MIT) exports the Einsum Benchmark (benchmark.einsum.org). NumPy and PyTorch may leave their result
+transposed; ours is compact.
 """
 
 import json
@@ -14,6 +15,7 @@ import opt_einsum
 
 import tenferro as tn
 
+from .networks import NETWORKS
 from .report import duration, print_header, print_row
 from .rows import Row, run_rows, start_compilers
 from .timing import OURS
@@ -51,16 +53,14 @@ def _numpy(equation, expression):
     return contract
 
 
-def instance_row(file):
-    instance = json.loads(file.read_text(encoding="utf-8"))
-    equation, shapes = instance["equation"], instance["shapes"]
-    path = [tuple(pair) for pair in instance["path"]]
+def _row(name, equation, shapes, path):
+    path = [tuple(pair) for pair in path]
     left, output = equation.split("->")
     terms = left.split(",")
     reversed_equation = f"{','.join(term[::-1] for term in terms)}->{output[::-1]}"
     expression = opt_einsum.contract_expression(equation, *map(tuple, shapes), optimize=path)
     return Row(
-        file.stem,
+        name,
         lambda: _inputs(terms, output, shapes),
         lambda *arguments: tn.einsum(reversed_equation, arguments[:-1], arguments[-1], path=path),
         _numpy(equation, expression),
@@ -69,16 +69,28 @@ def instance_row(file):
     )
 
 
-def run(options):
-    files = sorted(options.data.glob("*.json"))
-    if not files:
-        print(f"\nEinsum: skipped, since {options.data} has no instances; see --data.")
-        return
-    start_compilers(options.backend.session())
-    rows = (instance_row(file) for file in files if options.only in file.stem)
-    results = run_rows("Einsum", rows, options)
-    if results:
-        print_header("Einsum, first call with planning", "Case", OURS, "jax.jit", "Ratio")
+def _print_first_calls(results):
+    print_header("Einsum, first call with planning", "Case", OURS, "jax.jit", "Ratio")
     for result in results:
         ours, theirs = result.first_call, result.peer_first_calls["jax.jit"]
         print_row(result.name, duration(ours), duration(theirs), f"{ours / theirs:.2f}")
+
+
+def run(options):
+    start_compilers(options.backend.session())
+    tables = {"Einsum, generated networks": NETWORKS}
+    if options.data:
+        files = sorted(options.data.glob("*.json"))
+        if not files:
+            raise SystemExit(f"--data: {options.data} holds no .json files")
+        tables["Einsum Benchmark"] = {file.stem: json.loads(file.read_bytes()) for file in files}
+    results = []
+    for title, instances in tables.items():
+        rows = (
+            _row(name, each["equation"], each["shapes"], each["path"])
+            for name, each in instances.items()
+            if options.only in name
+        )
+        results += run_rows(title, rows, options)
+    if results:
+        _print_first_calls(results)

@@ -10,7 +10,7 @@ from tenferro import DotGeneralConfig, TypedTensor, ad
 
 from .report import Result, print_table
 from .rows import assert_close
-from .timing import OURS, Contender, medians, timed
+from .timing import OURS, Contender, Peer, medians, timed
 
 RATE = 0.01
 # With the batch axes trailing, these are PyTorch's q @ k.mT and p @ v.
@@ -144,7 +144,7 @@ def measure(name, options):
     with options.backend.session() as s:
         contenders = {
             OURS: Contender(our_step(ours, params, data, descends, s), s.synchronize),
-            "PyTorch": Contender(their_step(theirs, params, data, descends)),
+            "PyTorch": Peer(their_step(theirs, params, data, descends)),
         }
         first_call, slopes = timed(contenders[OURS])
         assert_close(

@@ -10,6 +10,7 @@ import tenferro as tn
 from .rows import Row, normals, run_rows, with_mask
 
 SHAPE, SIZE, K = (4096, 1024), 4096 * 1024, 10
+ODD = (3001, 3003)
 _matrix, _vector = normals(np.float32, SHAPE), normals(np.float32, (SIZE,))
 
 
@@ -40,21 +41,21 @@ def _assert_both_normal(ours, theirs):
         assert abs(sample.mean()) < 0.01 and abs(sample.std() - 1) < 0.01, "not a standard normal"
 
 
-def _along(axis):
-    theirs = 1 - axis
+def _along(axis, shape=SHAPE):
+    theirs, matrix = 1 - axis, normals(np.float32, shape)
     rows = [
         Row(
             "take",
-            _with_indices(_matrix, SHAPE[theirs]),
+            _with_indices(matrix, shape[theirs]),
             lambda x, indices, s: x.take(indices, axis, s),
             lambda x, indices: x.take(indices, theirs),
             lambda x, indices: x.index_select(theirs, indices),
             lambda x, indices: x.take(indices, theirs),
         ),
-        Row("cumsum", _matrix, lambda x, s: x.cumsum(axis, s), *[lambda x: x.cumsum(theirs)] * 3),
+        Row("cumsum", matrix, lambda x, s: x.cumsum(axis, s), *[lambda x: x.cumsum(theirs)] * 3),
         Row(
             "sort",
-            _matrix,
+            matrix,
             lambda x, s: x.sort(axis, s),
             lambda x: np.sort(x, theirs),
             lambda x: x.sort(theirs).values,
@@ -68,7 +69,7 @@ def _along(axis):
             lambda x: x.topk(K, theirs),
             lambda x: jax.lax.top_k(x, K, axis=theirs),
         ),
-        Row("argmax", _matrix, lambda x, s: x.argmax(axis, s), *[lambda x: x.argmax(theirs)] * 3),
+        Row("argmax", matrix, lambda x, s: x.argmax(axis, s), *[lambda x: x.argmax(theirs)] * 3),
         Row(
             "concatenate",
             normals(np.float32, (2048, 1024), (2048, 1024)),
@@ -86,6 +87,12 @@ _KEY, _GENERATOR = tn.random.key(0), np.random.default_rng(0)
 ROWS = [
     *_along(0),
     *_along(1),
+    *(
+        row._replace(name=f"{row.name}, 3003x3001")
+        for axis in (0, 1)
+        for row in _along(axis, ODD)
+        if row.name.startswith(("take", "cumsum"))
+    ),
     Row(
         "take, vector",
         _with_indices(_vector, SIZE),
@@ -160,4 +167,4 @@ ROWS = [
 
 
 def run(options):
-    run_rows("Indexing, 4M float32", ROWS, options)
+    run_rows("Indexing, float32", ROWS, options)

@@ -16,7 +16,7 @@ import tenferro as tn
 from tenferro import krylov
 
 from .report import duration, print_header, print_row
-from .timing import OURS, Contender, medians
+from .timing import OURS, Contender, Peer, medians
 
 TOL = 1e-10
 SPINS = (10, 13, 17, 20)
@@ -175,7 +175,7 @@ def _measure(row, s, effort):
     start = s.upload(tn.TypedTensor.from_numpy(vector))
     contenders = {
         OURS: Contender(lambda: row.ours(operator, start, s), s.synchronize),
-        "SciPy": Contender(lambda: row.theirs(linear, vector)),
+        "SciPy": Peer(lambda: row.theirs(linear, vector)),
     }
     found, ours = s.download(contenders[OURS].call()).to_numpy(), len(calls)
     expected = contenders["SciPy"].call()

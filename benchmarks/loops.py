@@ -10,7 +10,7 @@ import tenferro as tn
 from tenferro import TypedTensor
 
 from .report import Result, print_table
-from .timing import OURS, Contender, medians
+from .timing import OURS, Contender, Peer, medians
 
 JAX = "jax.jit"
 jax.config.update("jax_enable_x64", True)
@@ -128,7 +128,7 @@ def _race(name, make, gradient, options):
         given = s.upload(TypedTensor.from_numpy(array.T))
         contenders = {
             OURS: Contender(partial(tn.compile(ours), given, s), s.synchronize),
-            JAX: Contender(lambda: jitted(operand).block_until_ready()),
+            JAX: Peer(lambda: jitted(operand).block_until_ready()),
         }
         found = s.download(contenders[OURS].call()).to_numpy().T
         np.testing.assert_allclose(found, contenders[JAX].call(), rtol=1e-7, atol=1e-9)

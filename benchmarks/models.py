@@ -11,7 +11,7 @@ import numpy as np
 import tenferro as tn
 
 from .report import Result, print_header, print_row, print_table
-from .timing import OURS, Contender, medians, timed
+from .timing import OURS, Contender, Peer, medians, timed
 
 sys.path.append(str(Path(__file__).parent.parent / "examples"))
 import decoding
@@ -81,7 +81,10 @@ def _timings(options):
         (TOKEN_ROW, "generate", first_tokens, NEW_TOKENS),
     ):
         if options.only in name:
-            contenders = {key: Contender(getattr(runner, job)) for key, runner in runners.items()}
+            contenders = {
+                OURS: Contender(getattr(runners[OURS], job)),
+                PEER: Peer(getattr(runners[PEER], job)),
+            }
             seconds = medians(contenders, effort, (PEER,))
             yield Result(
                 name, {key: total / count for key, total in seconds.items()}, first / count

@@ -1,4 +1,4 @@
-"""Matrix products, against NumPy's own call into BLAS. The peers' `a @ b` is our `b` times `a`."""
+"""Matrix products. The peers' `a @ b` is our `b` times `a`."""
 
 import numpy as np
 
@@ -17,6 +17,15 @@ def _square(dtype, left, right):
         normals(dtype, SQUARE, SQUARE),
         lambda a, b, s: b.dot_general_with_conj(a, config, right == "ᴴ", left == "ᴴ", s),
         *[lambda a, b: _FORMS[left](a) @ _FORMS[right](b)] * 3,
+    )
+
+
+def _oblong(dtype, rows, summed, columns):
+    return Row(
+        f"{rows}x{summed} by {summed}x{columns}, {dtype.__name__}",
+        normals(dtype, (columns, summed), (summed, rows)),
+        lambda a, b, s: b.matmul(a, s),
+        *[lambda a, b: a @ b] * 3,
     )
 
 
@@ -48,6 +57,8 @@ ROWS = [
     ),
     _square(np.complex128, "ᴴ", ""),
     _square(np.complex128, "", "ᴴ"),
+    _oblong(np.float64, 301, 997, 503),
+    _oblong(np.float64, 2111, 131, 2113),
     _batched(np.float32),
     _batched(np.float64),
     _matrix_vector((50257, 768), 1),
@@ -56,4 +67,4 @@ ROWS = [
 
 
 def run(options):
-    run_rows("Products", ROWS, options, baseline=("NumPy",))
+    run_rows("Products", ROWS, options)

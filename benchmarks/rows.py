@@ -12,7 +12,7 @@ import tenferro as tn
 from tenferro import TypedTensor
 
 from .report import Result, print_table
-from .timing import OURS, Contender, medians, timed
+from .timing import OURS, Contender, Peer, medians, timed
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
@@ -81,12 +81,12 @@ def _contenders(row, s):
     tensors = [s.upload(TypedTensor.from_numpy(x.T)) for x in arrays]
     found = {OURS: Contender(partial(row.ours, *tensors, s), s.synchronize)}
     if row.numpy:
-        found["NumPy"] = Contender(partial(row.numpy, *arrays))
+        found["NumPy"] = Peer(partial(row.numpy, *arrays))
     if row.torch:
-        found["PyTorch"] = Contender(partial(row.torch, *map(torch.tensor, arrays)))
+        found["PyTorch"] = Peer(partial(row.torch, *map(torch.tensor, arrays)))
     if row.jax:
         jitted, operands = jax.jit(row.jax), [jax.numpy.array(x) for x in arrays]
-        found["jax.jit"] = Contender(lambda: jax.block_until_ready(jitted(*operands)))
+        found["jax.jit"] = Peer(lambda: jax.block_until_ready(jitted(*operands)))
     return found
 
 

@@ -1,4 +1,4 @@
-"""One pass over 4M elements. An axis in a row's name is ours: axis 0 is the contiguous one."""
+"""One pass over a large tensor. An axis in a row's name is ours: axis 0 is the contiguous one."""
 
 import statistics
 from functools import partial
@@ -17,6 +17,8 @@ from .rows import Row, normals, run_rows, with_mask
 from .timing import OURS, Contender, medians
 
 SHAPE = (4096, 1024)
+# 12 and 36 MB. glibc keeps no block of 32 MiB or more by default.
+ODD = {np.float64: (1531, 1021), np.float32: (3001, 3003)}
 EPS = 1e-5
 
 
@@ -49,11 +51,16 @@ def _torch_rms_norm(x, weight, axis):
     return functional.rms_norm(x, weight.shape, weight, EPS)
 
 
-def _elementwise(dtype):
-    one, adds = normals(dtype, SHAPE), [lambda x, y: x + y] * 3
+def _elementwise(dtype, shape):
+    one, adds = normals(dtype, shape), [lambda x, y: x + y] * 3
     return [
-        Row("add", normals(dtype, SHAPE, SHAPE), lambda x, y, s: x.add(y, s), *adds),
-        Row("broadcast add", normals(dtype, SHAPE, (1, 1024)), lambda x, y, s: x.add(y, s), *adds),
+        Row("add", normals(dtype, shape, shape), lambda x, y, s: x.add(y, s), *adds),
+        Row(
+            "broadcast add",
+            normals(dtype, shape, (1, shape[1])),
+            lambda x, y, s: x.add(y, s),
+            *adds,
+        ),
         Row("exp", one, lambda x, s: x.exp(s), np.exp, torch.exp, jnp.exp),
         Row("tanh", one, lambda x, s: x.tanh(s), np.tanh, torch.tanh, jnp.tanh),
         Row(
@@ -75,9 +82,9 @@ def _elementwise(dtype):
     ]
 
 
-def _along(dtype, axis):
+def _along(dtype, shape, axis):
     theirs = 1 - axis
-    one, vector = normals(dtype, SHAPE), (SHAPE[theirs],)
+    one, vector = normals(dtype, shape), (shape[theirs],)
     rows = [
         Row("sum", one, lambda x, s: x.reduce_sum(axis, s), *[lambda x: x.sum(theirs)] * 3),
         Row(
@@ -106,7 +113,7 @@ def _along(dtype, axis):
         ),
         Row(
             "layer_norm",
-            normals(dtype, SHAPE, vector, vector),
+            normals(dtype, shape, vector, vector),
             lambda x, weight, bias, s: x.layer_norm(axis, weight, bias, EPS, s),
             lambda *operands: _layer_norm(*operands, theirs),
             lambda *operands: _torch_layer_norm(*operands, theirs),
@@ -114,7 +121,7 @@ def _along(dtype, axis):
         ),
         Row(
             "rms_norm",
-            normals(dtype, SHAPE, vector),
+            normals(dtype, shape, vector),
             lambda x, weight, s: x.rms_norm(axis, weight, None, EPS, s),
             lambda *operands: _rms_norm(*operands, theirs),
             lambda *operands: _torch_rms_norm(*operands, theirs),
@@ -124,10 +131,17 @@ def _along(dtype, axis):
     return [row._replace(name=f"{row.name}, axis {axis}") for row in rows]
 
 
-ROWS = [
-    row._replace(name=f"{row.name}, {dtype.__name__}")
-    for dtype in (np.float32, np.float64)
-    for row in (*_elementwise(dtype), *_along(dtype, 0), *_along(dtype, 1))
+def _rows(dtype, shape):
+    rows = (*_elementwise(dtype, shape), *_along(dtype, shape, 0), *_along(dtype, shape, 1))
+    return [row._replace(name=f"{row.name}, {dtype.__name__}") for row in rows]
+
+
+ROWS = [*_rows(np.float32, SHAPE), *_rows(np.float64, SHAPE)]
+ODD_ROWS = [
+    row._replace(name=f"{row.name}, {shape[1]}x{shape[0]}")
+    for dtype, shape in ODD.items()
+    for row in _rows(dtype, shape)
+    if row.name.startswith(("broadcast add", "exp", "sum", "softmax"))
 ]
 
 
@@ -164,5 +178,5 @@ def _print_bandwidth(results, options):
 
 
 def run(options):
-    if results := run_rows("Streaming, 1024x4096", ROWS, options):
+    if results := run_rows("Streaming", [*ROWS, *ODD_ROWS], options):
         _print_bandwidth(results, options)

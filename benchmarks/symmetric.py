@@ -20,7 +20,7 @@ import tenferro as tn
 from tenferro import symmetric as sym
 
 from .report import Result, duration, print_header, print_row, print_table
-from .timing import OURS, Contender, medians, settle, timed
+from .timing import OURS, Contender, Peer, medians, settle, timed
 
 sys.path.append(str(Path(__file__).parent.parent / "examples"))
 import dmrg
@@ -150,15 +150,6 @@ def _gemms(operands, s):
     return lambda: [np.matmul(*pair, out=z) for pair, z in zip(calls, results, strict=True)]
 
 
-def _quickest(contender, effort):
-    """The median on BLAS's threads or on one, whichever is less."""
-    times = []
-    for threads in (1, None):
-        with threadpool_limits(threads):
-            times.append(medians({OURS: contender}, effort, (OURS,))[OURS])
-    return min(times)
-
-
 def _products(name, bond, options, s):
     a, b, w = _operands(name, bond, s)
     operands = _drawn(a, b, w, s)
@@ -169,14 +160,14 @@ def _products(name, bond, options, s):
     gradient = tn.ad.grad(lambda pair, s: product(pair, s).vdot(operands[1], s))
     contenders = {
         OURS: Contender(partial(product, operands[1], s)),
-        SYMMRAY: Contender(partial(_their_product, *(_packed(x, s) for x in operands))),
-        "GEMMs": Contender(_gemms(operands, s)),
+        SYMMRAY: Peer(partial(_their_product, *(_packed(x, s) for x in operands))),
+        "GEMMs": Peer(_gemms(operands, s)),
         "gradient": Contender(partial(gradient, operands[1], s)),
     }
     found = contenders[OURS].call()
     if not w.group.is_fermionic:
         np.testing.assert_allclose(found.norm(s).item(), contenders[SYMMRAY].call().norm())
-    warm = {key: _quickest(each, options.effort) for key, each in contenders.items()}
+    warm = medians(contenders, options.effort, (SYMMRAY,))
     firsts = []
     for step in range(1, 8):
         new = _drawn(_changed(a, step), _changed(b, step), w, s)

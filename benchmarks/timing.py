@@ -1,16 +1,20 @@
 """Timing that holds up on a noisy machine: libraries take turns, and medians are compared."""
 
-import gc
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from tenferro import Backend
+from tenferro_typed.collector import collector_paused
+
+from .allocator import keeps_memory, with_default_allocator
 
 OURS = "tenferro"
-EINSUM_DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "einsum"
 
 
 class Effort(NamedTuple):
@@ -25,7 +29,7 @@ class Options(NamedTuple):
     backend: Backend
     only: str
     effort: Effort
-    data: Path = EINSUM_DATA
+    data: Path | None = None
 
 
 class Contender(NamedTuple):
@@ -34,6 +38,12 @@ class Contender(NamedTuple):
     call: Callable[[], object]
     wait: Callable[[], object] = lambda: None
     """Returns once the calls made so far have finished, on a device that runs them later."""
+
+
+class Peer(Contender):
+    """Another library on the CPU. Its time is the best of its setups: as it is, on one thread, and
+    with the default allocator.
+    """
 
 
 def timed(contender, repeats=1):
@@ -56,6 +66,7 @@ def settle():
             return
 
 
+@collector_paused()
 def _turn(contender, seconds):
     settle()
     warm_up = timed(contender)[0]
@@ -69,18 +80,42 @@ def _turn(contender, seconds):
     return samples
 
 
+def _turn_on_one_thread(contender, seconds):
+    # PyTorch's threads are OpenMP's, so this holds them too. XLA's cannot be changed.
+    with threadpool_limits(1):
+        return _turn(contender, seconds)
+
+
+def _other_setups(peers, seconds):
+    turns = {
+        (name, "one thread"): partial(_turn_on_one_thread, peer, seconds)
+        for name, peer in peers.items()
+    }
+    if peers and keeps_memory():
+        sent = {key: partial(_turn, peer, seconds) for key, peer in peers.items()}
+        for name, turn in with_default_allocator(sent).items():
+            turn()  # That process has yet to compile it.
+            turns[name, "default allocator"] = turn
+    return turns
+
+
 def medians(contenders, effort, baseline):
-    """Each library's median seconds per call, warm. A peer far behind `baseline` stops early."""
-    samples = {name: [] for name in contenders}
-    racing = list(contenders)
-    gc.disable()
-    try:
-        for _ in range(effort.rounds):
-            for name in racing:
-                samples[name] += _turn(contenders[name], effort.seconds_per_turn)
-            found = {name: statistics.median(times) for name, times in samples.items()}
-            best = min(found[name] for name in baseline if name in found)
-            racing = [name for name in contenders if name == OURS or min(samples[name]) < 3 * best]
-    finally:
-        gc.enable()
-    return found
+    """Each library's median seconds per call, warm. One far behind `baseline` stops early."""
+    seconds = effort.seconds_per_turn
+    turns = {(name, ""): partial(_turn, each, seconds) for name, each in contenders.items()}
+    samples = {key: turn() for key, turn in turns.items()}
+
+    def racing():
+        best = min(statistics.median(x) for (name, _), x in samples.items() if name in baseline)
+        return [key for key, x in samples.items() if key[0] == OURS or min(x) < 2 * best]
+
+    near = {name: contenders[name] for name, _ in racing() if isinstance(contenders[name], Peer)}
+    for key, turn in _other_setups(near, seconds).items():
+        turns[key], samples[key] = turn, turn()
+    for _ in range(effort.rounds - 1):
+        for key in racing():
+            samples[key] += turns[key]()
+    return {
+        name: min(statistics.median(x) for key, x in samples.items() if key[0] == name)
+        for name in contenders
+    }
