@@ -58,8 +58,9 @@ from tenferro_typed.limits import FloatInfo, IntegerInfo, finfo, iinfo
 from tenferro_typed.ops.complex_parts import complex, polar
 from tenferro_typed.ops.creation import arange, eye, full, iota, linspace, ones, zeros
 from tenferro_typed.ops.logic import CompareDir, NonfiniteReport
-from tenferro_typed.ops.movement import concatenate, stack
+from tenferro_typed.ops.movement import concatenate, meshgrid, stack
 from tenferro_typed.ops.ordering import TopK
+from tenferro_typed.ops.searching import Unique
 from tenferro_typed.ops.windows import GatherConfig, ScatterConfig
 from tenferro_typed.preparation import PreparationTime, preparation_time
 from tenferro_typed.primitive import Call, Primitive
@@ -94,6 +95,7 @@ __all__ = [
     "DuplicateAxisError",
     "EagerTensor",
     "EagerTopK",
+    "EagerUnique",
     "EinsumPlan",
     "FileFormatError",
     "FloatInfo",
@@ -133,6 +135,7 @@ __all__ = [
     "TensorSpec",
     "TopK",
     "TypedTensor",
+    "Unique",
     "UnsupportedDTypeError",
     "UnsupportedError",
     "ValidationError",
@@ -170,6 +173,7 @@ __all__ = [
     "linalg",
     "linspace",
     "make_program",
+    "meshgrid",
     "named",
     "ncon",
     "no_grad",
@@ -202,7 +206,7 @@ if _typing.TYPE_CHECKING:
     from ._contraction.plan import EinsumPlan
     from ._control.functions import cond, scan, while_loop
     from ._control.host_call import host_call
-    from ._eager.base import EagerTopK
+    from ._eager.base import EagerTopK, EagerUnique
     from ._eager.recording import no_grad
     from ._eager.tensor import EagerTensor
     from ._profiling import OpTotals, Profile, profile
@@ -215,6 +219,7 @@ else:
         "Compiled": "_compiling.function",
         "EagerTensor": "_eager.tensor",
         "EagerTopK": "_eager.base",
+        "EagerUnique": "_eager.base",
         "EinsumPlan": "_contraction.plan",
         "OpTotals": "_profiling",
         "Profile": "_profiling",

@@ -80,6 +80,7 @@ from tenferro_typed.primitives.elementwise import (
     where_select,
 )
 from tenferro_typed.primitives.fft import fft, irfft, rfft
+from tenferro_typed.primitives.floats import copysign, hypot, nextafter, signbit
 from tenferro_typed.primitives.indexing import gather, scatter, true_positions, wrap_indices
 from tenferro_typed.primitives.linalg import (
     cholesky,
@@ -143,6 +144,7 @@ from tenferro_typed.primitives.reductions import (
     reduce_sum_squares,
     reduce_var,
 )
+from tenferro_typed.primitives.searching import isin, searchsorted
 from tenferro_typed.primitives.shape import (
     bitcast,
     broadcast_in_dim,
@@ -191,6 +193,7 @@ __all__ = [
     "cond",
     "conj",
     "contiguous",
+    "copysign",
     "cos",
     "cosh",
     "cumprod",
@@ -221,11 +224,13 @@ __all__ = [
     "grouped_matmul",
     "gt",
     "hard_swish",
+    "hypot",
     "imag",
     "iota",
     "irfft",
     "is_finite",
     "is_inf",
+    "isin",
     "layer_norm",
     "le",
     "log",
@@ -247,6 +252,7 @@ __all__ = [
     "mul_real",
     "ne",
     "neg",
+    "nextafter",
     "norm",
     "pad",
     "paired_product",
@@ -279,10 +285,12 @@ __all__ = [
     "scale_real",
     "scan",
     "scatter",
+    "searchsorted",
     "shift_left",
     "shift_right",
     "sigmoid",
     "sign",
+    "signbit",
     "silu",
     "sin",
     "sinh",

@@ -22,6 +22,7 @@ RENAMED = {
     "Tensor": "EagerTensor[Any]",
     "TensorBase": "EagerBase",
     "TopK": "EagerTopK",
+    "Unique": "EagerUnique",
     "Indices": "EagerIndices",
     "Start": "EagerStart",
 }
@@ -40,7 +41,7 @@ HOMES = {
     "tenferro_typed.primitives.products": "DotGeneralConfig",
     "tenferro_typed.spec": "Axes",
     "tenferro_typed.values": "Array",
-    "..base": "EagerBase EagerIndices EagerStart EagerTopK "
+    "..base": "EagerBase EagerIndices EagerStart EagerTopK EagerUnique "
     + " ".join(f"{b}Eager" for b in BOUNDS),
 }
 
@@ -70,8 +71,8 @@ def returned(call: str, annotation: str, self_type: str) -> str:
         return f"self._wrap({call})"
     if annotation.startswith("tuple"):
         return f"tuple(map(self._like, {call}))"
-    if annotation.startswith("EagerTopK"):
-        return f"EagerTopK._make(map(self._wrap, {call}))"
+    if annotation.startswith(("EagerTopK", "EagerUnique")):
+        return f"{annotation.partition('[')[0]}._make(map(self._wrap, {call}))"
     return call
 
 

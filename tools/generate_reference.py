@@ -26,13 +26,14 @@ import of their own."""
 # Dtypes and errors find their own sections.
 SECTIONS = {
     "Tensor methods": "TypedTensor Tensor",
-    "Tensor functions": "zeros ones full eye iota arange linspace concatenate stack complex polar",
+    "Tensor functions": "zeros ones full eye iota arange linspace concatenate stack meshgrid "
+    "complex polar",
     "Options and results": "CompareDir DotGeneralConfig GatherConfig ScatterConfig TopK "
-    "NonfiniteReport TensorSpec Shape",
+    "Unique NonfiniteReport TensorSpec Shape",
     "Limits and version": "DType finfo FloatInfo iinfo IntegerInfo __version__",
     "Contraction": "einsum ncon einsum_plan EinsumPlan",
     "Transforms": "compile Compiled vmap make_program Program cond while_loop scan",
-    "Eager tensors": "EagerTensor EagerTopK no_grad",
+    "Eager tensors": "EagerTensor EagerTopK EagerUnique no_grad",
     "Backends and sessions": "CpuBackend CudaBackend Backend BackendSession MemoryStats",
     "Profiling": "profile Profile OpTotals preparation_time PreparationTime",
     "Wrapping a session": "WrappingSession CustomCall",

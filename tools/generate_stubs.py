@@ -21,8 +21,9 @@ RESULTS = [name for name in linalg.__all__ if isinstance(getattr(linalg, name), 
 HOMES = {
     "collections.abc": "Callable Sequence",
     "typing": "Any Generic Literal NamedTuple Unpack overload",
-    "tenferro_typed.dtypes": "Inexact MadeOf complex64 complex128 float32 float64",
+    "tenferro_typed.dtypes": "Inexact MadeOf complex64 complex128 float32 float64 int64",
     "tenferro_typed.session": "BackendSession",
+    "tenferro_typed.spec": "Axes",
     "tenferro_typed.tensor": "Tensor TypedTensor",
     "tenferro_typed.tensor_base": "TensorBase U",
     ".._eager.base": "EagerBase",
@@ -92,6 +93,9 @@ def stub(package: ModuleType) -> str:
         else:
             heads = signatures(value, name)
             layers = (for_eager, for_symmetric) if package is factorize else (for_eager,)
+            if "Tensor" not in heads[0].partition("->")[0]:
+                body.append(f"{heads[0]}: ...")
+                continue
             heads += [for_layer(head) for for_layer in layers for head in heads]
             body += [f"@overload\n{head}: ..." for head in heads]
     mentioned = set(re.findall(r"_Symmetric(\w+)", "\n".join(body)))

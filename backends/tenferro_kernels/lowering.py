@@ -139,6 +139,10 @@ class _Lowering(BackendSession):
             return operands[0]
         if primitive is shape.iota:
             return (position(),)
+        if primitive is shape.bitcast:
+            (source, count), (held, parts) = held_as(call.operands[0].dtype), held_as(dtype)
+            alike = (source.itemsize, count) == (held.itemsize, parts)
+            return tuple(part.bitcast(held) for part in operands[0]) if alike else None
         if primitive.elementwise:
             source = call.operands[-1].dtype
             return elementwise.lowered(primitive, operands, source, dtype, self.folding.faults)

@@ -189,3 +189,12 @@ FloatEager = TypeVar("FloatEager", bound=EagerBase[Floating])
 ComplexEager = TypeVar("ComplexEager", bound=EagerBase[Complex])
 BitsEager = TypeVar("BitsEager", bound=EagerBase[Integer | bool_])
 OrderedEager = TypeVar("OrderedEager", bound=EagerBase[Real | bool_])
+
+
+class EagerUnique(NamedTuple, Generic[_Values]):
+    """The result of `EagerTensor.unique_all`."""
+
+    values: _Values
+    indices: EagerTensor[int64]
+    inverse_indices: EagerTensor[int64]
+    counts: EagerTensor[int64]

@@ -5,6 +5,22 @@
 root for "ortho". Axis 0 is the contiguous one, and so the quickest to transform.
 """
 
-from ._functions import fft, fftn, ifft, ifftn, irfft, irfftn, rfft, rfftn
+from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from ._functions import fft, fftn, hfft, ifft, ifftn, ihfft, irfft, irfftn, rfft, rfftn
 
-__all__ = ["fft", "fftn", "ifft", "ifftn", "irfft", "irfftn", "rfft", "rfftn"]
+__all__ = [
+    "fft",
+    "fftfreq",
+    "fftn",
+    "fftshift",
+    "hfft",
+    "ifft",
+    "ifftn",
+    "ifftshift",
+    "ihfft",
+    "irfft",
+    "irfftn",
+    "rfft",
+    "rfftfreq",
+    "rfftn",
+]

@@ -5,6 +5,7 @@ from typing import Any, overload
 
 from tenferro_typed.dtypes import Inexact, MadeOf, complex64, complex128, float32, float64
 from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import Axes
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import TensorBase, U
 
@@ -13,7 +14,22 @@ from .._eager.tensor import EagerTensor
 from .._signatures import F
 from ._functions import _Ints, _Norm
 
-__all__ = ["fft", "fftn", "ifft", "ifftn", "irfft", "irfftn", "rfft", "rfftn"]
+__all__ = [
+    "fft",
+    "fftfreq",
+    "fftn",
+    "fftshift",
+    "hfft",
+    "ifft",
+    "ifftn",
+    "ifftshift",
+    "ihfft",
+    "irfft",
+    "irfftn",
+    "rfft",
+    "rfftfreq",
+    "rfftn",
+]
 
 @overload
 def fft(
@@ -69,6 +85,9 @@ def fft(
     axis: int = -1,
     norm: _Norm = None,
 ) -> EagerTensor[Any]: ...
+def fftfreq(
+    n: int, dtype: type[F], session: BackendSession, *, d: float = 1.0
+) -> TypedTensor[F]: ...
 @overload
 def fftn(
     x: TensorBase[float32 | complex64],
@@ -121,6 +140,68 @@ def fftn(
     *,
     s: _Ints = None,
     axes: _Ints = None,
+    norm: _Norm = None,
+) -> EagerTensor[Any]: ...
+@overload
+def fftshift(
+    x: TypedTensor[U], session: BackendSession, *, axes: Axes = None
+) -> TypedTensor[U]: ...
+@overload
+def fftshift(
+    x: EagerTensor[U], session: BackendSession = ..., *, axes: Axes = None
+) -> EagerTensor[U]: ...
+@overload
+def hfft(
+    x: TensorBase[MadeOf[U]],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> TypedTensor[U]: ...
+@overload
+def hfft(
+    x: TypedTensor[F],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> TypedTensor[F]: ...
+@overload
+def hfft(
+    x: TensorBase[Inexact],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> Tensor: ...
+@overload
+def hfft(
+    x: EagerBase[MadeOf[U]],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> EagerTensor[U]: ...
+@overload
+def hfft(
+    x: EagerTensor[F],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> EagerTensor[F]: ...
+@overload
+def hfft(
+    x: EagerBase[Inexact],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
     norm: _Norm = None,
 ) -> EagerTensor[Any]: ...
 @overload
@@ -229,6 +310,68 @@ def ifftn(
     *,
     s: _Ints = None,
     axes: _Ints = None,
+    norm: _Norm = None,
+) -> EagerTensor[Any]: ...
+@overload
+def ifftshift(
+    x: TypedTensor[U], session: BackendSession, *, axes: Axes = None
+) -> TypedTensor[U]: ...
+@overload
+def ifftshift(
+    x: EagerTensor[U], session: BackendSession = ..., *, axes: Axes = None
+) -> EagerTensor[U]: ...
+@overload
+def ihfft(
+    x: TensorBase[float32 | complex64],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> TypedTensor[complex64]: ...
+@overload
+def ihfft(
+    x: TensorBase[float64 | complex128],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> TypedTensor[complex128]: ...
+@overload
+def ihfft(
+    x: TensorBase[Inexact],
+    session: BackendSession,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> Tensor: ...
+@overload
+def ihfft(
+    x: EagerBase[float32 | complex64],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> EagerTensor[complex64]: ...
+@overload
+def ihfft(
+    x: EagerBase[float64 | complex128],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+) -> EagerTensor[complex128]: ...
+@overload
+def ihfft(
+    x: EagerBase[Inexact],
+    session: BackendSession = ...,
+    *,
+    n: int | None = None,
+    axis: int = -1,
     norm: _Norm = None,
 ) -> EagerTensor[Any]: ...
 @overload
@@ -393,6 +536,9 @@ def rfft(
     axis: int = -1,
     norm: _Norm = None,
 ) -> EagerTensor[Any]: ...
+def rfftfreq(
+    n: int, dtype: type[F], session: BackendSession, *, d: float = 1.0
+) -> TypedTensor[F]: ...
 @overload
 def rfftn(
     x: TensorBase[float32 | complex64],

@@ -122,6 +122,37 @@ def irfft(
     return _transform("irfft", x, None if n is None else (n,), (axis,), norm, session)
 
 
+def _opposite(op: str, norm: _Norm) -> _Norm:
+    """The norm that scales the other direction as `norm` does this one."""
+    if norm is not None:
+        _spec.check_choice(op, "norm", norm, _primitives.NORMS)
+    return norm if norm == "ortho" else "backward" if norm == "forward" else "forward"
+
+
+@takes_layers
+@gives_real
+def hfft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """The real `fft` of a signal with z[n - j] = conj(z[j]), whose first n // 2 + 1 points are x.
+
+    The result has `n` points, by default an even number. It is n `irfft(conj(x))`.
+    """
+    _linalg.check_precision("hfft", _dispatch.tensor_argument("hfft", x).dtype)
+    x, norm = _matrices.conjugate(x, session), _opposite("hfft", norm)
+    return _transform("irfft", x, None if n is None else (n,), (axis,), norm, session)
+
+
+@takes_layers
+@gives_complex
+def ihfft(
+    x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
+) -> Tensor:
+    """The inverse of `hfft`: conj(`rfft(x)`) / n, for a real x."""
+    counts, norm = None if n is None else (n,), _opposite("ihfft", norm)
+    return _transform("rfft", x, counts, (axis,), norm, session).conj(session)
+
+
 @takes_layers
 @gives_complex
 def fftn(

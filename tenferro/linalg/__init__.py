@@ -5,9 +5,9 @@ Factors are thin unless `full` is set. Input that holds inf or NaN is a `Numeric
 
 from ._determinants import Slogdet, det, slogdet
 from ._eigen import Eig, Eigh, eig, eigh, eigvals, eigvalsh
-from ._functions import expm, hermitian_function
+from ._functions import expm, hermitian_function, matrix_power
 from ._lanczos import Lanczos, lanczos
-from ._low_rank import low_rank, lstsq, pinv
+from ._low_rank import low_rank, lstsq, matrix_rank, pinv
 from ._norms import matrix_norm
 from ._polar import Polar, polar
 from ._solving import inv, solve, triangular_solve
@@ -43,6 +43,8 @@ __all__ = [
     "lstsq",
     "lu",
     "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
     "pinv",
     "polar",
     "qr",

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, overload
 
-from tenferro_typed.dtypes import Inexact, MadeOf, complex64, complex128, float32, float64
+from tenferro_typed.dtypes import Inexact, MadeOf, complex64, complex128, float32, float64, int64
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import TensorBase, U
@@ -48,6 +48,8 @@ __all__ = [
     "lstsq",
     "lu",
     "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
     "pinv",
     "polar",
     "qr",
@@ -393,6 +395,26 @@ def matrix_norm(
     *,
     ord: float | Literal["fro", "nuc"] = "fro",
 ) -> EagerTensor[Any]: ...
+@overload
+def matrix_power(a: TypedTensor[E], n: int, session: BackendSession) -> TypedTensor[E]: ...
+@overload
+def matrix_power(a: EagerTensor[E], n: int, session: BackendSession = ...) -> EagerTensor[E]: ...
+@overload
+def matrix_rank(
+    a: TypedTensor[E],
+    session: BackendSession,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> TypedTensor[int64]: ...
+@overload
+def matrix_rank(
+    a: EagerTensor[E],
+    session: BackendSession = ...,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> EagerTensor[int64]: ...
 @overload
 def pinv(
     a: TypedTensor[E],

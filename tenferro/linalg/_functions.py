@@ -24,12 +24,14 @@ from tenferro_typed.primitives.matrices import (
     as_dtype,
     by_row,
     hermitian_part,
+    identity_like,
     scaled,
     times,
     times_adjoint,
     transposed,
 )
 from tenferro_typed.session import BackendSession
+from tenferro_typed.spec import as_int
 from tenferro_typed.tensor import Tensor, TypedTensor
 
 from .._gaps import epsilon, largest
@@ -38,6 +40,7 @@ from .._tracing.layers import takes_layers
 from ..ad import jvp
 from ..ad._taylor import displacement
 from ._calling import checked_shape
+from ._solving import inv
 
 _Function = Callable[[Tensor, BackendSession], Tensor]
 _TOO_DEEP = "hermitian_function: has derivatives to second order; `expm` has them to any"
@@ -47,6 +50,27 @@ _TOO_DEEP = "hermitian_function: has derivatives to second order; `expm` has the
 def expm(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
     """The matrix exponential, Σ aᵏ / k!."""
     return unary(linalg.expm, tensor_argument("expm", a), session)
+
+
+@takes_layers
+@named
+def matrix_power(a: TypedTensor[E], n: int, session: BackendSession) -> TypedTensor[E]:
+    """aⁿ for an integer n, by repeated squaring. A negative n takes `inv` first.
+
+    Otherwise inf and NaN pass through, as in any product.
+    """
+    op, s = "matrix_power", session
+    checked_shape(op, a, s, square=True)
+    n = as_int(op, "n", n)
+    if n == 0:
+        return identity_like(a.stop_gradient(s), s).contiguous(s)
+    base: Tensor = a if n > 0 else inv(a, s)
+    power = base
+    for bit in f"{abs(n):b}"[1:]:
+        power = times(power, power, s)
+        if bit == "1":
+            power = times(power, base, s)
+    return power.contiguous(s)
 
 
 def _derivatives(f: _Function, x: Tensor, s: BackendSession) -> tuple[Tensor, Tensor]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from tenferro_typed.dtypes import int64
 from tenferro_typed.ops.dispatch import named
 from tenferro_typed.primitives.composing import nonzero
+from tenferro_typed.primitives.linalg import svdvals
 from tenferro_typed.primitives.matrices import (
     adjoint_times,
     by_row,
@@ -64,16 +66,39 @@ _INVERSE = step(
 )
 
 
+def _cutoffs(op: str, a: Tensor, atol: float | None, rtol: float | None) -> tuple[float, float]:
+    """`atol` and `rtol`, checked and with their defaults."""
+    atol, rtol = cutoff_option(op, "atol", atol), cutoff_option(op, "rtol", rtol)
+    if rtol is None:
+        rtol = 0 if atol else max(a.shape[:2]) * epsilon(a.dtype)
+    return atol or 0, rtol
+
+
+@takes_layers
+@named
+def matrix_rank(
+    a: TypedTensor[E],
+    session: BackendSession,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> TypedTensor[int64]:
+    """The number of singular values above `atol` and `rtol` times the largest, as in `pinv`."""
+    s = session
+    checked_shape("matrix_rank", a, s)
+    atol, rtol = _cutoffs("matrix_rank", a, atol, rtol)
+    values = s.apply(svdvals, a.stop_gradient(s))
+    return values.gt(largest(values, s).mul(rtol, s).maximum(atol, s), s).count_nonzero(0, s)
+
+
 def _inverse_factors(
     op: str, a: Tensor, atol: float | None, rtol: float | None, s: BackendSession
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Vᴴ, M⁻¹ and U. Vectors are discarded by zeroing them, so that no shape depends on values."""
-    atol, rtol = cutoff_option(op, "atol", atol), cutoff_option(op, "rtol", rtol)
-    if rtol is None:
-        rtol = 0 if atol else max(a.shape[:2]) * epsilon(a.dtype)
+    atol, rtol = _cutoffs(op, a, atol, rtol)
     u, values, vh = constant_svd(a, s)
     top = largest(values, s)
-    keep = values.gt(top.mul(rtol, s).maximum(atol or 0, s), s)
+    keep = values.gt(top.mul(rtol, s).maximum(atol, s), s)
     kept, rest = (
         Triplets(scaled(u, mask, s), sizes, scaled(vh, by_row(mask, s), s))
         for mask, sizes in (

@@ -603,6 +603,28 @@ class ElementwiseOps(Within[T, X], Generic[T, X]):
         """`TypedTensor.logaddexp`."""
         return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs, session), session))
 
+    def hypot(
+        self: Of[Floating], rhs: Within[T, X] | float, session: BackendSession
+    ) -> Named[T, X]:
+        """`TypedTensor.hypot`."""
+        return self._like(self._tensor.hypot(self._operand("hypot", rhs, session), session))
+
+    def copysign(
+        self: Of[Floating], rhs: Within[T, X] | float, session: BackendSession
+    ) -> Named[T, X]:
+        """`TypedTensor.copysign`."""
+        return self._like(self._tensor.copysign(self._operand("copysign", rhs, session), session))
+
+    def nextafter(
+        self: Of[Floating], rhs: Within[T, X] | float, session: BackendSession
+    ) -> Named[T, X]:
+        """`TypedTensor.nextafter`."""
+        return self._like(self._tensor.nextafter(self._operand("nextafter", rhs, session), session))
+
+    def signbit(self: Of[Floating], session: BackendSession) -> Named[bool_, X]:
+        """`TypedTensor.signbit`."""
+        return self._like(self._tensor.signbit(session))
+
     def floor(self: Of[Real], session: BackendSession) -> Named[T, X]:
         """`TypedTensor.floor`."""
         return self._like(self._tensor.floor(session))

@@ -158,6 +158,10 @@ class AlongOps(Picked[T], Generic[T, A, X]):
         """`TypedTensor.reduce_any` along the picked axes."""
         return labelled(self._tensor.reduce_any(self._at, session), self._rest)
 
+    def count_nonzero(self: Picked[Scalar], session: BackendSession) -> Named[int64, X]:
+        """`TypedTensor.count_nonzero` along the picked axes."""
+        return labelled(self._tensor.count_nonzero(self._at, session), self._rest)
+
     @overload
     def var(self: Picked[MadeOf[U]], session: BackendSession, *, ddof: int = 0) -> Named[U, X]: ...
     @overload

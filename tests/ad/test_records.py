@@ -131,7 +131,9 @@ def test_each_argument_alone_and_the_value_is_unchanged(record, dtype):
             assert_same(alone(dy, s), together[at], 1e-13)
 
 
-@pytest.mark.parametrize(("record", "dtype"), cases(tn.float64))
+@pytest.mark.parametrize(
+    ("record", "dtype"), [case for case in cases(tn.float64) if case.values[0].traceable]
+)
 def test_gradients_nest_with_vmap(record, dtype):
     s = NUMPY.session()
     for f, x in itertools.islice(functions(record, dtype, SIZES["small"]), 3):

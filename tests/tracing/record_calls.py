@@ -7,7 +7,7 @@ from tenferro.conformance._drawing import Draw
 
 # These need a value for a shape or a Python result, which no trace has.
 READS_VALUES = {"allclose", "nonfinite_report", "masked_select", "nonzero", "repeat"}
-READS_VALUES |= {"item", "download"}
+READS_VALUES |= {"item", "download", "unique", "unique_all"}
 
 
 def dtypes_of(record):

@@ -48,13 +48,17 @@ def valid_arguments(op, s):
     return bound.arguments
 
 
+def name_in_errors(op):
+    return op.removeprefix("fft.").removeprefix("linalg.")
+
+
 def fault(op, arguments, changes, must_fail=tn.TenferroError):
     """What is wrong with the op's answer to changed arguments, if anything."""
     try:
         function_of(op)(**{**arguments, **changes})
     except Exception as error:
         typed = isinstance(error, must_fail or tn.TenferroError)
-        named = re.match(rf"{op.removeprefix('fft.')}[: ]", str(error))
+        named = re.match(rf"{name_in_errors(op)}[: ]", str(error))
         if typed and named and type(error) is not tn.BackendError:
             return None
         outcome = f"{type(error).__name__}: {error}"
@@ -89,7 +93,7 @@ def test_an_argument_that_numpy_lets_one_omit_is_named(op, s):
     ).args
     last = list(bound.arguments)[len(arguments) - 1]
     if last in ("axis", "axes", "perm", "eps", "dtype") and op not in ("cast", "bitcast"):
-        with pytest.raises(TypeError, match=rf"^{op}: needs {last} before"):
+        with pytest.raises(TypeError, match=rf"^{name_in_errors(op)}: needs {last} before"):
             function_of(op)(*arguments[:-1], s)
 
 

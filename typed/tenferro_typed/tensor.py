@@ -33,6 +33,7 @@ from .ops.normalization import NormalizationOps
 from .ops.ordering import OrderingOps
 from .ops.products import ProductOps
 from .ops.reductions import ReductionOps
+from .ops.searching import SearchOps
 from .ops.shape import ShapeOps
 from .ops.windows import WindowOps
 from .spec import TensorSpec
@@ -74,6 +75,7 @@ class TypedTensor(
     OrderingOps[T],
     ProductOps[T],
     ReductionOps[T],
+    SearchOps[T],
     ShapeOps[T],
     WindowOps[T],
     Generic[T],

@@ -7,6 +7,7 @@ import numpy as np
 from tenferro_typed.backend import Kernel
 from tenferro_typed.dtypes import HALVES, compute_dtype, float64
 from tenferro_typed.primitive import Call
+from tenferro_typed.primitives import floats
 from tenferro_typed.primitives import math as p
 from tenferro_typed.values import Array
 
@@ -41,6 +42,11 @@ def _absorbing_mul(call: Call) -> Kernel:
 
 def _division(ufunc: np.ufunc) -> Maker:
     return by_kind(checking_divisor(direct(ufunc)), floats=direct(ufunc))
+
+
+def _unless_half(ufunc: np.ufunc) -> Maker:
+    """For a function of a float's own bits, which widening would change."""
+    return lambda call: None if call.operands[0].dtype in HALVES else ufunc_kernel(ufunc, call)
 
 
 def _rsqrt(call: Call) -> Kernel:
@@ -98,6 +104,10 @@ MAKERS: Table = {
     p.rsqrt: by_kind(decomposed, floats=_rsqrt),
     p.log2: by_kind(decomposed, floats=direct(np.log2)),
     p.log10: by_kind(decomposed, floats=direct(np.log10)),
+    floats.hypot: direct(np.hypot),
+    floats.signbit: _unless_half(np.signbit),
+    floats.copysign: _unless_half(np.copysign),
+    floats.nextafter: _unless_half(np.nextafter),
     p.ceil: direct(np.ceil),
     p.trunc: direct(np.trunc),
     p.mod: _division(np.mod),

@@ -1,5 +1,7 @@
-"""Kernels that sort. NumPy's SIMD sort is many times faster than its stable one, so these use it
-and restore stability: by packing the position into the key, or by rewriting the tied values.
+"""Kernels that sort and search.
+
+NumPy's SIMD sort is many times faster than its stable one, so these use it and restore
+stability: by packing the position into the key, or by rewriting the tied values.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ import numpy as np
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import ordering as p
+from tenferro_typed.primitives import searching
 from tenferro_typed.values import Array, quiet
 
 from .planning import Maker, Table, around, widening
@@ -171,8 +174,24 @@ def _position(find: Kernel) -> Maker:
     return make
 
 
+def _searchsorted(call: Call) -> Kernel:
+    shape, side = call.result.shape, call.params["side"]
+    return widening(
+        call, lambda x, values: x.searchsorted(values.ravel("F"), side).reshape(shape, order="F")
+    )
+
+
+def _isin(call: Call) -> Kernel:
+    shape = call.result.shape
+    return widening(
+        call, lambda x, members: np.isin(x.ravel("F"), members).reshape(shape, order="F")
+    )
+
+
 THREADED_MAKERS = {p.sort: _sort, p.argsort: _argsort, p.argtopk: _argtopk}
 MAKERS: Table = {
+    searching.searchsorted: _searchsorted,
+    searching.isin: _isin,
     p.argmax: _position(np.ndarray.argmax),
     p.argmin: _position(np.ndarray.argmin),
 }

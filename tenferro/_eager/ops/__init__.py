@@ -19,6 +19,7 @@ from .normalization import EagerNormalizationOps
 from .ordering import EagerOrderingOps
 from .products import EagerProductOps
 from .reductions import EagerReductionOps
+from .searching import EagerSearchOps
 from .shape import EagerShapeOps
 from .windows import EagerWindowOps
 
@@ -39,6 +40,7 @@ class EagerOps(
     EagerOrderingOps[T],
     EagerProductOps[T],
     EagerReductionOps[T],
+    EagerSearchOps[T],
     EagerShapeOps[T],
     EagerWindowOps[T],
 ):

@@ -4,9 +4,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from tenferro_typed.dtypes import Floating, bool_
 from tenferro_typed.tensor_base import T
 
 from ..base import EagerBase, FloatEager, InexactEager, RealEager
+
+if TYPE_CHECKING:
+    from ..tensor import EagerTensor
 
 
 class EagerMathOps(EagerBase[T]):
@@ -111,6 +117,25 @@ class EagerMathOps(EagerBase[T]):
         """log(exp(x) + exp(rhs)), which never overflows."""
         self = self._joined("logaddexp", rhs)
         return self._like(self._tensor.logaddexp(self._operand("logaddexp", rhs), self._tape))
+
+    def hypot(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
+        """sqrt(x² + rhs²), even where the squares leave the range. An infinity outweighs a NaN."""
+        self = self._joined("hypot", rhs)
+        return self._like(self._tensor.hypot(self._operand("hypot", rhs), self._tape))
+
+    def copysign(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
+        """abs(x) with the sign bit of rhs, which a zero and a NaN have too."""
+        self = self._joined("copysign", rhs)
+        return self._like(self._tensor.copysign(self._operand("copysign", rhs), self._tape))
+
+    def nextafter(self: FloatEager, rhs: FloatEager | float) -> FloatEager:
+        """The float next to x in the direction of rhs, or rhs if they are equal."""
+        self = self._joined("nextafter", rhs)
+        return self._like(self._tensor.nextafter(self._operand("nextafter", rhs), self._tape))
+
+    def signbit(self: EagerBase[Floating]) -> EagerTensor[bool_]:
+        """Where the sign bit is set: below zero, at -0.0, and in a NaN that has it."""
+        return self._wrap(self._tensor.signbit(self._tape))
 
     def floor(self: RealEager) -> RealEager:
         """Round down."""

@@ -12,7 +12,7 @@ from tenferro_typed.ops.shape import Order
 from tenferro_typed.spec import Axes
 from tenferro_typed.tensor_base import T, TensorBase
 
-from ..base import EagerBase
+from ..base import EagerBase, NumberEager
 
 
 class EagerMovementOps(EagerBase[T]):
@@ -70,6 +70,10 @@ class EagerMovementOps(EagerBase[T]):
     def roll(self, shifts: int | Sequence[int], axes: Axes, *, order: Order = "F") -> Self:
         """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
         return self._like(self._tensor.roll(shifts, axes, self._tape, order=order))
+
+    def diff(self: NumberEager, axis: int, *, n: int = 1) -> NumberEager:
+        """y[i] = x[i + 1] - x[i] along `axis`, taken `n` times. Each shortens the axis by one."""
+        return self._like(self._tensor.diff(axis, self._tape, n=n))
 
     def split(self, parts: int | Sequence[int], axis: int) -> tuple[Self, ...]:
         """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes."""

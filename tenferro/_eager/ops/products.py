@@ -54,6 +54,22 @@ class EagerProductOps(EagerBase[T]):
         self = self._joined("vdot", rhs)
         return self._like(self._tensor.vdot(self._operand("vdot", rhs), self._tape))
 
+    def vecdot(self: NumberEager, rhs: NumberEager, axis: int) -> NumberEager:
+        """y[...] = Σᵢ conj(x[i, ...]) rhs[i, ...] for axis 0, and so on.
+
+        The other axes broadcast, and `axis` counts in the broadcast shape.
+        """
+        self = self._joined("vecdot", rhs)
+        return self._like(self._tensor.vecdot(self._operand("vecdot", rhs), axis, self._tape))
+
+    def cross(self: NumberEager, rhs: NumberEager, axis: int) -> NumberEager:
+        """y[i] = x[i + 1] rhs[i + 2] - x[i + 2] rhs[i + 1], modulo 3, along an axis of extent 3.
+
+        The other axes broadcast, and `axis` counts in the broadcast shape. Nothing is conjugated.
+        """
+        self = self._joined("cross", rhs)
+        return self._like(self._tensor.cross(self._operand("cross", rhs), axis, self._tape))
+
     def outer(self: NumberEager, rhs: NumberEager) -> NumberEager:
         """The matrix of x[i] rhs[j] for two vectors."""
         self = self._joined("outer", rhs)

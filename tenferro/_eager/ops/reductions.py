@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, overload
 
-from tenferro_typed.dtypes import Inexact, MadeOf, bool_
+from tenferro_typed.dtypes import Inexact, MadeOf, bool_, int64
 from tenferro_typed.spec import Axes
 from tenferro_typed.tensor_base import T, U
 
@@ -61,6 +61,10 @@ class EagerReductionOps(EagerBase[T]):
     ) -> EagerTensor[bool_]:
         """Whether any element is true."""
         return self._wrap(self._tensor.reduce_any(axes, self._tape, keepdims=keepdims))
+
+    def count_nonzero(self, axes: Axes, *, keepdims: bool = False) -> EagerTensor[int64]:
+        """How many elements are not zero or false. NaN counts."""
+        return self._wrap(self._tensor.count_nonzero(axes, self._tape, keepdims=keepdims))
 
     @overload
     def reduce_var(

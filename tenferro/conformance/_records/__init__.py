@@ -22,13 +22,14 @@ from . import (
     products,
     random,
     reductions,
+    searching,
     shape,
     windows,
 )
 
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
-    *(reductions, ordering, normalization, products, shape, movement, diagonals),
+    *(reductions, ordering, searching, normalization, products, shape, movement, diagonals),
     *(windows, indexing, masking, control, linalg, fft, contraction, blocks),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tenferro_typed.dtypes import float32, float64
+from tenferro_typed.dtypes import Floating, float32, float64
 from tenferro_typed.errors import AxisOutOfBoundsError, InvalidArgumentError
 from tenferro_typed.primitives.linalg import FULL_PRECISION
 from tenferro_typed.values import Array
@@ -15,6 +15,7 @@ from tenferro_typed.values import Array
 from ... import fft
 from .._drawing import Draw
 from .._record import Record, Sample, Tolerance, given, refused
+from .shape import moving
 
 
 def _along_one(d: Draw) -> Iterator[Sample]:
@@ -53,7 +54,7 @@ def _record(name: str) -> Record:
 
     return Record(
         f"fft.{name}",
-        (float32, float64) if name.startswith("r") else FULL_PRECISION,
+        (float32, float64) if name.startswith(("r", "ih")) else FULL_PRECISION,
         reference,
         _along_several if several else _along_one,
         Tolerance(32, 32, scale, signed_zeros=False),
@@ -63,4 +64,33 @@ def _record(name: str) -> Record:
     )
 
 
-RECORDS = [_record(name) for name in fft.__all__]
+def _frequencies(name: str) -> Record:
+    return Record(
+        f"fft.{name}",
+        Floating,
+        lambda n, dtype, d=1.0: getattr(np.fft, name)(n, d),
+        lambda d: [given(d.size + 1, d.dtype), given(d.size + 2, d.dtype, d=0.3)],
+        Tolerance(2),
+        errors=lambda d: [
+            refused(InvalidArgumentError, 0, d.dtype),
+            refused(InvalidArgumentError, 4, d.dtype, d=0),
+        ],
+        function=getattr(fft, name),
+    )
+
+
+def _shift(name: str) -> Record:
+    return moving(
+        f"fft.{name}",
+        lambda x, axes=None: getattr(np.fft, name)(x, axes) if x.ndim else x,
+        lambda d: [given(d.tensor()), *(given(d.tensor(), axes=axis) for axis in d.axes[-1:])],
+        lambda d: [refused(AxisOutOfBoundsError, d.tensor(), axes=d.ndim)],
+        function=getattr(fft, name),
+    )
+
+
+RECORDS = [
+    *(_record(name) for name in fft.__all__ if name.endswith(("fft", "fftn"))),
+    *map(_frequencies, ("fftfreq", "rfftfreq")),
+    *map(_shift, ("fftshift", "ifftshift")),
+]

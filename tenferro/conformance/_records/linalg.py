@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 
 from tenferro_typed.dtypes import Complex
-from tenferro_typed.errors import NumericalError, RankMismatchError, ShapeMismatchError
+from tenferro_typed.errors import (
+    InvalidArgumentError,
+    NumericalError,
+    RankMismatchError,
+    ShapeMismatchError,
+)
 from tenferro_typed.primitives.linalg import FULL_PRECISION
 from tenferro_typed.primitives.matrices import adjoint_times, scaled, span, times, times_adjoint
 from tenferro_typed.session import BackendSession
@@ -263,6 +268,29 @@ def _norm(a: Array, ord: Any = "fro") -> Array:
     return np.asarray(np.linalg.norm(a, ord, (1, 2))) if a.size else np.zeros(len(a))
 
 
+def _powers(d: Draw) -> Iterator[Sample]:
+    n = _extents(d)[1]
+    yield from (given(_matrices(d, n, n), exponent) for exponent in (3, 0, -2))
+
+
+def _power_errors(d: Draw) -> Iterator[Sample]:
+    yield refused(ShapeMismatchError, d.tensor((2, 3)), 2)
+    yield refused(InvalidArgumentError, d.tensor((2, 2)), 0.5)
+    yield refused(NumericalError, d.array(np.zeros((2, 2))), -1)
+
+
+def _ranked(d: Draw) -> Iterator[Sample]:
+    m, n, _ = _extents(d)
+    a = _matrices(d, m, n)
+    yield from (given(a, **chosen) for chosen in ({}, {"rtol": 0.37}, {"atol": 1.37}))
+    yield given(np.concatenate([a, a], 1))
+
+
+def _rank(a: Array, atol: float = 0, rtol: float = 1e-3) -> Array:
+    values = np.linalg.svd(a, compute_uv=False)
+    return np.asarray(np.sum(values > np.maximum(atol, rtol * values[:, :1]), 1))
+
+
 _SIZES: tuple[dict[str, Any], ...] = ({}, {"full": True})
 _RANK = {"max_rank": 2}
 _FORMS: tuple[dict[str, Any], ...] = ({}, {"lower": True, "adjoint": True}, {"unit_diagonal": True})
@@ -310,6 +338,18 @@ RECORDS = [
     _record("pinv", np.linalg.pinv, _rectangles()),
     _record("det", np.linalg.det, _squares()),
     _record("slogdet", lambda a: tuple(np.linalg.slogdet(a)), _squares()),
+    _record("matrix_rank", _rank, _ranked)._replace(differentiable=()),
+    Record(
+        "linalg.matrix_power",
+        FULL_PRECISION,
+        lambda a, n: _stacked(np.linalg.matrix_power)(a, n=n),
+        _powers,
+        _TOLERANCE,
+        errors=_power_errors,
+        differentiable=(0,),
+        function=linalg.matrix_power,
+        matrix_axes=2,
+    ),
     _record("expm", _exponential, _squares()),
     _record(
         "matrix_norm", _norm, _rectangles(*({"ord": x} for x in ("nuc", -2, 1, math.inf, "fro")))

@@ -60,6 +60,12 @@ def _logaddexp_scale(x: Array, y: Any) -> Any:
     return np.abs(np.maximum(x, y)) + np.exp(-gap) * (1 + gap)
 
 
+def _nextafter(x: Array, y: Any) -> Any:
+    """NumPy gives x for equal operands of float16, and so the wrong one of two zeros."""
+    goal = np.asarray(y, x.dtype)
+    return np.where(x == goal, goal, np.nextafter(x, goal))
+
+
 def _off_the_cut(d: Draw) -> Iterator[Sample]:
     height = d.tensor(None, 0.25, 3)
     return pairs(d, np.where(d.mask(), height, -height))
@@ -96,6 +102,10 @@ RECORDS = [
     unary("erfc", Floating, erfc, TRANSCENDENTAL, edges=wide_values),
     binary("atan2", Floating, np.arctan2, TRANSCENDENTAL, samples=_off_the_cut),
     binary("logaddexp", Floating, np.logaddexp, Tolerance(4, 0, _logaddexp_scale, False)),
+    binary("hypot", Floating, np.hypot, Tolerance(2)),
+    binary("copysign", Floating, np.copysign),
+    binary("nextafter", Floating, _nextafter),
+    unary("signbit", Floating, np.signbit, differentiable=()),
     unary("floor", Real, np.floor, edges=_halfway),
     unary("ceil", Real, np.ceil, edges=_halfway),
     unary("round", Real, np.round, edges=_halfway),

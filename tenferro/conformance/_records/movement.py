@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tenferro_typed.dtypes import Number
 from tenferro_typed.errors import (
     DTypeMismatchError,
     IndexOutOfBoundsError,
@@ -19,7 +20,7 @@ from tenferro_typed.spec import Shape
 from tenferro_typed.values import Array
 
 from .._drawing import Draw
-from .._record import Sample, given, refused
+from .._record import Record, Sample, given, refused
 from .elementwise import other_dtype
 from .reductions import along_axes, bad_axes, bad_axis
 from .shape import moving
@@ -109,6 +110,22 @@ def _unjoinable(d: Draw) -> Iterator[Sample]:
     yield refused(InvalidArgumentError, [], 0)
 
 
+def _differences(d: Draw) -> Iterator[Sample]:
+    yield from (given(*x.args, n=n) for x, n in zip(along_axes(d), (1, 9, 2), strict=False))
+    yield given(d.tensor((4,)), 0, n=0)
+
+
+def _grids(d: Draw) -> Iterator[Sample]:
+    vectors = [d.tensor((extent,)) for extent in d.shape[:3] or (1,)]
+    yield from (given(vectors), given(vectors, indexing="ij"))
+
+
+def _bad_grids(d: Draw) -> Iterator[Sample]:
+    yield refused(RankMismatchError, [d.tensor((2, 3))])
+    yield refused(DTypeMismatchError, [d.tensor((2,)), other_dtype(d, (2,))])
+    yield refused(InvalidArgumentError, [d.tensor((2,))], indexing="ji")
+
+
 RECORDS = [
     moving("slice", _slice, _slices, _slice_errors),
     moving("pad", _pad, _paddings, _pad_errors, differentiable=(0, 1)),
@@ -123,6 +140,22 @@ RECORDS = [
         "repeat", _repeat, _repeats, lambda d: [refused(InvalidArgumentError, d.tensor(), -1, 0)]
     ),
     moving("roll", _roll, _rolls),
+    Record(
+        "diff",
+        Number,
+        lambda x, axis, n=1: np.diff(x, n, axis),
+        _differences,
+        edges=lambda d: along_axes(d, d.specials(2)),
+        errors=lambda d: [*bad_axis(d), refused(InvalidArgumentError, d.tensor(), 0, n=-1)],
+        differentiable=(0,),
+    ),
+    moving(
+        "meshgrid",
+        lambda vectors, **options: np.meshgrid(*vectors, **options),
+        _grids,
+        _bad_grids,
+        function=movement.meshgrid,
+    ),
     moving("split", _split, _splits, lambda d: [refused(ShapeMismatchError, d.tensor((5,)), 2, 0)]),
     moving(
         "unstack",

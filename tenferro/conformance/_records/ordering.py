@@ -19,14 +19,15 @@ from .reductions import along_axes, bad_axis
 _ORDERED = (Real, bool_)
 
 
-def _keys(x: Array) -> Array:
+def sort_keys(x: Array) -> Array:
+    """The values in a dtype that NumPy can order."""
     return x if x.dtype.kind in "biu" else x.astype(np.float64)
 
 
 def _argsort(x: Array, axis: int, descending: bool = False) -> Array:
     if not descending:
         # NumPy sorts no more than 32 axes.
-        lanes = np.moveaxis(_keys(x), axis, -1)
+        lanes = np.moveaxis(sort_keys(x), axis, -1)
         rows = lanes.reshape(math.prod(lanes.shape[:-1]), lanes.shape[-1])
         return np.moveaxis(np.argsort(rows, kind="stable").reshape(lanes.shape), -1, axis)
     # Sorting the reversed axis and reversing the answer keeps ties in order.
@@ -72,7 +73,7 @@ def _position_edges(d: Draw) -> Iterator[Sample]:
 def _position(name: str, find: Callable[..., Any]) -> Record:
     def reference(x: Array, axis: int | None, keepdims: bool = False) -> Any:
         # The transpose's row-major order is the tensor's column-major one.
-        return find(_keys(x).T if axis is None else _keys(x), axis, keepdims=keepdims)
+        return find(sort_keys(x).T if axis is None else sort_keys(x), axis, keepdims=keepdims)
 
     return Record(name, _ORDERED, reference, _positions, edges=_position_edges, errors=bad_axis)
 

@@ -105,6 +105,30 @@ def _tensordots(d: Draw) -> Iterator[Sample]:
     yield given(d.tensor((m, k, n)), d.tensor((n, 2, m)), ((0, 2), (2, 0)))
 
 
+def _vector_pairs(d: Draw) -> Iterator[Sample]:
+    yield from (given(d.tensor(), d.tensor(), axis) for axis in d.axes[-2:])
+    m, k, n = matrix_extents(d)
+    yield given(d.tensor((2, 1, k, m)), d.tensor((n, k, 1)), -2)
+
+
+def _triples(d: Draw) -> Iterator[Sample]:
+    m, k, n = matrix_extents(d)
+    yield given(d.tensor((3, m * k, n)), d.tensor((3, m * k, n)), 0)
+    yield given(d.tensor((m, 1, 3)), d.tensor((k, 3)), -1)
+
+
+def _cross(x: Array, y: Array, axis: int, sign: int = -1) -> Any:
+    u, v = ([np.roll(z, -by, axis) for by in (1, 2)] for z in np.broadcast_arrays(x, y))
+    return u[0] * v[1] - u[1] * v[0] if sign < 0 else u[0] * v[1] + u[1] * v[0]
+
+
+def _unequal_vectors(d: Draw) -> Iterator[Sample]:
+    yield refused(ShapeMismatchError, d.tensor((3, 2)), d.tensor((1, 2)), 0)
+    yield refused(ShapeMismatchError, d.tensor((3, 3)), d.tensor((3,)), 0)
+    yield refused(AxisOutOfBoundsError, d.tensor((3,)), d.tensor((3,)), 1)
+    yield refused(DTypeMismatchError, d.tensor((3,)), other_dtype(d, (3,)), 0)
+
+
 def _product(
     name: str,
     reference: Callable[..., Any],
@@ -148,6 +172,24 @@ RECORDS = [
         lambda x, y: np.dot(x.ravel().conj(), y.ravel()),
         lambda d: [given(d.tensor(), d.tensor())],
         _mismatched((2,), (3,)),
+    ),
+    _product(
+        "vecdot",
+        lambda x, y, axis: np.sum(x.conj() * y, axis, x.dtype),
+        _vector_pairs,
+        _unequal_vectors,
+    ),
+    Record(
+        "cross",
+        Number,
+        _cross,
+        _triples,
+        Tolerance(2, 4, lambda x, y, axis: _cross(abs(x), abs(y), axis, 1), signed_zeros=False),
+        errors=lambda d: [
+            *_unequal_vectors(d),
+            refused(ShapeMismatchError, d.tensor((2,)), d.tensor((2,)), 0),
+        ],
+        differentiable=(0, 1),
     ),
     _product(
         "outer",

@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from tenferro_typed.dtypes import HALVES, Complex, Floating, Inexact, Kinds, Number, Real, bool_
+from tenferro_typed.dtypes import (
+    HALVES,
+    Complex,
+    Floating,
+    Inexact,
+    Kinds,
+    Number,
+    Real,
+    Scalar,
+    bool_,
+)
 from tenferro_typed.errors import (
     AxisOutOfBoundsError,
     DuplicateAxisError,
@@ -289,6 +299,14 @@ RECORDS = [
     _reduction("reduce_min", Real, np.min, EXACT_BUT_FOR_ZEROS, _extreme_edges, _extremes),
     Record("reduce_all", bool_, np.all, _mostly(True), errors=bad_axes),
     Record("reduce_any", bool_, np.any, _mostly(False), errors=bad_axes),
+    Record(
+        "count_nonzero",
+        Scalar,
+        lambda x, axes, keepdims=False: np.sum(x != 0, axes, np.int64, keepdims=keepdims),
+        lambda d: _over_axes(d, np.where(d.mask(), d.tensor(), d.array(0))),
+        edges=lambda d: _over_axes(d, d.specials()),
+        errors=bad_axes,
+    ),
     _reduction(
         "reduce_var", Inexact, _variance, _relative(_variance, depth), _spread_edges, _spreads
     ),

@@ -39,7 +39,7 @@ class MaskOps(TensorBase[T]):
     ) -> Self:
         """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
         op = "masked_select"
-        places = _true_places(op, _mask_for(op, erased(self), mask, session), order, session)
+        places = true_places(op, _mask_for(op, erased(self), mask, session), order, session)
         x = flat(op, erased(self), order, session)
         return like(self, slices_at(op, x, places, 0, session).read(x, session))
 
@@ -74,7 +74,7 @@ class MaskOps(TensorBase[T]):
         """
         op, x = "nonzero", erased(self)
         check_session(op, session)
-        places = _true_places(op, x if x.dtype is bool_ else x.ne(0, session), order, session)
+        places = true_places(op, x if x.dtype is bool_ else x.ne(0, session), order, session)
         extents = tuple(max(extent, 1) for extent in x.shape)
         steps = compact_strides(extents) if order == "F" else compact_strides(extents[::-1])[::-1]
         along = places.unsqueeze(1, session).div(index_tensor(op, x, steps, session), session)
@@ -87,7 +87,8 @@ def _mask_for(op: str, x: Tensor, mask: Any, session: BackendSession) -> Tensor:
     return fitted(op, "the mask", given, x.shape, session)
 
 
-def _true_places(op: str, mask: Tensor, order: Order, session: BackendSession) -> Tensor:
+def true_places(op: str, mask: Tensor, order: Order, session: BackendSession) -> Tensor:
+    """The flat positions at which a mask is true. It waits to learn how many there are."""
     vector = flat(op, mask, order, session)
     count = session.item(vector.cast(int64, session).reduce_sum(0, session))
     return session.apply(true_positions, vector, count=count)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..dtypes import Integer, Real, require_kind
-from ..primitives import elementwise
+from ..dtypes import Floating, Integer, Real, bool_, require_kind
+from ..primitives import elementwise, floats
 from ..primitives import math as composites
 from ..tensor_base import FloatTensor, InexactTensor, RealTensor, T, TensorBase
-from .dispatch import binary, named, unary, unchanged
+from .dispatch import binary, erased, named, unary, unchanged
 
 if TYPE_CHECKING:
     from ..primitive import Primitive
     from ..session import BackendSession
+    from ..tensor import TypedTensor
 
 
 def _rounded(primitive: Primitive, x: RealTensor, session: BackendSession) -> RealTensor:
@@ -122,6 +123,26 @@ class MathOps(TensorBase[T]):
     ) -> FloatTensor:
         """log(exp(x) + exp(rhs)), which never overflows."""
         return binary(composites.logaddexp, self, rhs, session)
+
+    def hypot(self: FloatTensor, rhs: FloatTensor | float, session: BackendSession) -> FloatTensor:
+        """sqrt(x² + rhs²), even where the squares leave the range. An infinity outweighs a NaN."""
+        return binary(floats.hypot, self, rhs, session)
+
+    def copysign(
+        self: FloatTensor, rhs: FloatTensor | float, session: BackendSession
+    ) -> FloatTensor:
+        """abs(x) with the sign bit of rhs, which a zero and a NaN have too."""
+        return binary(floats.copysign, self, rhs, session)
+
+    def nextafter(
+        self: FloatTensor, rhs: FloatTensor | float, session: BackendSession
+    ) -> FloatTensor:
+        """The float next to x in the direction of rhs, or rhs if they are equal."""
+        return binary(floats.nextafter, self, rhs, session)
+
+    def signbit(self: TensorBase[Floating], session: BackendSession) -> TypedTensor[bool_]:
+        """Where the sign bit is set: below zero, at -0.0, and in a NaN that has it."""
+        return unary(floats.signbit, erased(self), session)
 
     @named
     def floor(self: RealTensor, session: BackendSession) -> RealTensor:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from ..dtypes import Integer, int64
+from ..dtypes import Integer, Number, int64, require_kind
 from ..errors import (
     IntegerOverflowError,
     InvalidArgumentError,
@@ -23,11 +23,13 @@ from ..spec import (
     as_axis,
     as_int,
     as_ints,
+    check_choice,
+    check_rank,
     check_same_dtype,
     checked_spec,
     replaced,
 )
-from ..tensor_base import T, TensorBase
+from ..tensor_base import NumberTensor, T, TensorBase
 from .dispatch import apply, check_session, erased, like, named, operand, tensor_argument, unary
 from .shape import Order, as_order, flat, reshaped
 from .walks import Walk, constant, index_tensor, slices_at
@@ -158,6 +160,22 @@ class MovementOps(TensorBase[T]):
         return like(self, reshaped(op, x, self.shape, order if axes is None else "F", session))
 
     @named
+    def diff(self: NumberTensor, axis: int, session: BackendSession, *, n: int = 1) -> NumberTensor:
+        """y[i] = x[i + 1] - x[i] along `axis`, taken `n` times. Each shortens the axis by one."""
+        op, x = "diff", erased(self)
+        check_session(op, session)
+        require_kind(op, x.dtype, Number)
+        axis, n = as_axis(op, axis, x.ndim), as_int(op, "n", n)
+        if n < 0:
+            raise InvalidArgumentError(f"{op}: n must not be negative, got {n}")
+        if n >= x.shape[axis]:
+            return like(self, cut_along(x, 0, 0, axis, session))
+        for extent in range(x.shape[axis], x.shape[axis] - n, -1):
+            later = cut_along(x, 1, extent, axis, session)
+            x = later.sub(cut_along(x, 0, extent - 1, axis, session), session)
+        return like(self, x if n else x.contiguous(session))
+
+    @named
     def split(
         self, parts: int | Sequence[int], axis: int, session: BackendSession
     ) -> tuple[Self, ...]:
@@ -219,6 +237,33 @@ def stack(tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession)
     result = checked_spec(op, (*shape[:axis], len(pieces), *shape[axis:]), dtype)
     layers = [reshaped(op, x, replaced(result.shape, axis, 1), "F", session) for x in pieces]
     return session.apply(primitives.concatenate, *layers, axis=axis)
+
+
+@named
+def meshgrid(
+    vectors: Sequence[TypedTensor[T]],
+    session: BackendSession,
+    *,
+    indexing: Literal["xy", "ij"] = "xy",
+) -> tuple[TypedTensor[T], ...]:
+    """Each vector repeated over the grid that all of them span, as a view.
+
+    With "ij", grids[0][i, j, ...] = vectors[0][i], grids[1][i, j, ...] = vectors[1][j], and so on.
+    "xy", the default as in NumPy, swaps the first two axes.
+    """
+    op = "meshgrid"
+    check_session(op, session)
+    check_choice(op, "indexing", indexing, ("xy", "ij"))
+    lines = _tensor_list(op, vectors)
+    for line in lines:
+        check_same_dtype(op, lines[0].dtype, line.dtype)
+        check_rank(op, line.shape, 1, 1)
+    axes = list(range(len(lines)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = tuple(lines[axis].size for axis in axes)
+    pairs = zip(lines, axes, strict=True)
+    return tuple(line.broadcast_in_dim(shape, (axis,), session) for line, axis in pairs)
 
 
 def _tensor_list(op: str, tensors: Any) -> list[Tensor]:

@@ -6,13 +6,16 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..dtypes import Complex, Number, require_kind
+from ..dtypes import Complex, Number, compute_dtype, require_kind
 from ..errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError, TenferroError
 from ..primitive import Params, Preset
+from ..primitives.matrices import as_dtype, in_shape
 from ..primitives.products import DotGeneralConfig, dot_general
+from ..primitives.shape import concatenate
 from ..spec import (
     Shape,
     as_axes,
+    as_axis,
     as_flag,
     as_int,
     as_ints,
@@ -43,6 +46,23 @@ def _pair(op: str, lhs: TensorBase[Number], rhs: object) -> tuple[Tensor, Tensor
 def _check_vectors(op: str, x: Tensor, y: Tensor) -> None:
     check_rank(op, x.shape, 1, 1)
     check_rank(op, y.shape, 1, 1)
+
+
+def _vectors_along(
+    op: str, lhs: TensorBase[Number], rhs: object, axis: int, s: BackendSession
+) -> tuple[Tensor, Tensor, int]:
+    """Two tensors that broadcast, brought to one rank, and an axis that neither stretches."""
+    check_session(op, s)
+    x, y = _pair(op, lhs, rhs)
+    rank = len(broadcast_shapes(op, x.shape, y.shape))
+    at = as_axis(op, axis, rank)
+    if rank - at > min(x.ndim, y.ndim) or x.shape[at - rank] != y.shape[at - rank]:
+        raise ShapeMismatchError(
+            f"{op}: shapes {x.shape} and {y.shape}, with last axes aligned, must agree at "
+            f"axis {axis}"
+        )
+    x, y = (in_shape(z, (1,) * (rank - z.ndim) + z.shape, s) for z in (x, y))
+    return x, y, at
 
 
 @functools.lru_cache(maxsize=1024)
@@ -140,6 +160,47 @@ class ProductOps(TensorBase[T]):
             raise ShapeMismatchError(f"vdot: shapes {x.shape} and {y.shape} differ")
         every = range(x.ndim)
         return like(self, _contract(x, y, DotGeneralConfig(every, every), session, (True, False)))
+
+    @named
+    def vecdot(
+        self: NumberTensor, rhs: NumberTensor, axis: int, session: BackendSession
+    ) -> NumberTensor:
+        """y[...] = Σᵢ conj(x[i, ...]) rhs[i, ...] for axis 0, and so on.
+
+        The other axes broadcast, and `axis` counts in the broadcast shape.
+        """
+        op, s = "vecdot", session
+        x, y, axis = _vectors_along(op, self, rhs, axis, s)
+        # An axis that one side stretches is free in the other, so nothing is repeated in memory.
+        left, right = (
+            [at for at in range(x.ndim) if own.shape[at] != other.shape[at] == 1]
+            for own, other in ((x, y), (y, x))
+        )
+        batch = [at for at in range(x.ndim) if at not in (axis, *left, *right)]
+        kept = [[at for at in range(x.ndim) if at not in gone] for gone in (right, left)]
+        summed, paired = ([[k.index(at) for at in axes] for k in kept] for axes in ([axis], batch))
+        config = DotGeneralConfig(*summed, *paired)
+        product = _contract(x.squeeze(right, s), y.squeeze(left, s), config, s, (True, False))
+        axes = [*left, *right, *batch]
+        return like(self, product.transpose(list(map(axes.index, sorted(axes))), s).contiguous(s))
+
+    @named
+    def cross(
+        self: NumberTensor, rhs: NumberTensor, axis: int, session: BackendSession
+    ) -> NumberTensor:
+        """y[i] = x[i + 1] rhs[i + 2] - x[i + 2] rhs[i + 1], modulo 3, along an axis of extent 3.
+
+        The other axes broadcast, and `axis` counts in the broadcast shape. Nothing is conjugated.
+        """
+        op, s = "cross", session
+        x, y, axis = _vectors_along(op, self, rhs, axis, s)
+        if x.shape[axis] != 3:
+            raise ShapeMismatchError(f"{op}: axis {axis} of {x.shape} must have extent 3")
+        wide = compute_dtype(x.dtype)
+        u, v = (as_dtype(z, wide, s).split(3, axis, s) for z in (x, y))
+        pairs = ((1, 2), (2, 0), (0, 1))
+        components = [u[j].mul(v[k], s).sub(u[k].mul(v[j], s), s) for j, k in pairs]
+        return like(self, as_dtype(s.apply(concatenate, *components, axis=axis), x.dtype, s))
 
     @named
     def outer(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:

@@ -14,6 +14,7 @@ from ..dtypes import (
     MadeOf,
     bool_,
     float32,
+    int64,
     require_kind,
 )
 from ..errors import InvalidArgumentError
@@ -195,6 +196,15 @@ class ReductionOps(TensorBase[T]):
     ) -> TypedTensor[bool_]:
         """Whether any element is true."""
         return _reduce(reductions.reduce_any, erased(self), axes, session, keepdims)
+
+    @named
+    def count_nonzero(
+        self, axes: Axes, session: BackendSession, *, keepdims: bool = False
+    ) -> TypedTensor[int64]:
+        """How many elements are not zero or false. NaN counts."""
+        x = erased(self)
+        found = x if x.dtype is bool_ else x.ne(0, session)
+        return found.cast(int64, session).reduce_sum(axes, session, keepdims=keepdims)
 
     @overload
     def reduce_var(
