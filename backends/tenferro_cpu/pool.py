@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
+import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -23,7 +26,27 @@ _MAX_CACHED_BLOCKS = 64
 # this is in use, a buffer's return is only noted, and the next use of the pool deals with it.
 _MAX_NOTED_BYTES = 1 << 28
 
+_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+_FREE_THREADED = "free-threading" in sys.version
+# One for all pools, since each may free the others' blocks.
+_LOCK = threading.RLock()
+if _FREE_THREADED and hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
+
+
+def _one_at_a_time(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Takes the place of the GIL, in a Python that has none."""
+
+    @functools.wraps(method)
+    def locked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with _LOCK:
+            return method(*arguments, **options)
+
+    return locked if _FREE_THREADED else method
 
 
 class _Block(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -60,9 +83,9 @@ def making_way(function: Callable[..., _Result], *arguments: object) -> _Result:
 class BufferPool:
     """Lends arrays, and takes the memory back when nothing refers to it.
 
-    There is no lock, since a buffer can come back in any thread, at any point, and a lock may be
-    held at a fork. Python switches threads and raises Ctrl-C only at calls and loops, so none
-    comes between finding a block in a dictionary, moving it, and counting it.
+    A buffer can come back in any thread, at any point, even inside these methods. The GIL passes
+    to another thread, and Ctrl-C is raised, only at calls and loops, so neither comes between
+    finding a block in a dictionary, moving it, and counting it. That spares a lock.
     """
 
     def __init__(self) -> None:
@@ -79,11 +102,13 @@ class BufferPool:
             return functools.partial(np.empty, spec.shape, spec.dtype.numpy, "F")
         return functools.partial(self._lend, spec.shape, spec.dtype.numpy, _size_class(size))
 
+    @_one_at_a_time
     def stats(self) -> MemoryStats:
         """The bytes lent and cached."""
         self._collect()
         return MemoryStats(self._in_use, self._cached, self._peak)
 
+    @_one_at_a_time
     def release(self) -> None:
         """Free every cached block."""
         self._collect()
@@ -94,6 +119,7 @@ class BufferPool:
         """A kernel that allocates for itself, tried again without the cache if it finds no room."""
         return functools.partial(making_way, kernel)
 
+    @_one_at_a_time
     def _lend(self, shape: tuple[int, ...], dtype: np.dtype[np.generic], size: int) -> Array:
         if self._returned:
             self._collect()
@@ -121,12 +147,19 @@ class BufferPool:
 
     def _take_back(self, reference: weakref.ref[Array]) -> None:
         self._returned.append(reference)
-        self._collect()
+        if not _FREE_THREADED:
+            self._collect()
+        # The lock's holder may be waiting for this thread, or be a daemon that will never run.
+        elif _LOCK.acquire(blocking=False):
+            try:
+                self._collect()
+            finally:
+                _LOCK.release()
 
     def _collect(self) -> None:
-        """Cache the blocks that have come back."""
-        while last := self._returned[-1:]:
-            reference = last[0]
+        """Cache the blocks that have come back. Other threads add to the end of the list."""
+        while first := self._returned[:1]:
+            reference = first[0]
             key = id(reference)
             if key in self._lent:
                 block = self._lent[key][1]
@@ -135,11 +168,12 @@ class BufferPool:
                 if block.size <= _MAX_CACHED_BYTES:
                     self._free[block.key] = block
                     self._cached += block.size
-            if self._returned and self._returned[-1] is reference:
-                del self._returned[-1]
+            if self._returned and self._returned[0] is reference:
+                del self._returned[0]
         if self._cached > _MAX_CACHED_BYTES or len(self._free) > _MAX_CACHED_BLOCKS:
             self._trim(_MAX_CACHED_BYTES)
 
+    @_one_at_a_time
     def _trim(self, limit: int) -> None:
         """Free the longest unused blocks until at most `limit` bytes are cached."""
         for key in self._free.copy():

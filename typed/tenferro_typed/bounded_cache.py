@@ -6,6 +6,7 @@ cache, evicting the oldest entry misses every time, while a random choice keeps 
 
 from __future__ import annotations
 
+import contextlib
 import random
 from typing import TypeVar
 
@@ -35,12 +36,11 @@ class BoundedCache(dict[_Key, _Value]):
         self[key] = value
         doublings = (nbytes // _SMALL_BYTES).bit_length()
         keys = self._keys.setdefault(doublings, [])
-        if len(keys) < (self._capacity >> doublings or 1):
-            keys.append(key)
-        else:
-            slot = _choose(len(keys))
-            evicted, keys[slot] = keys[slot], key
-            self.pop(evicted, None)
+        keys.append(key)
+        # Each step is one operation on a list, so threads with no GIL lose no key between them.
+        if len(keys) > (room := self._capacity >> doublings or 1):
+            with contextlib.suppress(IndexError):
+                self.pop(keys.pop(_choose(room)), None)
         return value
 
     def clear(self) -> None:
