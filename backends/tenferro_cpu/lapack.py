@@ -40,20 +40,28 @@ def routine(name: str, arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[c_void_p] * arguments)(address(name))
 
 
+# The functions that read and set a library's thread count. NumPy's own copy of OpenBLAS has
+# 64-bit integers and other names, and is left alone.
+_THREAD_COUNTS = (
+    ("scipy_openblas_get_num_threads", "scipy_openblas_set_num_threads"),
+    ("openblas_get_num_threads", "openblas_set_num_threads"),
+    ("MKL_Get_Max_Threads", "MKL_Set_Num_Threads"),
+)
+
+
 class _ThreadLimit:
-    """Lowers OpenBLAS's thread count, which the whole process shares, while any of our calls runs.
+    """Lowers BLAS's thread count, which the whole process shares, while any of our calls runs.
 
     threadpoolctl finds the library, but its own setter obeys only the first thread to use it.
     """
 
     def __init__(self) -> None:
-        found = ThreadpoolController().select(internal_api="openblas").lib_controllers
-        # NumPy's copy has 64-bit integers and other names, and is left alone.
+        found = ThreadpoolController().select(user_api="blas").lib_controllers
         self._pools = [
-            (pool.dynlib[f"{prefix}_get_num_threads"], pool.dynlib[f"{prefix}_set_num_threads"])
+            (pool.dynlib[read], pool.dynlib[write])
             for pool in found
-            for prefix in ("scipy_openblas", "openblas")
-            if hasattr(pool.dynlib, f"{prefix}_get_num_threads")
+            for read, write in _THREAD_COUNTS
+            if hasattr(pool.dynlib, read)
         ]
         self._lowered: list[tuple[Callable[[int], object], int]] = []
         self._lock = threading.RLock()
