@@ -97,7 +97,7 @@ def test_layouts_reach_the_backend_with_their_strides(layout, strides):
 
 @pytest.mark.parametrize("name", ["erf", "erfc"])
 def test_error_function_reference_agrees_with_mpmath(name):
-    points = np.concatenate([np.linspace(-6, 26, 700), [1e-300, 1e-9, 1 - 2**-53, 1]])
+    points = np.concatenate([np.linspace(-6, 26, 700), [1e-300, 1e-9, 0.5 - 2**-54, 0.5, 1]])
     values = getattr(error_function, name)(points.astype(np.longdouble))
     with mpmath.workprec(120):
         for point, value in zip(points, values, strict=True):

@@ -17,7 +17,7 @@ def pi_like(x: Array) -> Array:
     return np.asarray(4 * np.arctan(np.ones((), x.dtype)))
 
 
-def _erf_below_one(x: Array) -> Array:
+def _erf_by_series(x: Array) -> Array:
     """2 x exp(-x^2) / sqrt(pi) times the sum of (2 x^2)^n / (2n + 1)!!."""
     total, ratio = np.ones_like(x), 2 * x * x
     for n in range(_SERIES_TERMS, 0, -1):
@@ -25,7 +25,7 @@ def _erf_below_one(x: Array) -> Array:
     return np.asarray(2 / np.sqrt(pi_like(x)) * x * np.exp(-x * x) * total)
 
 
-def _erfc_from_one(x: Array) -> Array:
+def _erfc_by_quadrature(x: Array) -> Array:
     """The trapezoid rule on (x / pi) exp(-x^2 - t^2) / (x^2 + t^2), less its pole's share."""
     pi, square = pi_like(x), x * x
     total = 0.5 / square
@@ -39,10 +39,11 @@ def _erfc_from_one(x: Array) -> Array:
 
 
 def _erf_and_erfc(size: Array) -> tuple[Array, Array]:
-    near = size < 1
+    # Each is found while it is about the smaller, so that taking it from 1 loses nothing.
+    near = size < 0.5
     smaller = np.empty_like(size)
-    smaller[near] = _erf_below_one(size[near])
-    smaller[~near] = _erfc_from_one(np.minimum(size[~near], 40))
+    smaller[near] = _erf_by_series(size[near])
+    smaller[~near] = _erfc_by_quadrature(np.minimum(size[~near], 40))
     return np.where(near, smaller, 1 - smaller), np.where(near, 1 - smaller, smaller)
 
 

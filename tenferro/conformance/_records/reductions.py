@@ -30,6 +30,7 @@ from tenferro_typed.values import Array
 
 from .._drawing import Draw, float_info
 from .._record import EXACT_BUT_FOR_ZEROS, Record, Sample, Samples, Tolerance, given, refused
+from .summation import precise_sum
 
 # Long enough that adding in sequence errs far more than adding in pairs.
 _LONG = 2**16 + 7
@@ -56,8 +57,7 @@ def serial_scale(total: Any, total_size: Any, count: Any) -> Any:
 def _sum(x: Array, axes: Any, keepdims: bool = False) -> Any:
     if x.dtype.kind in "iu":
         return np.sum(x, axes, x.dtype, keepdims=keepdims)
-    # NumPy adds in pairs only along the contiguous axis, so long double makes up for the others.
-    return np.sum(x, axes, np.result_type(x, np.longdouble), keepdims=keepdims)
+    return precise_sum(x, axes, keepdims)
 
 
 def _mean(x: Array, axes: Any, keepdims: bool = False) -> Any:
