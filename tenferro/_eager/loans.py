@@ -38,10 +38,15 @@ class LentTensor:
             self._lent = weakref.ref(lent)
         return lent
 
+    @property
+    def is_writable(self) -> bool:
+        """Whether the lent array still lives."""
+        return self._lent is not None and self._lent() is not None
+
     def current(self) -> Tensor:
         """A tensor of the values as they are now."""
-        writable = self._lent is not None and self._lent() is not None
-        return self._tape.linked(TypedTensor.from_numpy(self._array, copy=writable), self._node)
+        values = TypedTensor.from_numpy(self._array, copy=self.is_writable)
+        return self._tape.linked(values, self._node)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.current(), name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, final, overlo
 import numpy as np
 
 from tenferro_cpu import CpuBackend
+from tenferro_typed.dlpack import _ExportError
 from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, require_kind
 from tenferro_typed.errors import (
     InvalidArgumentError,
@@ -28,6 +29,7 @@ from .._tracing.boundary import check_callable
 from .backward import Leaf, new_totals, transfer
 from .base import EagerBase
 from .crossing import Crossing, call
+from .loans import LentTensor
 from .operators import Operators
 from .ops import EagerOps
 from .recording import EagerTape
@@ -35,6 +37,7 @@ from .writes import Writes
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
+    from typing_extensions import CapsuleType
 
 _Python = TypeVar("_Python")
 
@@ -174,6 +177,36 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T])
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> NDArray[np.generic]:
         return self.value.__array__(dtype, copy)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> CapsuleType:
+        """`value` for a DLPack consumer, which sees no later write to this tensor.
+
+        As in PyTorch, a tensor that requires a gradient is refused, since that would be lost.
+        """
+        if self.requires_grad:
+            raise _ExportError(
+                "__dlpack__: this tensor requires a gradient, which would be lost; "
+                "export its detach()"
+            )
+        if copy is False and type(self._tensor) is LentTensor and self._tensor.is_writable:
+            raise _ExportError(
+                "__dlpack__: needs a copy while the array from mutable_data() lives; "
+                "drop that, or leave out copy=False"
+            )
+        return self.value.__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """DLPack's code for where the data is."""
+        return self.value.__dlpack_device__()
 
     def __array_function__(
         self, function: Any, types: Iterable[type], arguments: Any, options: Any
