@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from tokenizers import Tokenizer
 
 import tenferro as tn
@@ -24,6 +25,17 @@ KEYS_BY_QUERIES = DotGeneralConfig((0,), (0,), (1,), (2,))
 VALUES_BY_WEIGHTS = DotGeneralConfig((2,), (0,), (1,), (3,))
 
 
+def weights_of(repository: str) -> str:
+    """The one file of weights, or else the index of their shards, once those are beside it."""
+    try:
+        return hf_hub_download(repository, "model.safetensors")
+    except EntryNotFoundError:
+        index = hf_hub_download(repository, "model.safetensors.index.json")
+    for shard in set(json.loads(Path(index).read_bytes())["weight_map"].values()):
+        hf_hub_download(repository, shard)
+    return index
+
+
 class Checkpoint:
     """A model's files, downloaded from the Hugging Face hub unless they are cached."""
 
@@ -33,7 +45,7 @@ class Checkpoint:
         loaded: Any = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
         # From tokenizers 1.0 only a compiled one encodes. transformers requires an older version.
         self.tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
-        self.tensors = tn.io.load(hf_hub_download(repository, "model.safetensors"))
+        self.tensors = tn.io.load(weights_of(repository))
 
     def text_of(self, tokens: Iterable[int]) -> Iterator[str]:
         """Text as tokens arrive. They stand for bytes, so a character can span several."""

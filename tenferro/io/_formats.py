@@ -17,10 +17,11 @@ from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.values import Array
 
 from . import _layout
-from ._streams import private_stream
+from ._streams import open_movable, private_stream
 
 # A smaller .npy file is read instead, so that nothing done to the file can reach the tensor.
 MAP_FROM_BYTES = 64 << 20
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 class Contents(NamedTuple):
@@ -40,6 +41,13 @@ class Format(NamedTuple):
     write: Callable[[Path, dict[str, Array], dict[str, str]], None]
     """Takes the arrays, and texts by name: the layout, or any metadata if it is safetensors."""
     lacks: DType
+
+
+def check_downloaded(path: Path) -> None:
+    """Refuse the text that a clone without Git LFS has in the place of a large file."""
+    with open_movable(path) as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise ValueError("it is a Git LFS pointer, with no data; run `git lfs pull` to get it")
 
 
 def _open_safetensors(path: Path, handles: ExitStack) -> Contents:
@@ -88,6 +96,11 @@ def _npy_header(stream: IO[bytes], file_bytes: int) -> _NpyHeader:
     )
     if header.dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded")
+    if header.dtype == np.dtype("V2"):
+        raise ValueError(
+            "its elements are two bytes of no stated type, which is how NumPy saves bfloat16; if "
+            "they are that, give array.view(ml_dtypes.bfloat16) to TypedTensor.from_numpy"
+        )
     dtype_from_numpy("its dtype", header.dtype)
     if min(header.shape, default=0) < 0:
         raise ValueError(f"its shape {header.shape} has a negative extent")
@@ -103,7 +116,7 @@ def _read_npy(stream: IO[bytes]) -> Array:
 
 
 def _open_npy(path: Path, handles: ExitStack) -> Contents:
-    file = handles.enter_context(path.open("rb", buffering=0))
+    file = handles.enter_context(open_movable(path))
     stream, file_bytes = private_stream(file), os.fstat(file.fileno()).st_size
     shape, fortran_order, dtype = _npy_header(stream, file_bytes)
     offset = stream.tell()
@@ -132,7 +145,7 @@ def _write_npy(path: Path, arrays: dict[str, Array], texts: object) -> None:
 def _open_npz(path: Path, handles: ExitStack) -> Contents:
     import zipfile
 
-    file = handles.enter_context(path.open("rb", buffering=0))
+    file = handles.enter_context(open_movable(path))
 
     # An archive has a lock, which a fork may copy while another thread holds it.
     @functools.cache
@@ -169,12 +182,17 @@ NPZ = Format(".npz", _open_npz, _write_npz, bfloat16)
 NPY = Format(".npy", _open_npy, _write_npy, bfloat16)
 
 
-def locate(op: str, path: str | os.PathLike[str]) -> tuple[Path, Format]:
-    """The caller's path, and the format that its suffix names."""
+def as_path(op: str, path: str | os.PathLike[str]) -> Path:
+    """The caller's path, checked."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidArgumentError(f"{op}: expected a path, got {type(path).__name__}")
-    found = Path(path)
+    return Path(path)
+
+
+def format_of(op: str, path: Path) -> Format:
+    """The format that a path's suffix names."""
     for known in (SAFETENSORS, NPZ, NPY):
-        if found.suffix.lower() == known.suffix:
-            return found, known
-    raise FileFormatError(f"{op}: {found} must end in .safetensors, .npz or .npy")
+        if path.suffix.lower() == known.suffix:
+            return known
+    index = ", or be a model.safetensors.index.json" * (op == "load")
+    raise FileFormatError(f"{op}: {path} must end in .safetensors, .npz or .npy{index}")

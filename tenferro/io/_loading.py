@@ -24,7 +24,8 @@ from tenferro_typed.values import Array
 
 from . import _layout
 from ._decoding import Decoder
-from ._formats import locate
+from ._formats import as_path, check_downloaded, format_of
+from ._shards import INDEX_SUFFIX, open_sharded
 
 _NAMES_SHOWN = 5
 _Default = TypeVar("_Default")
@@ -39,19 +40,23 @@ class TensorFile(Mapping[str, Tensor]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path, file_format = locate("load", path)
+        self._path = as_path("load", path)
+        suffix = self._path.suffix.lower()
+        is_index = suffix == INDEX_SUFFIX
+        open_contents = open_sharded if is_index else format_of("load", self._path).open
         # A missing or unreadable file gets Python's own OSError, whatever the format.
         self._path.open("rb").close()
-        handles = ExitStack()
-        self._release = weakref.finalize(self, handles.close)
-        with _reading(f"{self._path} as {file_format.suffix}"):
-            self._contents = file_format.open(self._path, handles)
+        source = f"{self._path} as {'an index of shards' if is_index else suffix}"
+        with _reading(source), ExitStack() as opened:
+            check_downloaded(self._path)
+            self._contents = open_contents(self._path, opened)
             self._names = dict.fromkeys(self._contents.names)
             if self._contents.layout is None:
                 flat = [[name, ["tensor", name]] for name in self._names]
                 self._layout = _layout.Layout(["dict", flat], {}, {})
             else:
                 self._layout = _layout.parse(self._contents.layout)
+            self._release = weakref.finalize(self, opened.pop_all().close)
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -137,6 +142,7 @@ class TensorFile(Mapping[str, Tensor]):
 def load(path: str | os.PathLike[str]) -> TensorFile:
     """Open a `.safetensors`, `.npz` or `.npy` file as a lazy mapping of names to host tensors.
 
+    A `model.safetensors.index.json` opens the shards that it lists, which must be in its folder.
     A tensor has the value at each index that NumPy or PyTorch would see, in the file's own layout.
     A `.npy` file has one entry, named by its stem; from 64 MiB up it is mapped, and must not be
     overwritten in place while the tensor lives. Nothing is ever unpickled or imported.

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 
 from tenferro_typed.errors import FileFormatError, InvalidArgumentError
 from tenferro_typed.host_buffers import host_memory
@@ -17,7 +14,8 @@ from tenferro_typed.trees import AnyTree
 
 from . import _layout
 from ._encoding import Encoder
-from ._formats import NPY, SAFETENSORS, locate
+from ._formats import NPY, SAFETENSORS, as_path, format_of
+from ._replacing import replacing
 
 
 def save(
@@ -28,7 +26,8 @@ def save(
     A failure or a kill leaves the old file whole. A lone tensor is named by the file's stem. A
     `.npy` file holds one tensor, always named so, and no `metadata`.
     """
-    target, file_format = locate("save", path)
+    target = as_path("save", path)
+    file_format = format_of("save", target)
     if isinstance(tensors, TensorBase | SessionBound):
         tensors = {target.stem: tensors}
     texts = _checked_metadata({} if metadata is None else metadata)
@@ -48,7 +47,7 @@ def save(
             f"save: {target} holds one tensor, with no nesting, no metadata and no "
             f"{file_format.lacks}; use .safetensors or .npz"
         )
-    with host_memory("save"), _replacing(target) as draft:
+    with host_memory("save"), replacing(target) as draft:
         if needs_layout:
             arrays |= {
                 name: _layout.converted(arrays[name], x.dtype) for name, x in lacking.items()
@@ -69,27 +68,3 @@ def _checked_metadata(metadata: object) -> dict[str, str]:
     if _layout.NAME in metadata:
         raise InvalidArgumentError(f"save: {_layout.NAME!r} is reserved; rename that metadata")
     return dict(metadata)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A new file to fill, which then takes the place and permissions of `path`."""
-    target = path.resolve()
-    draft = target.with_name(f".tenferro-{os.urandom(8).hex()}.tmp")
-    try:
-        draft.touch(exist_ok=False)
-        try:
-            mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
-            draft.chmod(0o600)
-            yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            draft.chmod(mode)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        # The same kind of OSError, about the caller's file rather than the draft.
-        if error.errno is None:
-            raise OSError(f"save: cannot write {path}: {error}") from error
-        raise OSError(error.errno, f"save: {error.strerror}", str(path)) from error

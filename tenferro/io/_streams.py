@@ -1,13 +1,39 @@
-"""Reading an open file without using its position, which threads and forked processes share."""
+"""Reading a file without holding its name, or using the position that threads and forks share."""
 
 from __future__ import annotations
 
 import io
 import os
+import sys
 import threading
+from pathlib import Path
 from typing import IO, cast
 
 _SEEKING = threading.Lock()
+
+
+def _descriptor(path: str, flags: int) -> int:
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+        from ctypes import wintypes
+
+        # As os.open does, but with FILE_SHARE_DELETE, which also permits a rename.
+        generic_read, share_all, open_existing = 0x80000000, 7, 3
+        word, pointer = wintypes.DWORD, wintypes.LPVOID
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.argtypes = wintypes.LPCWSTR, word, word, pointer, word, word, pointer
+        create.restype = ctypes.c_ssize_t
+        handle = create(os.fspath(path), generic_read, share_all, None, open_existing, 0, None)
+        if handle == -1:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+    return os.open(path, flags)
+
+
+def open_movable(path: Path) -> IO[bytes]:
+    """Open a file to read, such that it can be renamed meanwhile on Windows too."""
+    return open(path, "rb", buffering=0, opener=_descriptor)
 
 
 def _read_at(file: IO[bytes], size: int, position: int) -> bytes:

@@ -220,6 +220,23 @@ def test_unsuitable_numpy_files(tmp_path):
             dict(tn.io.load(tmp_path / name))
 
 
+def test_a_git_lfs_pointer_is_named(path):
+    path.write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n")
+    with pytest.raises(tn.FileFormatError, match=r"Git LFS pointer.*git lfs pull"):
+        tn.io.load(path)
+
+
+def test_bfloat16_as_numpy_saves_it_is_named(tmp_path):
+    array = VALUES.astype(tn.bfloat16.numpy)
+    np.save(tmp_path / "x.npy", array)
+    np.savez(tmp_path / "x.npz", x=array)
+    for name in ("x.npy", "x.npz"):
+        with pytest.raises(tn.FileFormatError, match=r"view\(ml_dtypes.bfloat16\)"):
+            tn.io.load(tmp_path / name)["x"]
+    advised = TypedTensor.from_numpy(np.load(tmp_path / "x.npy").view(tn.bfloat16.numpy))
+    assert advised.to_list() == VALUES.tolist()
+
+
 def test_file_system_errors_are_pythons_own(path):
     with pytest.raises(FileNotFoundError, match=path.name):
         tn.io.load(path)
