@@ -15,6 +15,8 @@ from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int
 from tenferro_typed.values import Array
 
+from .installing import WHICH_EXTRA
+
 if TYPE_CHECKING:
     from .device import Device, Queue
 
@@ -23,10 +25,7 @@ def _open_device(number: int) -> Device:
     try:
         importlib.import_module("cupy")
     except ImportError as error:
-        raise BackendError(
-            "CudaBackend: cannot import CuPy; install tenferro[cuda12] or tenferro[cuda13], "
-            "whichever CUDA version nvidia-smi shows"
-        ) from error
+        raise BackendError(f"CudaBackend: cannot import CuPy; {WHICH_EXTRA}") from error
     from .device import open_device
 
     return open_device(number)
@@ -52,7 +51,7 @@ class CudaBackend(BuiltinBackend):
 
     @staticmethod
     def is_available() -> bool:
-        """Whether CuPy, a driver and a GPU are all there."""
+        """Whether CuPy, a driver and a GPU are all there, and suit each other."""
         try:
             _open_device(0)
         except BackendError:

@@ -64,25 +64,21 @@ def multiplier(
     queue: Queue, dtype: DType, sizes: tuple[int, int, int, int], a: Matrices, b: Matrices
 ) -> Launch:
     """Takes the addresses of A, B and a compact C = A B, for `sizes` of m, n, k and a batch."""
-    handle, cublas, stream, kind = handle_of(queue), cuda.cublas, queue.stream, DATA_TYPES[dtype]
+    handle, cublas, kind = handle_of(queue), cuda.cublas, DATA_TYPES[dtype]
+    call = queue.call_library
     m, n, k, batch = sizes
     head = handle, a.operation, b.operation, m, n, k
     how = _COMPUTE_64F if real_dtype(dtype) is float64 else _COMPUTE_32F, _DEFAULT_ALGORITHM
     one, zero = (factor.ctypes.data for factor in factors(compute_dtype(dtype)))
 
     def single(x: int, y: int, z: int) -> None:
-        # CuPy points the handle at the thread's current stream before every call.
-        with stream:
-            cublas.gemmEx(
-                *head, one, x, kind, a.leading, y, kind, b.leading, zero, z, kind, m, *how
-            )
+        left, right = (x, kind, a.leading), (y, kind, b.leading)
+        call(cublas.gemmEx, *head, one, *left, *right, zero, z, kind, m, *how)
 
     def batched(x: int, y: int, z: int) -> None:
         left, right = (x, kind, a.leading, a.batch_step), (y, kind, b.leading, b.batch_step)
-        with stream:
-            cublas.gemmStridedBatchedEx(
-                *head, one, *left, *right, zero, z, kind, m, m * n, batch, *how
-            )
+        result = z, kind, m, m * n
+        call(cublas.gemmStridedBatchedEx, *head, one, *left, *right, zero, *result, batch, *how)
 
     return single if batch == 1 else batched
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from cupy import cuda
@@ -12,6 +13,8 @@ from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.errors import BackendError
 from tenferro_typed.spec import TensorSpec
+
+from .installing import WHICH_EXTRA
 
 _Result = TypeVar("_Result")
 
@@ -63,34 +66,38 @@ class Queue:
     """A stream with memory pools of its own, so that a freed buffer is reused in stream order."""
 
     def __init__(self, device: Device) -> None:
-        self.device = device
-        with cuda.Device(device.number):
-            self.stream = cuda.Stream(non_blocking=True)
+        self.device, self.run = device, device.run
+        self.stream = self.run(lambda: cuda.Stream(non_blocking=True))
         self.pools = cuda.MemoryPool(), cuda.MemoryPool()
         """For small buffers, and for large ones."""
         self.fourier_plans: dict[tuple[int, ...], cuda.cufft.Plan1d] = {}
         """The latest used is last. Their workspaces are in the pools."""
         # Looked up now, since a loan may end while the interpreter is clearing modules.
-        self._make_current, self._event = cuda.Device, cuda.Event
+        self._event = cuda.Event
 
     def give_back(self) -> None:
         """Let the next session have this queue."""
         self.device.idle.append(self)
 
-    def run(self, function: Callable[..., _Result], *arguments: object) -> _Result:
-        """Call a function with this queue's GPU as the thread's current one."""
-        with self._make_current(self.device.number):
-            return function(*arguments)
+    def call_library(self, routine: Callable[..., _Result], *arguments: object) -> _Result:
+        """Call cuBLAS, cuSOLVER or cuFFT, which CuPy points at the thread's current stream."""
+        # Leaving `with self.stream` would forget a stream that the user chose with `use()`.
+        previous = cuda.get_current_stream()
+        self.stream.use()
+        try:
+            return routine(*arguments)
+        finally:
+            previous.use()
 
     def guarded(self, kernel: Kernel) -> Kernel:
         """A kernel that is safe to call from any thread, on arrays that any queue made."""
-        number, current = self.device.number, cuda.runtime.getDevice
+        context, current = self.device.context, cuda.driver.ctxGetCurrent
 
         def run(*operands: DeviceArray) -> Any:
             for x in operands:
                 if x.base.queue is not self:
                     self._borrow(x.base)
-            return kernel(*operands) if current() == number else self.run(kernel, *operands)
+            return kernel(*operands) if current() == context else self.run(kernel, *operands)
 
         return run
 
@@ -102,17 +109,27 @@ class Queue:
 
     def follow(self, other: Queue) -> None:
         """Make later work here wait for all that `other` has started. The host does not wait."""
-        with self._make_current(self.device.number):
-            event = self._event(disable_timing=True)
-            event.record(other.stream)
-            self.stream.wait_event(event)
+        self.run(lambda: self.stream.wait_event(other.progress()))
+
+    def progress(self) -> cuda.Event:
+        """An event after all the work started here. The GPU must be current while it exists."""
+        event = self._event(disable_timing=True)
+        event.record(self.stream)
+        return event
 
     def synchronize(self) -> None:
         """Wait for all the work started here."""
         try:
-            self.stream.synchronize()
+            self.run(self.stream.synchronize)
         except cuda.runtime.CUDARuntimeError as error:
             raise BackendError(f"synchronize: the GPU failed: {error}") from error
+
+    def free_cached(self) -> None:
+        """Wait, and give back the plans and the free buffers. The GPU must be current."""
+        self.synchronize()
+        self.fourier_plans = {}
+        for pool in self.pools:
+            pool.free_all_blocks()
 
     def empty(self, nbytes: int, strides: tuple[int, ...] = ()) -> DeviceArray:
         """New memory, not yet written."""
@@ -150,18 +167,58 @@ class Queue:
         return array
 
 
+def _primary_context(number: int) -> int:
+    """A GPU's context. This changes the thread's device, so it needs a thread of its own."""
+    cuda.runtime.setDevice(number)
+    return cuda.driver.ctxGetCurrent()
+
+
+def _check_compiler(architecture: int) -> None:
+    try:
+        (major, minor), supported = cuda.nvrtc.getVersion(), cuda.nvrtc.getSupportedArchs()
+    except (ImportError, RuntimeError) as error:
+        raise BackendError(f"CudaBackend: cannot load NVRTC; {WHICH_EXTRA}") from error
+    if architecture not in supported:
+        is_too_old = architecture < min(supported)
+        fix = "cuda12] in place of cuda13" if is_too_old else "cuda13] with its newest libraries"
+        raise BackendError(
+            f"CudaBackend: NVRTC {major}.{minor} cannot compile for this GPU, of compute "
+            f"capability {architecture / 10}; install tenferro[{fix}"
+        )
+
+
 class Device:
     """One GPU. Its queues last as long as the process, since tensors outlive their backend."""
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.architecture = int(cuda.Device(number).compute_capability)
+        _check_compiler(self.architecture)
+        with ThreadPoolExecutor(1) as aside:
+            self.context = aside.submit(_primary_context, number).result()
+        # Looked up now, since a loan may end while the interpreter is clearing modules.
+        self._driver, self._runtime = cuda.driver, cuda.runtime
         self.shared_queue = Queue(self)
         """For work outside any session."""
         self.queues = [self.shared_queue]
         self._pools = [*self.shared_queue.pools]
         self.idle: list[Queue] = []
         self._peak = 0
+
+    def run(self, function: Callable[..., _Result], *arguments: object) -> _Result:
+        """Call a function with this GPU as the thread's current one.
+
+        Contexts are switched, and not devices: going back to device 0 would open a context there.
+        """
+        previous = self._driver.ctxGetCurrent()
+        if not previous and self._runtime.getDevice() == self.number:
+            # It stays, as it would after any first call of the runtime.
+            previous = self.context
+        self._driver.ctxSetCurrent(self.context)
+        try:
+            return function(*arguments)
+        finally:
+            self._driver.ctxSetCurrent(previous)
 
     def lease(self) -> Queue:
         """A queue that no open session has. The last one freed comes first, with its pool warm."""
@@ -182,28 +239,21 @@ class Device:
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in all the queues' pools."""
-        with cuda.Device(self.number):
-            in_use = sum(pool.used_bytes() for pool in self._pools)
-            cached = sum(pool.free_bytes() for pool in self._pools)
+        in_use = sum(self.run(pool.used_bytes) for pool in self._pools)
+        cached = sum(self.run(pool.free_bytes) for pool in self._pools)
         return MemoryStats(in_use, cached, self._peak)
 
     def free_cached(self) -> None:
         """Give every free buffer back to the driver, once no kernel can still be using it."""
-        with cuda.Device(self.number):
-            for queue in self.queues:
-                queue.synchronize()
-                queue.fourier_plans = {}
-                for pool in queue.pools:
-                    pool.free_all_blocks()
+        for queue in self.queues:
+            self.run(queue.free_cached)
 
     def set_up(self, library: str, make: Callable[[], _Result]) -> _Result:
         """Make a library's handle, plan or module, with memory that the pools may be holding."""
         try:
             return make()
         except ImportError as error:
-            raise BackendError(
-                f"CudaBackend: cannot load {library}; install tenferro[cuda12] or tenferro[cuda13]"
-            ) from error
+            raise BackendError(f"CudaBackend: cannot load {library}; {WHICH_EXTRA}") from error
         except RuntimeError:
             # Each library has its own words for a lack of memory, and cuBLAS has several.
             self.free_cached()
@@ -222,9 +272,11 @@ def open_device(number: int) -> Device:
         count = cuda.runtime.getDeviceCount()
         if number < count:
             return Device(number)
+    except BackendError:
+        raise
     except RuntimeError as error:
         raise BackendError(
             f"CudaBackend: no usable GPU ({error}); install an NVIDIA driver that supports the "
-            "CUDA version of the installed CuPy, or use CpuBackend"
+            "CUDA version of the installed CuPy (580 for CUDA 13, 525 for 12), or use CpuBackend"
         ) from error
     raise BackendError(f"CudaBackend: there is no device {number}; the driver sees {count}")

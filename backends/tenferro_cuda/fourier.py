@@ -74,8 +74,7 @@ def _along_first(s: RecipeSession, x: Tensor, dtype: DType, length: int, directi
     plan = _plan(s.queue, length, KINDS[x.dtype, dtype], count)
     # A plan reads nothing of a CuPy array but `data.ptr`.
     source, target = (SimpleNamespace(data=SimpleNamespace(ptr=address(y))) for y in (x, result))
-    with s.queue.stream:
-        plan.fft(source, target, direction)
+    s.queue.call_library(plan.fft, source, target, direction)
     return result
 
 

@@ -97,17 +97,16 @@ class _Batch:
 
     def call(self, name: str, *arguments: int) -> Any:
         """Call cuSOLVER. A name gets its dtype's letter, unless it has the x of 64 bits."""
-        handle, options = _handles(self._s.queue)
-        with self._s.queue.stream:
-            if name.startswith("x"):
-                return getattr(cuda.cusolver, name)(handle, options, *arguments)
-            return _typed(cuda.cusolver, name, self._dtype)(handle, *arguments)
+        queue = self._s.queue
+        handle, options = _handles(queue)
+        if name.startswith("x"):
+            return queue.call_library(getattr(cuda.cusolver, name), handle, options, *arguments)
+        return queue.call_library(_typed(cuda.cusolver, name, self._dtype), handle, *arguments)
 
     def call_blas(self, name: str, *arguments: int) -> None:
         """Call cuBLAS."""
-        handle = blas.handle_of(self._s.queue)
-        with self._s.queue.stream:
-            _typed(cuda.cublas, name, self._dtype)(handle, *arguments)
+        queue, routine = self._s.queue, _typed(cuda.cublas, name, self._dtype)
+        queue.call_library(routine, blas.handle_of(queue), *arguments)
 
     @property
     def info_address(self) -> int:

@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import itertools
 import threading
+import weakref
 
 import numpy as np
 
@@ -28,16 +29,30 @@ class State:
     launches = 0
     waits = 0
     """How often the host has waited for a stream."""
+    contexts = frozenset()
+    """The devices on which a context has been opened."""
 
 
 class _Thread(threading.local):
     def __init__(self):
-        self.devices, self.streams, self.allocators = [0], [], []
+        self.context = 0
+        """The number of the device whose context is current, plus 1. A new thread has none."""
+        self.chosen_device = 0
+        self.streams = [DEFAULT_STREAM] * DEVICES
+        self.entered = [[DEFAULT_STREAM] for _ in range(DEVICES)]
+        """For each device, the streams of the `with` blocks. `use()` does not touch these."""
+        self.allocators = []
 
 
-_thread = _Thread()
 _host_knows, _taken = collections.Counter(), collections.Counter()
-_blocks, _starts, _streams = {}, [], {}
+_blocks, _starts, _streams, _events = {}, [], {}, weakref.WeakValueDictionary()
+
+
+def _active_device():
+    """What most calls of the runtime begin with: a thread with no context is given one."""
+    if not _thread.context:
+        runtime.setDevice(_thread.chosen_device)
+    return runtime.getDevice()
 
 
 def integers(*values, bits=64):
@@ -57,48 +72,59 @@ class Device:
         self._number = device
 
     def __enter__(self):
-        if not 0 <= self._number < DEVICES:
-            raise runtime.CUDARuntimeError("cudaErrorInvalidDevice")
-        _thread.devices.append(self._number)
+        self._previous = runtime.getDevice()
+        if self._number != self._previous:
+            runtime.setDevice(self._number)
         return self
 
     def __exit__(self, *args):
-        _thread.devices.pop()
+        runtime.setDevice(self._previous)
 
 
 class _OnDevice:
     def __init__(self):
-        self._device = _thread.devices[-1]
+        self._device = _active_device()
 
     def _check_current(self):
-        assert self._device == _thread.devices[-1], f"{self} belongs to another device"
+        assert self._device == _active_device(), f"{self} belongs to another device"
 
 
 class Stream(_OnDevice):
-    _numbers = itertools.count(1)
+    # The driver keeps 1 and 2 for the default streams.
+    _numbers = itertools.count(3)
 
     def __init__(self, null=False, non_blocking=False):
-        super().__init__()
-        assert non_blocking and not null, "a blocking stream waits for other libraries' work"
-        self.ptr = next(self._numbers)
+        assert null or non_blocking, "a blocking stream waits for other libraries' work"
+        self._device = None if null else _active_device()
+        self.ptr = 1 if null else next(self._numbers)
         # For each stream, how many of its steps are sure to come before this one's next.
         self._clock = collections.Counter()
         _streams[self.ptr] = self
 
-    def __enter__(self):
+    def _check_current(self):
+        assert self._device in (None, runtime.getDevice()), "the stream is another device's"
+
+    def use(self):
         self._check_current()
-        _thread.streams.append(self)
+        _thread.streams[runtime.getDevice()] = self
         return self
 
+    def __enter__(self):
+        _thread.entered[runtime.getDevice()].append(self)
+        return self.use()
+
     def __exit__(self, *args):
-        _thread.streams.pop()
+        entered = _thread.entered[runtime.getDevice()]
+        entered.pop()
+        entered[-1].use()
 
     def synchronize(self):
+        _active_device()
         State.waits += 1
         _host_knows.update(self._clock - _host_knows)
 
     def wait_event(self, event):
-        self._clock |= event._clock
+        runtime.streamWaitEvent(self.ptr, event.ptr)
 
     def _access(self, block, writes):
         self._check_current()
@@ -109,14 +135,28 @@ class Stream(_OnDevice):
         (block.writes if writes else block.reads)[self.ptr] = self._clock[self.ptr]
 
 
+DEFAULT_STREAM = Stream(null=True)
+_thread = _Thread()
+
+
+def get_current_stream(device_id=-1):
+    return _thread.streams[runtime.getDevice() if device_id == -1 else device_id]
+
+
 def current_stream():
-    assert _thread.streams, "work is on the default stream, which no session owns"
-    return _thread.streams[-1]
+    stream = get_current_stream()
+    assert stream is not DEFAULT_STREAM, "work is on the default stream, which no session owns"
+    return stream
 
 
 class Event(_OnDevice):
     def __init__(self, block=False, disable_timing=False):
         super().__init__()
+        self.ptr = id(self)
+        _events[self.ptr] = self
+
+    def __del__(self, active_device=_active_device):
+        active_device()
 
     def record(self, stream=None):
         assert stream._device == self._device, "the event and the stream are on different devices"
@@ -169,7 +209,7 @@ class MemoryPool:
         integers(size)
         if size == 0:
             return MemoryPointer()
-        device, capacity = _thread.devices[-1], -(-size // 512) * 512
+        device, capacity = _active_device(), -(-size // 512) * 512
         if not self._free[device, capacity]:
             if _taken[device] + capacity > State.limit:
                 self.free_all_blocks()
@@ -183,10 +223,10 @@ class MemoryPool:
         return MemoryPointer(self, block)
 
     def _cached(self):
-        return [blocks for (on, _), blocks in self._free.items() if on == _thread.devices[-1]]
+        return [blocks for (on, _), blocks in self._free.items() if on == runtime.getDevice()]
 
     def used_bytes(self):
-        return self._used[_thread.devices[-1]]
+        return self._used[runtime.getDevice()]
 
     def free_bytes(self):
         return sum(block.capacity for blocks in self._cached() for block in blocks)
@@ -254,6 +294,18 @@ def _host_bytes(address, size):
     return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
 
 
+class driver:
+    @staticmethod
+    def ctxGetCurrent():
+        return _thread.context
+
+    @staticmethod
+    def ctxSetCurrent(ctx):
+        integers(ctx)
+        assert not ctx or ctx - 1 in State.contexts
+        _thread.context = ctx
+
+
 class runtime:
     memcpyHostToDevice, memcpyDeviceToHost = 1, 2
 
@@ -262,7 +314,29 @@ class runtime:
 
     @staticmethod
     def getDevice():
-        return _thread.devices[-1]
+        return _thread.context - 1 if _thread.context else _thread.chosen_device
+
+    @staticmethod
+    def setDevice(device):
+        """Since CUDA 12 this opens the device's context."""
+        if not 0 <= device < DEVICES:
+            raise runtime.CUDARuntimeError("cudaErrorInvalidDevice")
+        _thread.chosen_device, _thread.context = device, device + 1
+        State.contexts |= {device}
+
+    @staticmethod
+    def deviceSynchronize():
+        device = _active_device()
+        State.waits += 1
+        for stream in _streams.values():
+            if stream._device in (None, device):
+                _host_knows.update(stream._clock - _host_knows)
+
+    @staticmethod
+    def streamWaitEvent(stream, event, flags=0):
+        integers(stream, event)
+        _active_device()
+        _streams[stream]._clock |= _events[event]._clock
 
     @staticmethod
     def getDeviceCount():
@@ -291,7 +365,11 @@ class nvrtc:
 
     @staticmethod
     def getVersion():
-        return 0, 0
+        return 13, 0
+
+    @staticmethod
+    def getSupportedArchs():
+        return 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121
 
     @staticmethod
     def createProgram(src, name, headers, include_names):

@@ -88,8 +88,8 @@ def test_the_stubs_and_the_stand_in_match_cupy(nvrtc, name, parameters):
         assert f"\n{rest}(" in signatures_in(library)
         return
     if parameters is None:
-        # CuPy's streams keep their address in an attribute of the instance.
-        real = None if name == "Stream.ptr" else resolve(cuda, name)
+        # CuPy's streams and events keep their address in an attribute of the instance.
+        real = None if name in ("Stream.ptr", "Event.ptr") else resolve(cuda, name)
         if isinstance(real, int):
             assert resolve(stand_in, name) == real
         elif isinstance(real, type) and issubclass(real, Exception):
@@ -226,3 +226,16 @@ def test_bad_device_numbers(stand_in_backend):
     for device in (-1, "0", 1.0):
         with pytest.raises(tn.InvalidArgumentError, match=r"CudaBackend: .*device"):
             tn.CudaBackend(device)
+
+
+@pytest.mark.parametrize(
+    ("capability", "message"),
+    [("70", r"13\.0 .* 7\.0; install tenferro\[cuda12\] in place of"), ("130", "newest")],
+)
+def test_a_gpu_that_nvrtc_cannot_compile_for(nvrtc, monkeypatch, capability, message):
+    assert 70 in nvrtc.getSupportedArchs() or nvrtc.getVersion() >= (13, 0)
+    monkeypatch.setattr(stand_in.Device, "compute_capability", capability)
+    with emulated():
+        assert not tn.CudaBackend.is_available()
+        with pytest.raises(tn.BackendError, match=f"^CudaBackend: NVRTC .*{message}"):
+            tn.CudaBackend()

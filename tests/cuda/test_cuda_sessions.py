@@ -145,6 +145,52 @@ def test_a_session_keeps_to_its_device(stand_in_backend):
             x.neg(first)
 
 
+def contexts_opened_by(work, monkeypatch):
+    """The devices, when a new thread of a process that has not used CUDA does the work."""
+    monkeypatch.setattr(State, "contexts", frozenset())
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(work).result()
+    opened = State.contexts
+    monkeypatch.undo()
+    State.contexts |= opened
+    return opened
+
+
+def test_the_second_gpu_opens_no_context_on_the_first(stand_in_backend, monkeypatch):
+    def with_cupys_own_switch():
+        with stand_in.Device(1):
+            pass
+
+    def with_ours():
+        backend = tn.CudaBackend(1)
+        share_between_open_sessions(backend)
+        with backend.session() as s:
+            x = put(np.eye(3), s)
+            x.matmul(x, s)
+            s.synchronize()
+        backend.release_memory()
+        assert (stand_in.runtime.getDevice(), stand_in.driver.ctxGetCurrent()) == (0, 0)
+
+    assert contexts_opened_by(with_cupys_own_switch, monkeypatch) == {0, 1}
+    assert contexts_opened_by(with_ours, monkeypatch) == {1}
+
+
+def test_the_users_stream_stays_current(backend):
+    from tenferro_cuda.device import cuda
+
+    default, chosen = cuda.get_current_stream(), cuda.Stream(non_blocking=True).use()
+    try:
+        with backend.session() as s:
+            x = put(np.eye(4), s)
+            tn.fft.rfft(tn.linalg.solve(x, x.matmul(x, s), s), s)
+        assert cuda.get_current_stream() is chosen
+        with cuda.Stream(non_blocking=True):
+            pass
+        assert cuda.get_current_stream().ptr == default.ptr, "CuPy's own block forgets it"
+    finally:
+        default.use()
+
+
 def test_the_tour_runs_on_cuda(backend, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["tour.py", "--device", "cuda"])
     runpy.run_path(Path(__file__).parents[2] / "examples/tour.py", run_name="__main__")
