@@ -17,7 +17,7 @@ from tenferro_typed.values import Array
 
 from .finite_check import finite_peaks
 from .recipe_session import RecipeSession
-from .triangular import solve_unchecked
+from .triangular import solve
 
 _DEGREE = 13
 _COEFFICIENTS = [math.comb(_DEGREE, j) / math.perm(2 * _DEGREE, j) for j in range(_DEGREE + 1)]
@@ -59,7 +59,7 @@ def expm(s: RecipeSession, a: Tensor) -> Tensor:
         return combined(powers, weights[:4]).add(high, s)
 
     even, odd = in_squares(_COEFFICIENTS[::2]), times(a, in_squares(_COEFFICIENTS[1::2]), s)
-    result = solve_unchecked(s, even.sub(odd, s), even.add(odd, s))
+    result = solve(s, even.sub(odd, s), even.add(odd, s))
     if not squarings.any():
         return result
     # Squaring doubles the error of a diagonal near 1, and a triangle's is known exactly.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenferro_kernels.error_messages import NOT_CONVERGED, NOT_FINITE, refusal
-from tenferro_typed.dtypes import real_dtype
+from tenferro_typed.dtypes import bool_, real_dtype
 from tenferro_typed.primitive import Primitive
 from tenferro_typed.primitives.composing import parts
 from tenferro_typed.primitives.matrices import scaled
@@ -30,6 +30,12 @@ _LARGER_PART = Primitive(
     "larger_part",
     lambda x: TensorSpec(x.shape, real_dtype(x.dtype)),
     decomposition=_larger_part,
+    elementwise=True,
+)
+_NOT_FINITE = Primitive(
+    "not_finite",
+    lambda x: TensorSpec(x.shape, bool_),
+    decomposition=lambda s, x: x.is_finite(s).logical_not(s),
     elementwise=True,
 )
 
@@ -55,21 +61,31 @@ def balanced(s: RecipeSession, a: Tensor) -> tuple[Tensor, Callable[[Tensor], Te
     return scaled(a, down, s), lambda x: scaled(x, up, s)
 
 
+def not_finite(s: RecipeSession, a: Tensor) -> Tensor:
+    """With no wait: whether each matrix holds inf or NaN."""
+    return s.apply(_NOT_FINITE, a).reduce_any((0, 1), s)
+
+
+def made_finite(s: RecipeSession, a: Tensor) -> Tensor:
+    """Zeros in place of inf and NaN, so that cuSOLVER may start before the verdict is read."""
+    return s.apply(_NOT_FINITE, a).where_select(0, a, s)
+
+
 def redone_on_host(
     s: RecipeSession,
-    a: Tensor,
+    operands: Sequence[Tensor],
     results: list[Tensor],
-    info: Array,
-    redo: Callable[[Array], Sequence[Array]],
+    failed: Array,
+    redo: Callable[..., Sequence[Array]],
 ) -> list[Tensor]:
-    """The results, with `redo`'s for each matrix on which cuSOLVER did not converge."""
-    if not info.any():
+    """The results, with `redo`'s for each matrix on which the library failed."""
+    if not failed.any():
         return results
-    matrices, mended = s.read(a), [s.read(x) for x in results]
-    for entry in np.flatnonzero(info.ravel("F")).tolist():
-        index: Any = (..., *np.unravel_index(entry, info.shape, "F"))
+    stacks, mended = ([s.read(x) for x in side] for side in (operands, results))
+    for entry in np.flatnonzero(failed.ravel("F")).tolist():
+        index: Any = (..., *np.unravel_index(entry, failed.shape, "F"))
         try:
-            answers = redo(matrices[index])
+            answers = redo(*[stack[index] for stack in stacks])
         except np.linalg.LinAlgError:
             raise refusal(s.call, entry, NOT_CONVERGED) from None
         for whole, answer in zip(mended, answers, strict=True):

@@ -11,9 +11,10 @@ import numpy as np
 from tenferro_kernels.error_messages import refusal
 from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Backend, Kernel
-from tenferro_typed.dtypes import DType
+from tenferro_typed.dtypes import DType, int32
 from tenferro_typed.errors import OutOfMemoryError
 from tenferro_typed.kernel_session import KernelSession
+from tenferro_typed.ops.movement import stack
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
@@ -53,6 +54,11 @@ class RecipeSession(KernelSession):
     def read(self, x: Tensor) -> Array:
         """The values, once they are computed."""
         return self._backend.to_host(x._data, x.spec)
+
+    def read_together(self, *verdicts: Tensor) -> list[Array]:
+        """Bools or statuses of one shape, as int32, for the price of one wait."""
+        whole = self.read(stack([x.cast(int32, self) for x in verdicts], 0, self))
+        return [whole[n, ...] for n in range(len(verdicts))]
 
     def put(self, array: Array, dtype: DType) -> Tensor:
         """Host values on the GPU."""

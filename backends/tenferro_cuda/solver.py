@@ -1,7 +1,7 @@
 """The routines of cuSOLVER and cuBLAS that factor and solve stacks `[m, n, *batch]`, not empty.
 
-Each leaves its operands as they were. Those that can fail wait, and give the `info` of each matrix
-on the host, which is positive where it failed. None of them is a Jacobi method.
+Each leaves its operands as they were. Those that can fail give the `info` of each matrix, which is
+positive where it failed; all but `getrf` wait for it. None of them is a Jacobi method.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from cupy import cuda
 
+from tenferro_kernels.cuda.pivoting import ADDRESSES
+from tenferro_kernels.cuda.source import THREADS
 from tenferro_typed.dtypes import (
     Complex,
     DType,
@@ -32,7 +34,7 @@ from tenferro_typed.values import Array
 
 from . import blas
 from .device import Queue
-from .launching import Table
+from .launching import launcher
 from .recipe_session import RecipeSession, address
 
 _PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
@@ -40,6 +42,26 @@ _PREFIXES: dict[DType, str] = {float32: "s", float64: "d", complex64: "c", compl
 _LOWER, _UPPER, _LEFT = 0, 1, 0
 # Batched routines give each matrix few threads, so they need a batch that grows with the order.
 _ORDER_PER_MATRIX = 16
+# CUSOLVER_STATUS_INVALID_VALUE, with which a query answers when its 32-bit counts overflow.
+_INVALID_VALUE = 3
+
+GESVD_MAX_EXTENT = 18_900
+"""Past this `gesvd` is reported to give wrong values with no error. It sizes for m by m always."""
+
+
+def too_large(s: RecipeSession) -> UnsupportedError:
+    """The error for a call that is past one of cuSOLVER's limits."""
+    return UnsupportedError(
+        f"{s.call.primitive}: {s.call.operands[0].shape} is too large for cuSOLVER, which counts "
+        "in 32 bits; use CpuBackend, or tenferro.krylov for a few values or one solution"
+    )
+
+
+def checked_info(s: RecipeSession, info: Array) -> Array:
+    """Statuses, none of which blames an argument."""
+    if (info < 0).any():
+        raise BackendError(f"{s.call.primitive}: cuSOLVER or cuBLAS refused argument {-info.min()}")
+    return info
 
 
 @functools.cache
@@ -60,11 +82,11 @@ class _Batch:
     def __init__(self, s: RecipeSession, a: Tensor) -> None:
         stacks = [x for x in (*s.call.operands, *s.call.results) if x.ndim == a.ndim]
         if any(math.prod(x.shape[:2]) > blas.MAX_EXTENT for x in stacks):
-            raise UnsupportedError(f"{s.call.primitive}: {a.shape} is too large for cuSOLVER")
+            raise too_large(s)
         self._s, self._dtype, self._count = s, a.dtype, math.prod(a.shape[2:])
         self.at_once = self._count > 1 and a.shape[0] == a.shape[1]
         self.at_once &= a.shape[0] <= _ORDER_PER_MATRIX * self._count <= blas.MAX_EXTENT
-        self._info = s.blank(a.shape[2:], int32, zeroed=True)
+        self.statuses = s.blank(a.shape[2:], int32, zeroed=True)
         self._held: list[object] = []
 
     def each(self, x: Tensor | None) -> list[int]:
@@ -76,22 +98,34 @@ class _Batch:
 
     def entries(self, *stacks: Tensor | None) -> Iterator[tuple[int, ...]]:
         """For each matrix, `each` of the stacks, and then the address of its `info`."""
-        return zip(*map(self.each, (*stacks, self._info)), strict=True)
+        return zip(*map(self.each, (*stacks, self.statuses)), strict=True)
 
     def table(self, x: Tensor) -> int:
         """The address of `each(x)` in device memory, as batched routines take it."""
-        self._held.append(table := Table(self._s.queue, self.each(x)))
+        queue, count = self._s.queue, self._count
+        self._held.append(table := queue.empty(8 * count))
+        words = count, address(x), x.nbytes // count
+        launcher(queue, ADDRESSES, words, -(-count // THREADS))(table.pointer)
         return table.pointer
+
+    def _asked(self, name: str, *arguments: int) -> Any:
+        try:
+            return self.call(f"{name}_bufferSize", *arguments)
+        except RuntimeError as error:
+            if getattr(error, "status", None) != _INVALID_VALUE:
+                raise
+            raise too_large(self._s) from error
 
     def workspace(self, name: str, *arguments: int) -> tuple[int, int]:
         """The address and the length of the workspace that a routine asks for."""
-        length = self.call(f"{name}_bufferSize", *arguments)
+        if (length := self._asked(name, *arguments)) < 0:
+            raise too_large(self._s)
         self._held.append(work := self._s.blank((max(length, 1),), self._dtype))
         return address(work), length
 
     def workspaces(self, name: str, *arguments: int) -> tuple[int, int, int, int]:
         """For a 64-bit routine, the address and bytes of a workspace on the GPU and on the host."""
-        on_device, on_host = self.call(f"{name}_bufferSize", *arguments)
+        on_device, on_host = self._asked(name, *arguments)
         self._held += (work := self._s.queue.empty(on_device), host := np.empty(on_host, np.uint8))
         return work.pointer, on_device, host.ctypes.data, on_host
 
@@ -111,15 +145,11 @@ class _Batch:
     @property
     def info_address(self) -> int:
         """Where a batched routine writes."""
-        return address(self._info)
+        return address(self.statuses)
 
     def info(self) -> Array:
         """Wait, and give each matrix's status."""
-        info = self._s.read(self._info)
-        if (info < 0).any():
-            name = self._s.call.primitive
-            raise BackendError(f"{name}: cuSOLVER or cuBLAS refused argument {-info.min()}")
-        return info
+        return checked_info(self._s, self._s.read(self.statuses))
 
 
 def gesvd(s: RecipeSession, a: Tensor, job: str) -> tuple[list[Tensor], Array]:
@@ -177,7 +207,7 @@ def geqrf(s: RecipeSession, a: Tensor, width: int) -> tuple[Tensor, Tensor]:
     return q, a
 
 
-def getrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Tensor, Array]:
+def getrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """l and u in one matrix, and the row, counted from 1, that each row was swapped with."""
     (m, n, *rest), batch, a = a.shape, _Batch(s, a), s.copy(a)
     swaps = s.blank((min(m, n), *rest), int32)
@@ -188,7 +218,7 @@ def getrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Tensor, Array]:
         work, _ = batch.workspace("getrf", m, n, address(a), m)
         for a_at, swaps_at, info in batch.entries(a, swaps):
             batch.call("getrf", m, n, a_at, m, work, swaps_at, info)
-    return a, swaps, batch.info()
+    return a, swaps, batch.statuses
 
 
 def potrf(s: RecipeSession, a: Tensor) -> tuple[Tensor, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from .stand_in import current_stream, device_bytes, integers, runtime
-from .stand_in_solver import factor_lu, matrix, pointers, typed
+from .stand_in_solver import factor_lu, matrix, pointers, spoil_small_pivots, typed
 
 # For each cudaDataType: its dtype, that of alpha and beta, and the compute type with no TF32.
 _TYPES = {
@@ -89,6 +89,8 @@ def _trsm(dtype, handle, side, uplo, trans, diag, m, n, alpha, Aarray, lda, Barr
     a, b = matrix(Aarray, dtype, m, m, lda, writes=False), matrix(Barray, dtype, m, n, ldb)
     solve = scipy.linalg.get_blas_funcs("trsm", dtype=dtype)
     b[...] = solve(scale, a, b, lower=not uplo, trans_a=trans, diag=diag)
+    if not diag:
+        spoil_small_pivots(a, b)
 
 
 @routine

@@ -18,6 +18,19 @@ _handles = []
 calls = collections.Counter()
 failures = {}
 """For a routine's name and the number of a call of it, the `info` that it reports instead."""
+MAX_COUNT = 2**31 - 1
+"""Even the 64-bit routines count their workspaces in a C int."""
+
+
+class CUSOLVERError(RuntimeError):
+    def __init__(self, status):
+        super().__init__(f"CUSOLVER_STATUS {status}")
+        self.status = status
+
+
+def _check_count(count):
+    if count > MAX_COUNT:
+        raise CUSOLVERError(3)
 
 
 def create():
@@ -107,6 +120,7 @@ generic = typed(globals(), letters="x")
 
 @routine
 def _gesvd_bufferSize(dtype, handle, m, n):
+    _check_count(m * m)
     return 3 * m + n
 
 
@@ -129,6 +143,7 @@ def _gesvd(
 def _syevd_bufferSize(
     _, handle, params, jobz, uplo, n, dataTypeA, A, lda, dataTypeW, W, computeType
 ):
+    _check_count(3 * n * n)
     return 24 * n, n
 
 
@@ -209,9 +224,17 @@ for _letters, _name in (("sd", "orgqr"), ("cz", "ungqr")):
     typed(globals(), letters=_letters, name=f"{_name}_bufferSize")(_expand_size)
 
 
+def spoil_small_pivots(a, result):
+    """The libraries multiply by a pivot's reciprocal, which overflows for a subnormal."""
+    sizes = np.maximum(abs(a.diagonal().real), abs(a.diagonal().imag))
+    if (small := np.flatnonzero((sizes > 0) & (sizes < np.finfo(a.dtype).tiny))).size:
+        result[small[0] + (result is a) :] = np.nan
+
+
 def factor_lu(dtype, m, n, A, lda, swaps, info):
     a = _operand(A, dtype, m, n, lda, squared=False)
     a[...], rows, status = lapack("getrf", dtype)(a)
+    spoil_small_pivots(a, a)
     matrix(swaps, np.int32, min(m, n))[:, 0] = rows + 1
     report("getrf", info, status)
 

@@ -1,5 +1,7 @@
 """What the kit cannot ask of linear algebra and FFT: failures, extreme scales and conventions."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,6 +9,7 @@ import scipy.linalg
 import tenferro as tn
 from tenferro import fft, linalg
 from tests.cuda import stand_in_solver
+from tests.cuda.stand_in import State
 from tests.cuda.test_cuda_kernels import get, put
 
 
@@ -192,3 +195,79 @@ def test_sizes_that_cannot_work_name_the_op(stand_in_backend):
             linalg.cholesky(one.broadcast_to((2**15, 2**15), s), s)
         with pytest.raises(tn.UnsupportedError, match=r"^qr: .* too large for cuSOLVER"):
             linalg.qr(one.broadcast_to((2**16, 1), s), s, full=True)
+
+
+@pytest.mark.parametrize("shape", [(4, 4, 50), (40, 40, 2), (4, 4)])
+def test_a_solve_waits_once(stand_in_backend, shape):
+    with stand_in_backend.session() as s:
+        a = put(normal(*shape), s)
+        for op in (linalg.solve, linalg.triangular_solve, lambda a, b, s: linalg.lu(a, s)):
+            op(a, a, s)
+            waits = State.waits
+            op(a, a, s)
+            assert State.waits == waits + 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_a_subnormal_pivot(s, dtype):
+    """Small integers times powers of two, so that every step is exact."""
+    small = np.finfo(dtype).smallest_subnormal * 2**10
+    lower = np.array([[1, 0, 0], [0.5, 1, 0], [0, -0.5, 1]], dtype)
+    upper = np.array([[2, 0, 4], [0, 4 * small, 2], [0, 0, 8]], dtype)
+    upper *= 1j if dtype is np.complex128 else 1
+    order, x = [2, 0, 1], np.array([[0, 1], [3, 0], [0, 2]], dtype)
+
+    def batch(matrix):
+        return put(np.stack([np.eye(3, matrix.shape[1], dtype=dtype), matrix], -1), s)
+
+    def second(result):
+        return get(result, s)[..., 1]
+
+    a = (lower @ upper)[order]
+    factors = map(second, linalg.lu(batch(a), s))
+    assert all(map(np.array_equal, factors, (np.eye(3)[order], lower, upper)))
+    assert second(linalg.det(batch(a), s)) == pytest.approx(upper.diagonal().prod(), 1e-3, 0)
+    assert np.array_equal(second(linalg.solve(batch(a), batch(a @ x), s)), x)
+    for triangle, is_lower in ((upper, False), (upper[::-1, ::-1], True)):
+        found = linalg.triangular_solve(batch(triangle), batch(triangle @ x), s, lower=is_lower)
+        assert np.array_equal(second(found), x)
+    a[:, 2] = 0
+    with pytest.raises(tn.NumericalError, match=r"index \(1,\) is singular"):
+        linalg.solve(batch(a), batch(x), s)
+
+
+def test_substitution_on_the_host_in_every_form():
+    from tenferro_cuda.small_pivots import substituted
+
+    a, b = normal(5, 5, dtype=complex), normal(5, 2, dtype=complex)
+    for lower, adjoint, unit in itertools.product((False, True), repeat=3):
+        expected = scipy.linalg.solve_triangular(a, b, 2 * adjoint, lower, unit)
+        np.testing.assert_allclose(substituted(a, b, lower, adjoint, unit), expected, 1e-12)
+
+
+def test_sizes_past_cusolvers_counts(stand_in_backend, monkeypatch):
+    from tenferro_cuda import solver
+
+    monkeypatch.setattr(stand_in_solver, "MAX_COUNT", 6 * 6)
+    monkeypatch.setattr(solver, "GESVD_MAX_EXTENT", 6)
+    with stand_in_backend.session() as s:
+        for op in (linalg.eigh, linalg.svd):
+            with pytest.raises(tn.UnsupportedError, match=r"\(7, 7\) is too large .* CpuBackend"):
+                op(put(np.eye(7), s), s)
+        for a, full in itertools.product((normal(9, 3), normal(3, 9)), (False, True)):
+            u, values, vh = arrays(linalg.svd(put(a, s), s, full=full), s)
+            assert (u.shape[1], len(vh)) == (a.shape if full else (3, 3))
+            np.testing.assert_allclose(u[:, :3] * values @ vh[:3], a, atol=1e-14)
+            for gram in (u.T @ u, vh @ vh.T):
+                np.testing.assert_allclose(gram, np.eye(len(gram)), atol=1e-14)
+        np.testing.assert_allclose(get(linalg.svdvals(put(a, s), s), s), np.linalg.svdvals(a))
+
+
+@pytest.mark.gpu
+def test_a_matrix_with_more_rows_than_gesvd_counts():
+    if not tn.CudaBackend.is_available():
+        pytest.skip("there is no NVIDIA GPU with a driver and CuPy")
+    a = normal(50_000, 4)
+    with tn.CudaBackend().session() as s:
+        u, values, vh = arrays(linalg.svd(put(a, s), s), s)
+    np.testing.assert_allclose(u * values @ vh, a, atol=1e-11)

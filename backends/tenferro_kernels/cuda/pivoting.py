@@ -1,4 +1,4 @@
-"""The permutation that a list of LAPACK's row swaps amounts to."""
+"""Small kernels around the libraries' solvers, which spare the host a wait."""
 
 from __future__ import annotations
 
@@ -20,3 +20,12 @@ SOURCE_ROWS = printed(
   store(sources + 8 * n, row);""",
 )
 """For each row of each swapped matrix, the row of the original that it holds."""
+
+ADDRESSES = printed(
+    "i64 count, first, step;",
+    ["char* table"],
+    f"""\
+  const i64 n = (i64)blockIdx.x * {THREADS} + threadIdx.x;
+  if (n < plan.count) store(table + 8 * n, plan.first + n * plan.step);""",
+)
+"""The address of each matrix of a stack, as the batched routines take them."""
