@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from tenferro_kernels.cuda.grids import Grid, map_grid, row_grid
+from tenferro_kernels.cuda.grids import Grid, Walk, map_grid, row_grid
 from tenferro_kernels.cuda.rows import ONE_LAUNCH, print_rows
 from tenferro_kernels.cuda.source import Printed
 from tenferro_kernels.layout import Axis
@@ -54,7 +55,17 @@ def is_raised(queue: Queue, flag: DeviceArray) -> bool:
 
 
 def _on_grid(queue: Queue, body: KernelBody, grid: Grid, arguments: Sequence[int]) -> Launch:
-    kernel = print_rows(body)
+    walk, axes = grid.walk(body.itemsizes), Table(queue, grid.words(ONE_LAUNCH, 1)[1])
+    if walk.width == 1:
+        return _walked(queue, body, grid, arguments, axes, walk)
+    planned = functools.cache(functools.partial(_walked, queue, body, grid, arguments, axes))
+    return lambda *pointers: planned(walk.aligned(pointers, body.itemsizes))(*pointers)
+
+
+def _walked(
+    queue: Queue, body: KernelBody, grid: Grid, arguments: Sequence[int], axes: Table, walk: Walk
+) -> Launch:
+    kernel = print_rows(body, walk)
     arguments = [*arguments, *[0] * kernel.arguments][: kernel.arguments]
     is_cut = kernel.levels > 0 and grid.segments > 1
     levels = range(kernel.levels + 1) if is_cut else [ONE_LAUNCH]
@@ -62,9 +73,9 @@ def _on_grid(queue: Queue, body: KernelBody, grid: Grid, arguments: Sequence[int
     for level in levels:
         only_merges = level == kernel.levels and not body.stores and body.fault is None
         pieces = 1 if only_merges else max(grid.segments, 1)
-        words, far = grid.words(level, pieces)
+        words, _ = grid.words(level, pieces)
         steps.append(launcher(queue, kernel.code, [*words, *arguments], grid.groups * pieces))
-    axes, step = Table(queue, far), steps[0]
+    step = steps[0]
     if not is_cut and body.fault is None:
         return lambda *pointers: step(*pointers, axes.pointer, 0, 0)
     partial_bytes = 8 * kernel.partial_words * grid.segments * grid.rows * is_cut

@@ -232,6 +232,11 @@ def running(fold: Fold, x: Expr, *, compensated: bool = False) -> Expr:
     return Expr("running", x.dtype, x, value=(fold, compensated))
 
 
+def fold_results(node: Expr, further: Iterable[DType]) -> tuple[Expr, ...]:
+    """A `reduced` or `running` node, followed by the other results of its fold."""
+    return node, *(Expr("further", dtype, node, value=n) for n, dtype in enumerate(further))
+
+
 def named(name: str, dtype: DType) -> Expr:
     """A value that a printer has already computed, under the printer's name for it."""
     return Expr("named", dtype, value=name)

@@ -5,6 +5,7 @@ is a row or a single value, so a broadcast is nothing and a reduction is a fold 
 
 A body is `redoable` if its backend answers a fault by redoing the call with more care. It then
 skips the scaling that keeps intermediates in range, and faults where that may have mattered.
+Any other body scales as it goes, with the folds of `online`.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor, wrap_storage
 from tenferro_typed.tensor_base import HOST, T, Trace
 from tenferro_typed.trees import over_trees
 
-from . import elementwise, ranges
+from . import elementwise, online, ranges
 from .expr import Expr, Fold, argument, constant, position, reduced, running
 from .nests import KernelBody, Store
 from .values import (
@@ -97,7 +98,7 @@ class _Lowering(BackendSession):
         self.trace.device = HOST
         self.folding = _Folding(redoable)
         self._is_scaled = False
-        """Whether this is the inside of `scaled_moment`, which itself sees to the range."""
+        """Whether this is the inside of `scaled_moment`, which itself watches the range."""
 
     @property
     def device(self) -> str:
@@ -107,7 +108,7 @@ class _Lowering(BackendSession):
         self, primitive: Primitive, /, *operands: Tensor, **params: object
     ) -> tuple[Tensor, ...]:
         call = call_of(primitive, *(x.spec for x in operands), **params)
-        if primitive is reductions.scaled_moment and not self._is_scaled:
+        if primitive is reductions.scaled_moment:
             return self._scaled_moment(call, *operands)
         value = self._direct(call, [x._data for x in operands])
         if value is not None:
@@ -118,20 +119,20 @@ class _Lowering(BackendSession):
         return tuple(results) if primitive.multiple_results else (results,)
 
     def _scaled_moment(self, call: Call, x: Tensor, *eps: Tensor) -> tuple[Tensor, ...]:
+        axes, centers = call.params["axes"], call.params["centers"]
+        if not self.folding.redoable:
+            values = online.scaled_moment(x._data[0], eps[0]._data[0] if eps else None, centers)
+            pairs = zip(values, call.results, strict=True)
+            return tuple(wrap_storage((value,), spec, self.trace) for value, spec in pairs)
         self._is_scaled = True
-        if self.folding.redoable:
-            axes = call.params["axes"]
-            mean = x.reduce_mean(axes, self) if call.params["centers"] else None
-            deviation, moment = reductions.plain_moment(x, mean, axes, self)
-            moment = moment.add(eps[0], self) if eps else moment
-            # Any usual eps lifts a constant row's moment clear of suspicion, at no cost.
-            center = None if eps or mean is None else mean._data[0]
-            self.folding.row_faults.append(ranges.moment_fault(moment._data[0], x._data[0], center))
-            results: tuple[Tensor, ...] = deviation, moment, moment.ones_like(self)
-        else:
-            results = self.apply_many(call.primitive, x, *eps, **call.params)
+        mean = x.reduce_mean(axes, self) if centers else None
+        deviation, moment = reductions.plain_moment(x, mean, axes, self)
         self._is_scaled = False
-        return results
+        moment = moment.add(eps[0], self) if eps else moment
+        # Any usual eps lifts a constant row's moment clear of suspicion, at no cost.
+        center = None if eps or mean is None else mean._data[0]
+        self.folding.row_faults.append(ranges.moment_fault(moment._data[0], x._data[0], center))
+        return deviation, moment, moment.ones_like(self)
 
     def _direct(self, call: Call, operands: list[Value]) -> Value | None:
         primitive, dtype = call.primitive, call.result.dtype
@@ -146,6 +147,9 @@ class _Lowering(BackendSession):
         if primitive.elementwise:
             source = call.operands[-1].dtype
             return elementwise.lowered(primitive, operands, source, dtype, self.folding.faults)
+        if primitive in online.FORMS and not self.folding.redoable:
+            parts = (widened(part, call.operands[0].dtype) for part in operands[0])
+            return (narrowed(online.FORMS[primitive](*parts), dtype),)
         fold = FOLDS.get(primitive) or _SCANS.get(primitive)
         if primitive is reductions.reduce_mean:
             over_row: Callable[[Expr], Expr] = ranges.mean if self._is_scaled else self.folding.mean

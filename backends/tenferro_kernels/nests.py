@@ -118,7 +118,7 @@ def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
     def trip(
         folds: list[Expr], stores: tuple[Store, ...], fault: Expr | None, kept: dict[Expr, Expr]
     ) -> Pass:
-        roots = [*(fold.args[0] for fold in folds), *_evaluated(stores)]
+        roots = [*(arg for fold in folds for arg in fold.args), *_evaluated(stores)]
         used = within(roots if fault is None else [*roots, fault], kept)
         hoisted = tuple(x for x in used if x not in varying and x.op != "constant")
         scans = (x for x in used if x.op == "running")

@@ -90,7 +90,7 @@ void* host_touch(const char* at, unsigned long size, unsigned long alignment, bo
   for (Allocation* a = allocations; a < allocations + allocation_count; ++a) {
     if (address < a->start || address + size > a->start + a->size) continue;
     if (address & (alignment - 1)) break;
-    (writes ? a->written : a->read) = 1;
+    (writes ? a->written : a->read) += size;
     return (void*)at;
   }
   fault = "an access is out of bounds or misaligned";

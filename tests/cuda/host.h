@@ -7,9 +7,9 @@
 #define __shared__ static
 #define memcpy __builtin_memcpy
 
-struct Index { unsigned x; };
+struct Place { unsigned x; };
 extern "C" {
-extern Index threadIdx, blockIdx;
+extern Place threadIdx, blockIdx;
 void __syncthreads();
 unsigned long long host_shuffle(unsigned mask, unsigned long long value, unsigned bit);
 void* host_touch(const char* at, unsigned long size, unsigned long alignment, bool writes);

@@ -74,7 +74,7 @@ def compile_kernels(texts):
 def run_kernel(text, blocks, threads, plan, pointers, allocations):
     """Run a grid that may touch `allocations`, each a start and a size.
 
-    Gives whether each was read, and whether it was written.
+    Gives the bytes that were read from each, and written to it.
     """
     compile_kernels([text])
     kernel = _compiled[text]

@@ -27,6 +27,8 @@ class State:
     collected = None
     """While this is a dict, kernels are noted in it and not run."""
     launches = 0
+    bytes_read = 0
+    """From device memory, by generated kernels."""
     waits = 0
     """How often the host has waited for a stream."""
     contexts = frozenset()
@@ -274,6 +276,7 @@ class Function(_OnDevice):
         bounds = [(block.start, block.size) for block in reached]
         uses = host.run_kernel(self._text, blocks, threads, plan, pointers, bounds)
         for block, (read, written) in zip(reached, uses, strict=True):
+            State.bytes_read += read
             if read or written:
                 (stream or current_stream())._access(block, written)
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tenferro_typed.dtypes import Floating, int64
 
-from ..expr import Expr, Fold, constant
+from ..expr import Expr, Fold, constant, fold_results
 from ..functions.complex_arithmetic import binade, product, scaled
 from ..functions.floats import format_of
 from ..nests import add_exactly, combine, corrected, identity, is_compensated
+from ..online import OnlineFold
 from ..values import Value, signed_like
 
 _COMPLEX_PRODUCT = "complex_mul"
@@ -18,8 +19,7 @@ _COMPLEX_PRODUCT = "complex_mul"
 def complex_products(z: Value, *, running: bool) -> Value:
     """A complex number multiplied along the row, which is the one fold that mixes two parts."""
     op, fold = ("running", (_COMPLEX_PRODUCT, False)) if running else ("reduced", _COMPLEX_PRODUCT)
-    real = Expr(op, z[0].dtype, *z, value=fold)
-    return real, Expr("imaginary", real.dtype, real)
+    return fold_results(Expr(op, z[0].dtype, *z, value=fold), [z[1].dtype])
 
 
 def _normalized(parts: Value, exponent: Expr) -> Value:
@@ -37,8 +37,8 @@ def _denormalized(parts: Value, exponent: Expr) -> Value:
     return parts
 
 
-class Accumulator(NamedTuple):
-    """How a `reduced` or `running` node is folded.
+class _Plain(NamedTuple):
+    """A sum, a product, an extreme or a fold of bits.
 
     A product of floats keeps its exponent apart, so that no share of it overflows or underflows.
     """
@@ -87,3 +87,12 @@ class Accumulator(NamedTuple):
 
     def _is_complex(self) -> bool:
         return len(self.node.args) == 2
+
+
+Accumulator: TypeAlias = _Plain | OnlineFold
+
+
+def accumulator(node: Expr) -> Accumulator:
+    """How a `reduced` or `running` node is folded."""
+    fold: Accumulator = node.value(node) if isinstance(node.value, type) else _Plain(node)
+    return fold

@@ -9,7 +9,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..layout import Axis, merged
+from ..layout import Axis, access_along, merged
+from ..nests import Access
 from .source import THREADS, axes_words, divisor_words
 
 WARP = 32
@@ -20,6 +21,30 @@ FULL_GRID = 1024
 _SECTOR = 32
 # The elements that repay a thread's cost of finding its row, and of merging its folds.
 _SHARE = 16
+# The bytes of the widest access, and the most elements that a thread takes from one.
+_PACK_BYTES, _MAX_WIDTH = 16, 8
+# Counts and offsets below this can be added in pairs, or overshot by a block, in 32 bits.
+_NARROW = 1 << 30
+
+
+class Walk(NamedTuple):
+    """What a kernel may assume of its launch. The default assumes nothing, and serves any."""
+
+    width: int = 1
+    """How many neighbouring elements a thread takes."""
+    access: tuple[Access, ...] = ()
+    """If the width is more than 1, each operand's. `NEXT` moves those elements in one access."""
+    narrow: bool = False
+    """Whether counts and offsets fit 32 bits."""
+
+    def aligned(self, pointers: Sequence[int], itemsizes: Sequence[int]) -> Walk:
+        """The walk at these addresses. The width stays, and with it the order of any sum."""
+        operands = zip(self.access, pointers, itemsizes, strict=False)
+        access = (
+            Access.STRIDED if kind is Access.NEXT and pointer % (self.width * size) else kind
+            for kind, pointer, size in operands
+        )
+        return Walk(self.width, tuple(access), self.narrow)
 
 
 class Grid(NamedTuple):
@@ -46,6 +71,24 @@ class Grid(NamedTuple):
     def segments(self) -> int:
         """The pieces that each row is cut into."""
         return -(-self.row.extent // self.segment)
+
+    def walk(self, itemsizes: Sequence[int]) -> Walk:
+        """What to specialise a kernel to. A launch too small to fill the GPU gains nothing."""
+        if self.rows * self.row.extent < 4 * FULL_GRID * THREADS:
+            return Walk()
+        axes = self.row, *self.others
+        reaches = (sum(abs(a.strides[n]) * a.extent for a in axes) for n in range(len(itemsizes)))
+        narrow = max(self.rows, self.row.extent, *reaches) < _NARROW
+        share = power_of_two(self.segment // self.lanes + 1) // 2
+        width = min(_PACK_BYTES // max(itemsizes), _MAX_WIDTH, share)
+        access = list(access_along(self.row, itemsizes))
+        if self.across or width < 2 or Access.STRIDED in access:
+            return Walk(narrow=narrow)
+        for n, size in enumerate(itemsizes):
+            if access[n] is Access.NEXT and any(a.strides[n] % (width * size) for a in self.others):
+                access[n] = Access.STRIDED
+        # Unless every row of some operand is aligned, neighbours only spread a warp's accesses.
+        return Walk(width, tuple(access), narrow) if Access.NEXT in access else Walk(narrow=narrow)
 
     def words(self, level: int, pieces: int) -> tuple[list[int], list[int]]:
         """The plan of a launch of `pieces` blocks a group, less its arguments; and the far axes."""

@@ -6,6 +6,9 @@ folds by exchanging them, with shuffles inside a warp and shared memory beyond i
 
 Long rows are cut into segments, a block for each. The kernel is then launched once for each level
 of folds: a launch saves its own level's partial results, and later ones merge those.
+
+A `Walk` specialises the kernel for a large launch: its indices take 32 bits, and along a unit
+stride a thread moves a pack of neighbouring elements in one access.
 """
 
 from __future__ import annotations
@@ -15,12 +18,14 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tenferro_typed.dtypes import int64
+from tenferro_typed.dtypes import bool_, int64
 
-from ..expr import Expr, named, position, walk
-from ..nests import KernelBody, Store, passes
+from ..expr import Expr, named, position, select, walk
+from ..nests import Access, KernelBody, Store, passes
+from ..online import OnlineFold
 from ..values import Value
-from .folds import Accumulator
+from .folds import Accumulator, accumulator
+from .grids import Walk
 from .scalars import Scalars, c_type, stored_type
 from .source import THREADS, Printed, printed
 
@@ -29,21 +34,25 @@ ONE_LAUNCH = -1
 
 # Past this many nodes, arithmetic hides the wait for memory with no unrolling.
 _LONG_BODY = 300
+_ANY_WALK = Walk()
 
 _PLAN = (
     "i64 level, length, segment, segments, rows, lanes, lane_shift, slots, slot_shift;"
     " Divisor pieces; i64 step[{0}]; Axes<{0}> axes; i64 argument[{1}];"
 )
 _OPENING = """\
+  typedef {1} Index;
   const u32 lanes = plan.lanes, lane = threadIdx.x >> plan.lane_shift & (lanes - 1);
   const u32 slot = threadIdx.x >> plan.slot_shift & ((u32)plan.slots - 1);
-  const i64 group = quotient(blockIdx.x, plan.pieces);
-  const i64 piece = blockIdx.x - group * plan.pieces.value, row = group * plan.slots + slot;
+  const Index group = quotient<Index>(blockIdx.x, plan.pieces);
+  const Index piece = blockIdx.x - group * (Index)plan.pieces.value;
+  const Index row = group * (Index)plan.slots + slot;
   // A thread with no row has nothing to walk, but must still reach every barrier.
-  const bool live = row < plan.rows;
-  const i64 start = piece * plan.segment, end = min(start + plan.segment, plan.length);
-  const i64 stop = live ? end : start;
-  i64 at[{0}] = {{}};
+  const bool live = row < (Index)plan.rows;
+  const Index start = piece * (Index)plan.segment, past = start + (Index)plan.segment;
+  const Index end = past < (Index)plan.length ? past : (Index)plan.length;
+  const Index stop = live ? end : start;
+  Index at[{0}] = {{}};
   locate(row, plan.axes, far, at);
 """
 
@@ -64,14 +73,20 @@ def offset_of(operand: int) -> Expr:
     return Expr("offset", int64, position(), value=operand)
 
 
+def _kind_of(store: Store) -> str:
+    return stored_type(store.parts[0].dtype, len(store.parts))
+
+
 class _Printer(Scalars):
-    def __init__(self, items: int) -> None:
+    def __init__(self, items: int, layout: Walk) -> None:
         super().__init__()
-        self.items = items
+        self.width, self._access = layout.width, layout.access
+        self.items = max(items, layout.width)
         """The elements that a thread loads before it uses any."""
         self.partial_words = 0
         self._fetched: dict[tuple[int, str], str] = {}
-        self._imaginary: dict[Expr, Expr] = {}
+        self._packed: dict[int, str] = {}
+        self._further: dict[Expr, Sequence[Expr]] = {}
 
     def formula(self, x: Expr) -> str:
         match x.op:
@@ -88,29 +103,50 @@ class _Printer(Scalars):
             case "row_length":
                 return "plan.length"
             case "offset":
-                return f"at[{x.value}] + i * plan.step[{x.value}]"
-            case "imaginary":
-                return str(self._imaginary[x.args[0]].value)
+                return self._offset(x.value)
+            case "further":
+                return str(self._further[x.args[0]][x.value].value)
         return super().formula(x)
 
+    def _is(self, access: Access, operand: int) -> bool:
+        return bool(self._access) and self._access[operand] is access
+
+    def _offset(self, operand: int, fixed: bool = False) -> str:
+        fixed = fixed or self._is(Access.SAME, operand)
+        return f"at[{operand}]" if fixed else f"(at[{operand}] + i * (Index)plan.step[{operand}])"
+
     def _address(self, operand: int, fixed: bool, offset: Expr | None = None) -> str:
-        along = "" if fixed else f" + i * plan.step[{operand}]"
         moved = "" if offset is None else f" + {self.value(offset)}"
-        return f"p{operand} + at[{operand}]{along}{moved}"
+        return f"p{operand} + {self._offset(operand, fixed)}{moved}"
 
     def write(self, store: Store, *, once: bool = False) -> None:
-        kind = stored_type(store.parts[0].dtype, len(store.parts))
-        parts = ", ".join(map(self.value, store.parts))
+        kind, parts = _kind_of(store), ", ".join(map(self.value, store.parts))
         value = parts if len(store.parts) == 1 else f"{kind}{{{{{parts}}}}}"
-        self.do(f"store<{kind}>({self._address(store.operand, once, store.offset)}, {value});")
+        if store.operand in self._packed:
+            self.do(f"{self._packed[store.operand]} = {value};")
+        else:
+            self.do(f"store<{kind}>({self._address(store.operand, once, store.offset)}, {value});")
+
+    @contextlib.contextmanager
+    def _each(self, index: str, step: int) -> Iterator[None]:
+        self.do("#pragma unroll")
+        with self.block(f"for (u32 u = 0; u < {self.items}; u += {step})"):
+            self.do(f"const Index i = {index};")
+            yield
 
     @contextlib.contextmanager
     def _each_item(self, index: str) -> Iterator[None]:
-        self.do("#pragma unroll")
-        with self.block(f"for (u32 u = 0; u < {self.items}; ++u)"):
-            self.do(f"const i64 i = {index};")
-            with self.block("if (i < stop)"):
-                yield
+        with self._each(index, 1), self.block("if (i < stop)"):
+            yield
+
+    def _packs(self, name: str, kind: str) -> tuple[str, str]:
+        """Declare packs for a thread's items. Gives the current pack, and the current item."""
+        self.do(f"Pack<{kind}, {self.width}> {name}[{self.items // self.width}];")
+        pack = f"{name}[u / {self.width}]"
+        return pack, f"{pack}.item[u % {self.width}]"
+
+    def _pack_arguments(self, operand: int, kind: str) -> str:
+        return f"p{operand} + (at[{operand}] + i * (Index)sizeof({kind})), stop - i"
 
     @contextlib.contextmanager
     def _fetching(self, roots: Sequence[Expr], index: str) -> Iterator[None]:
@@ -119,14 +155,38 @@ class _Printer(Scalars):
         wanted = dict.fromkeys(
             (x.value.operand, stored_type(x.dtype, x.value.parts)) for x in loads
         )
-        for number, (_, kind) in enumerate(wanted):
-            self.do(f"{kind} x{number}[{self.items}];")
+        singly = []
+        for number, (operand, kind) in enumerate(wanted):
+            if self._is(Access.NEXT, operand):
+                pack, item = self._packs(f"x{number}", kind)
+                arguments = self._pack_arguments(operand, kind)
+                with self._each(index, self.width):
+                    self.do(f"{pack} = load_pack<{kind}, {self.width}>({arguments});")
+            else:
+                item = f"x{number}[u]"
+                self.do(f"{kind} x{number}[{self.items}];")
+                singly.append(f"{item} = load<{kind}>({self._address(operand, False)});")
+            self._fetched[operand, kind] = item
         with self._each_item(index):
-            for number, (operand, kind) in enumerate(wanted):
-                self.do(f"x{number}[u] = load<{kind}>({self._address(operand, False)});")
-                self._fetched[operand, kind] = f"x{number}[u]"
+            for statement in singly:
+                self.do(statement)
         yield
         self._fetched = {}
+
+    @contextlib.contextmanager
+    def _storing(self, stores: Sequence[Store], index: str) -> Iterator[None]:
+        """Gather what is written along a unit stride into packs, and store those at the end."""
+        statements = []
+        for store in stores:
+            operand, kind = store.operand, _kind_of(store)
+            if store.offset is None and self._is(Access.NEXT, operand):
+                pack, self._packed[operand] = self._packs(f"y{operand}", kind)
+                statements.append(f"store_pack({self._pack_arguments(operand, kind)}, {pack});")
+        yield
+        for statement in statements:
+            with self._each(index, self.width):
+                self.do(statement)
+        self._packed = {}
 
     def _unknown(self, roots: Sequence[Expr]) -> list[Expr]:
         nodes, wanted = list(walk(roots)), set(roots)
@@ -136,12 +196,19 @@ class _Printer(Scalars):
         return [node for node in nodes if node in wanted and node not in self.known]
 
     @contextlib.contextmanager
-    def elements(self, roots: Sequence[Expr]) -> Iterator[None]:
+    def elements(self, roots: Sequence[Expr], stores: Sequence[Store] = ()) -> Iterator[None]:
         """Each element of this thread's share of the segment."""
-        index = "first + u * lanes"
-        loop = f"for (i64 first = start + lane; first < stop; first += {self.items} * lanes)"
+        width, step = self.width, f"{self.items} * lanes"
+        index = f"first + u / {width} * {width} * lanes + u % {width}"
         self.do("#pragma unroll 1")
-        with self.block(loop), self._fetching(roots, index), self._each_item(index):
+        with (
+            self.block(
+                f"for (Index first = start + {width} * lane; first < stop; first += {step})"
+            ),
+            self._fetching(roots, index),
+            self._storing(stores, index),
+            self._each_item(index),
+        ):
             yield
 
     def _steps(self, states: dict[Accumulator, Value]) -> None:
@@ -160,12 +227,20 @@ class _Printer(Scalars):
                 if earlier:
                     with self.block("if (lane & gap)"):
                         self.assign(earlier[fold], fold.merged(earlier[fold], other))
-                self.assign(state, fold.merged(state, other))
+                if isinstance(fold, OnlineFold):
+                    # Both lanes put the lower one first, and so get the same bits.
+                    is_upper = named("(lane & gap)", bool_)
+                    pairs = list(zip(state, other, strict=True))
+                    lower = tuple(select(is_upper, y, x) for x, y in pairs)
+                    upper = tuple(select(is_upper, x, y) for x, y in pairs)
+                    self.assign(state, fold.merged(lower, upper))
+                else:
+                    self.assign(state, fold.merged(state, other))
 
     def level(self, number: int, nodes: Sequence[Expr]) -> dict[Accumulator, Value]:
         """Fold over the whole row, or for scans over the segments before this one."""
         scans = nodes[0].op == "running"
-        states = {fold: self.variables(fold.start()) for fold in map(Accumulator, nodes)}
+        states = {fold: self.variables(fold.start()) for fold in map(accumulator, nodes)}
         places = {}
         for x in (x for state in states.values() for x in state):
             places[x] = (
@@ -192,15 +267,17 @@ class _Printer(Scalars):
     def settle(self, states: dict[Accumulator, Value]) -> None:
         """Let the folds' nodes stand for these states."""
         for fold, state in states.items():
-            value, *imaginary = self.variables(fold.result(state))
+            value, *further = self.variables(fold.result(state))
             self.known[fold.node] = value.value
-            self._imaginary.update(zip([fold.node], imaginary, strict=False))
+            self._further[fold.node] = further
 
     @contextlib.contextmanager
-    def scanned(self, roots: Sequence[Expr], carried: dict[Accumulator, Value]) -> Iterator[None]:
+    def scanned(
+        self, roots: Sequence[Expr], stores: Sequence[Store], carried: dict[Accumulator, Value]
+    ) -> Iterator[None]:
         """`elements`, with running folds. A thread takes neighbouring items, in order."""
         index = f"first + {self.items} * lane + u"
-        loop = f"for (i64 first = start; first < end; first += {self.items} * lanes)"
+        loop = f"for (Index first = start; first < end; first += {self.items} * lanes)"
         with self.block(loop), self._fetching(roots, index):
             own = {fold: self.variables(fold.start()) for fold in carried}
             with self._each_item(index):
@@ -209,7 +286,7 @@ class _Printer(Scalars):
             self._merge_lanes(own, earlier)
             for fold, state in carried.items():
                 self.assign(state, fold.merged(state, own[fold]))
-            with self._each_item(index):
+            with self._storing(stores, index), self._each_item(index):
                 self._steps(earlier)
                 self.settle(earlier)
                 yield
@@ -222,10 +299,13 @@ def is_printable(body: KernelBody) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def print_rows(body: KernelBody) -> RowKernel:
-    """The kernel of a body, for rows of any length and layout."""
+def print_rows(body: KernelBody, layout: Walk = _ANY_WALK) -> RowKernel:
+    """The kernel of a body, for rows of any length and of any layout that the walk allows."""
     nodes, operands = body.nodes(), len(body.itemsizes)
-    printer = _Printer(1 if len(nodes) > _LONG_BODY else 8 if max(body.itemsizes) <= 2 else 4)
+    if len(nodes) > _LONG_BODY:
+        printer = _Printer(1, Walk(narrow=layout.narrow))
+    else:
+        printer = _Printer(8 if max(body.itemsizes) <= 2 else 4, layout)
     levels, carried = 0, {}
     for trip in passes(body):
         for x in trip.hoisted:
@@ -243,8 +323,11 @@ def print_rows(body: KernelBody) -> RowKernel:
                 printer.write(store, once=True)
     roots = [x for store in body.stores for x in store.expressions()]
     if roots := roots if body.fault is None else [*roots, body.fault]:
-        with printer.scanned(roots, carried) if carried else printer.elements(roots):
-            for store in body.stores:
+        stores = body.stores
+        with (
+            printer.scanned(roots, stores, carried) if carried else printer.elements(roots, stores)
+        ):
+            for store in stores:
                 printer.write(store)
             if body.fault is not None:
                 printer.do(f"if ({printer.value(body.fault)}) store<u32>(fault, 1);")
@@ -255,6 +338,6 @@ def print_rows(body: KernelBody) -> RowKernel:
     code = printed(
         _PLAN.format(operands, arguments),
         [*pointers, "const char* far", "char* partials", "char* fault"],
-        shared + _OPENING.format(operands) + printer.text(),
+        shared + _OPENING.format(operands, "i32" if layout.narrow else "i64") + printer.text(),
     )
     return RowKernel(code, levels, printer.partial_words, arguments)

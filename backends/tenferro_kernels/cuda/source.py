@@ -44,6 +44,23 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 template <class T> struct alignas(2 * sizeof(T)) Pair {{ T part[2]; }};
 
+// Neighbouring elements that move in one access, or singly if fewer than N are `left` in the row.
+template <class T, int N> struct alignas(N * sizeof(T)) Pack {{ T item[N]; }};
+template <class T, int N>
+__device__ __forceinline__ Pack<T, N> load_pack(const char* at, i64 left) {{
+  if (left >= N) return load<Pack<T, N>>(at);
+  Pack<T, N> pack = {{}};
+  #pragma unroll
+  for (int k = 0; k < N; ++k) if (k < left) pack.item[k] = load<T>(at + k * sizeof(T));
+  return pack;
+}}
+template <class T, int N>
+__device__ __forceinline__ void store_pack(char* at, i64 left, Pack<T, N> pack) {{
+  if (left >= N) return store(at, pack);
+  #pragma unroll
+  for (int k = 0; k < N; ++k) if (k < left) store(at + k * sizeof(T), pack.item[k]);
+}}
+
 template <class To, class From> __device__ __forceinline__ To bits_as(From x) {{
   To y;
   memcpy(&y, &x, sizeof y);
@@ -51,21 +68,28 @@ template <class To, class From> __device__ __forceinline__ To bits_as(From x) {{
 }}
 
 struct Divisor {{ i64 value, magic, shift; }};
-__device__ __forceinline__ i64 quotient(i64 n, Divisor d) {{
-  return (i64)((__umul64hi((u64)n, (u64)d.magic) + (u64)n) >> d.shift);
+template <class Index = i64> __device__ __forceinline__ Index quotient(i64 n, Divisor d) {{
+  if constexpr (sizeof(Index) == 8) {{
+    return (i64)((__umul64hi((u64)n, (u64)d.magic) + (u64)n) >> d.shift);
+  }} else {{
+    const u32 magic = (u32)((u64)(d.magic - 1) >> 32) + 1;
+    return (i32)(((u32)((u64)(u32)n * magic >> 32) + (u32)n) >> (u32)d.shift);
+  }}
 }}
 
 template <int N> struct Axis {{ Divisor extent; i64 stride[N]; }};
 template <int N> struct Axes {{ i64 rank; Axis<N> near[{NEAR_AXES}]; }};
-template <int N> __device__ __forceinline__ i64 advance(i64 n, const Axis<N>& axis, i64* at) {{
-  const i64 rest = quotient(n, axis.extent), index = n - rest * axis.extent.value;
+template <int N, class Index>
+__device__ __forceinline__ Index advance(i64 n, const Axis<N>& axis, Index* at) {{
+  const Index rest = quotient<Index>(n, axis.extent);
+  const Index index = (Index)n - rest * (Index)axis.extent.value;
   #pragma unroll
-  for (int k = 0; k < N; ++k) at[k] += index * axis.stride[k];
+  for (int k = 0; k < N; ++k) at[k] += index * (Index)axis.stride[k];
   return rest;
 }}
 // Adds to `at` each operand's offset at position n of the axes.
-template <int N>
-__device__ __forceinline__ void locate(i64 n, const Axes<N>& axes, const char* far, i64* at) {{
+template <int N, class Index>
+__device__ __forceinline__ void locate(i64 n, const Axes<N>& axes, const char* far, Index* at) {{
   #pragma unroll
   for (int a = 0; a < {NEAR_AXES}; ++a) {{
     if (a >= axes.rank) return;
