@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from tenferro_typed.backend import Kernel, MemoryStats
 from tenferro_typed.builtin_backend import BuiltinBackend
+from tenferro_typed.dlpack import CUDA, CUDA_MANAGED, IMPORTERS
 from tenferro_typed.errors import BackendError, InvalidArgumentError
 from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.primitive import Call
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import TensorSpec, as_int
+from tenferro_typed.tensor import Tensor
 from tenferro_typed.values import Array
 
 from .installing import WHICH_EXTRA
@@ -29,6 +31,16 @@ def _open_device(number: int) -> Device:
     from .device import open_device
 
     return open_device(number)
+
+
+def _from_dlpack(producer: Any, number: int, copy: bool) -> Tensor:
+    device = _open_device(number)
+    from .dlpack import imported
+
+    return imported(producer, device, copy)
+
+
+IMPORTERS[CUDA] = IMPORTERS[CUDA_MANAGED] = _from_dlpack
 
 
 class CudaBackend(BuiltinBackend):

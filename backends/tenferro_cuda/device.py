@@ -5,16 +5,20 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cupy import cuda
 
 from tenferro_kernels.planning import result_strides
 from tenferro_typed.backend import Kernel, MemoryStats
+from tenferro_typed.dlpack import CUDA, DeviceStorage
 from tenferro_typed.errors import BackendError
 from tenferro_typed.spec import TensorSpec
 
 from .installing import WHICH_EXTRA
+
+if TYPE_CHECKING:
+    from typing_extensions import CapsuleType
 
 _Result = TypeVar("_Result")
 
@@ -28,13 +32,14 @@ class Buffer:
 
     __slots__ = ("loans", "memory", "queue")
 
-    def __init__(self, memory: cuda.MemoryPointer, queue: Queue) -> None:
+    def __init__(self, memory: Any, queue: Queue) -> None:
         self.memory = memory
+        """A pool's pointer, or whatever keeps another library's memory alive."""
         self.queue = queue
         self.loans: dict[Queue, _Loan] | None = None
 
 
-class DeviceArray:
+class DeviceArray(DeviceStorage):
     """A tensor's storage: where its first element is, and its strides in bytes."""
 
     __slots__ = ("base", "pointer", "strides")
@@ -47,6 +52,16 @@ class DeviceArray:
     def view(self, strides: tuple[int, ...], offset: int = 0) -> DeviceArray:
         """Another walk over the same memory, which begins `offset` bytes further on."""
         return DeviceArray(self.base, self.pointer + offset, strides)
+
+    def dlpack_device(self) -> tuple[int, int]:
+        """DLPack's code for CUDA, and the GPU's number."""
+        return CUDA, self.base.queue.device.number
+
+    def export(self, spec: TensorSpec, *options: Any) -> CapsuleType:
+        """The capsule for the options of `__dlpack__`."""
+        from .dlpack import exported  # It is built on this class.
+
+        return exported(self, spec, *options)
 
 
 class _Loan:

@@ -19,9 +19,9 @@ LIBRARIES = {"cublas": stand_in_blas, "cufft": stand_in_fft, "cusolver": stand_i
 def emulated():
     """While this lasts, `CudaBackend` gets the stand-ins in place of `cupy.cuda`."""
     pytest.importorskip("cupy", reason="CuPy is not installed: run make nvrtc")
-    from tenferro_cuda import blas, compiler, device, fourier, solver
+    from tenferro_cuda import blas, compiler, device, dlpack, fourier, solver
 
-    users = blas, compiler, device, fourier, solver
+    users = blas, compiler, device, dlpack, fourier, solver
     patches = [
         *(mock.patch.object(module, "cuda", stand_in) for module in users),
         mock.patch.multiple(stand_in, create=True, **LIBRARIES),

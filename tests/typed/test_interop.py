@@ -1,5 +1,6 @@
 """DLPack both ways, against the real PyTorch and JAX."""
 
+import ctypes
 import gc
 import weakref
 
@@ -98,6 +99,16 @@ def test_refused_exports_are_buffer_errors():
         with pytest.raises(BufferError, match="__dlpack__: ") as caught:
             x.__dlpack__(**options)
         assert isinstance(caught.value, tn.TenferroError)
+
+
+@pytest.mark.parametrize(("copy", "flags"), [(None, 2), (True, 2), (False, 1)])
+def test_an_export_is_flagged_as_a_copy_or_as_read_only(copy, flags):
+    capsule = TypedTensor.from_list([1.0], tn.float32).__dlpack__(max_version=(1, 0), copy=copy)
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )(capsule, b"dltensor_versioned")
+    # They follow the version, the context and the deleter.
+    assert ctypes.c_uint64.from_address(pointer + 24).value == flags
 
 
 def test_shared_memory_lives_exactly_as_long_as_its_users(torch):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, fin
 import numpy as np
 
 from . import dtypes
-from .dlpack import array_from_dlpack
+from .dlpack import IMPORTERS, array_from_dlpack, device_of
 from .dtypes import DType, Scalar, check_dtype, dtype_from_numpy
 from .errors import DTypeMismatchError, InvalidArgumentError, ShapeMismatchError
 from .host_buffers import array_from_bytes, host_memory
@@ -226,7 +226,10 @@ class TypedTensor(
 
     @staticmethod
     def from_dlpack(obj: object, *, copy: bool = True) -> Tensor:
-        """A host tensor from a DLPack producer such as a PyTorch or JAX array."""
+        """A tensor from a DLPack producer such as a PyTorch array, on the host or on its GPU."""
+        kind, number = device_of(obj)
+        if kind in IMPORTERS:
+            return IMPORTERS[kind](obj, number, copy)
         if isinstance(obj, TensorBase):
             return TypedTensor.from_numpy(host_array("from_dlpack", obj), copy=copy)
         return TypedTensor.from_numpy(array_from_dlpack(obj), copy=copy)

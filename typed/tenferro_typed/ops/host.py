@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from ..dlpack import CPU_DEVICE, export_capsule
+from ..dlpack import CPU_DEVICE, DeviceStorage, export_capsule
 from ..dtypes import ReadAs, Scalar, StoredAs
 from ..errors import IndexOutOfBoundsError, InvalidArgumentError, ShapeMismatchError
 from ..host_buffers import column_major_copy, frozen, host_memory
@@ -36,6 +36,11 @@ def check_one_element(x: TensorBase[Scalar]) -> None:
 def _check_readable(op: str, x: TensorBase[Scalar]) -> None:
     if isinstance(x._owner, Trace):
         x._owner.check_readable(op)
+
+
+def device_storage(x: TensorBase[Scalar]) -> DeviceStorage | None:
+    """The storage of a tensor that DLPack can describe where it lies, off the host."""
+    return x._data if isinstance(x._owner, str) and isinstance(x._data, DeviceStorage) else None
 
 
 def host_array(op: str, x: TensorBase[Scalar]) -> Array:
@@ -144,12 +149,17 @@ class HostAccess(TensorBase[T]):
     ) -> CapsuleType:
         """A compact copy for a DLPack consumer, or with `copy=False` the tensor's own memory.
 
-        The default copies because consumers such as PyTorch write to read-only memory.
+        The default copies because consumers such as PyTorch write to read-only memory. On a GPU,
+        later work on `stream` sees the values.
         """
+        if storage := device_storage(self):
+            return storage.export(self._spec, stream, max_version, dl_device, copy)
         array = host_array("__dlpack__", self)
         return export_capsule(array, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        """DLPack's code for host memory."""
+        """DLPack's code for the kind of device, and its number."""
+        if storage := device_storage(self):
+            return storage.dlpack_device()
         host_array("__dlpack_device__", self)
         return CPU_DEVICE
