@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
+from platforms import on_posix
 from tenferro import ad
 
 from .networks import assert_close, draw, tensors
@@ -84,6 +85,7 @@ def test_bad_arguments(client):
             contract(*arguments, **options)
 
 
+@on_posix
 def test_killing_a_worker_changes_nothing(client):
     plan, operands = problem("ab,ac,ad,bc,bd,cd->", extent=12, min_slices=600)
     victim = min(client.run(os.getpid).values())

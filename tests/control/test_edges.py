@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
+from platforms import on_posix
 from tenferro import TypedTensor, ad, float64, int32
 
 from .cases import total
@@ -286,6 +287,7 @@ def test_no_cache_keeps_a_captured_tensor(s):
     assert storage() is None
 
 
+@on_posix
 @pytest.mark.parametrize("wrap", [lambda f: f, tn.compile])
 def test_ctrl_c_ends_an_endless_loop(wrap, s):
     f = wrap(lambda x, s: tn.while_loop(lambda x, s: total(x, s).gt(0, s), same, x, s))

@@ -2,19 +2,28 @@
 
 import ctypes
 import mmap
+import os
 
 import numpy as np
 
 PAGE = mmap.PAGESIZE
-_mprotect = ctypes.CDLL(None, use_errno=True).mprotect
-_mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+
+
+def forbid(address):
+    """Make any use of a page end the process."""
+    page = ctypes.c_void_p(address), ctypes.c_size_t(PAGE)
+    if os.name == "nt":
+        no_access = 1
+        assert ctypes.windll.kernel32.VirtualProtect(*page, no_access, ctypes.byref(ctypes.c_int()))
+    else:
+        assert ctypes.CDLL(None).mprotect(*page, 0) == 0
 
 
 def guarded_bytes(size, at_end):
     inner = -(-max(size, 1) // PAGE) * PAGE
     memory = np.frombuffer(mmap.mmap(-1, inner + 2 * PAGE), np.uint8)
     for offset in (0, PAGE + inner):
-        assert _mprotect(memory.ctypes.data + offset, PAGE, 0) == 0
+        forbid(memory.ctypes.data + offset)
     start = PAGE + (inner - size if at_end else 0)
     return memory[start : start + size]
 

@@ -1,7 +1,8 @@
 """Compiles and checks generated kernels over op, dtype, kind of operand and target.
 
 A fault in LLVM ends the process, so the checks run in a child, which is started again after the
-one that killed it. AVX-512 machine code is only compiled; its IR is checked on this CPU.
+one that killed it. AVX-512 machine code is only compiled; its IR is checked on this CPU. The target
+`others` compiles each kernel for Arm Linux, Apple silicon and Windows too.
 
     cd tests && python -m cpu.sweep [--targets haswell] [--only 'softplus-*'] [--count 100]
 """
@@ -21,10 +22,11 @@ from unittest import mock
 import llvmlite.binding as llvm
 
 import tenferro as tn
+from cpu.cross_compiling import compile_for_other_machines
 from cpu.sweep_checks import CHECKS
 from tenferro_cpu.native import compiler
 
-TARGETS = ("haswell", "avx512")
+TARGETS = ("haswell", "avx512", "others")
 # AVX-512 at its plainest, with bfloat16, and with float16 too.
 AVX512_CPUS = ("skylake-avx512", "znver4", "znver5", "sapphirerapids")
 
@@ -59,6 +61,8 @@ def _prepare(target):
     faulthandler.enable()
     if target == "avx512":
         generate_for_avx512(_cpus_for)
+    elif target == "others":
+        compile_for_other_machines()
 
 
 def _report(name):

@@ -11,6 +11,7 @@ import pytest
 
 import tenferro as tn
 from cpu.guarded import guarded_empty, random_view
+from platforms import on_x86
 from tenferro import CpuBackend, TypedTensor
 from tenferro_cpu import backend as cpu
 from tenferro_cpu.jit import rows
@@ -199,6 +200,7 @@ def test_rank_0_and_rank_64(generated):
     assert np.array_equal(x.reduce_sum([0, 12, 63], generated).to_numpy(), values.sum((0, 12, 63)))
 
 
+@on_x86
 @pytest.mark.skipif("TENFERRO_CPU_TARGET" in os.environ, reason="this is the run that it starts")
 def test_without_avx512():
     done = subprocess.run(

@@ -8,6 +8,7 @@ import pytest
 
 import tenferro as tn
 from cpu import sweep
+from platforms import on_linux, on_x86
 from stress.harness import isolated
 from tenferro_cpu.native import compiler
 
@@ -28,6 +29,7 @@ def link_beside_a_large_array():
         np.testing.assert_allclose(getattr(x, op)(s).to_numpy(), getattr(np, op)(values), 1e-14)
 
 
+@on_linux
 def test_a_kernel_links_beside_a_large_array():
     isolated(link_beside_a_large_array)
 
@@ -56,6 +58,7 @@ def divide_a_broadcast_row():
     assert np.array_equal(x.div(2, s).to_numpy(), np.tile([3, -4, 4], (20_000, 1)))
 
 
+@on_x86
 def test_a_tail_mask_serves_a_streamed_store_and_then_a_fault():
     isolated(divide_a_broadcast_row, TENFERRO_CPU_TARGET="haswell")
 
@@ -67,14 +70,21 @@ def scatter_halves():
     assert np.all(y.to_numpy() == np.log1p(np.e).astype(tn.bfloat16.numpy))
 
 
+@on_x86
 def test_a_masked_scatter_of_halves_compiles_for_avx512(tmp_path):
     isolated(scatter_halves, TENFERRO_CACHE_DIR=str(tmp_path), TENFERRO_CPU_TARGET="native")
 
 
+@on_x86
 @pytest.mark.parametrize("target", sweep.TARGETS)
 def test_a_slice_of_the_sweep(target):
     names = sweep.checks(seed=sweep.TARGETS.index(target))
-    chosen = names[:60]
+    # Each kernel is compiled three more times for the other machines.
+    count = 1 if target == "others" else 5
+    chosen = names[: 12 * count]
     for kind in "family-", "program-":
-        chosen += [name for name in names if name.startswith(kind)][:5]
+        chosen += [name for name in names if name.startswith(kind)][:count]
+    if target == "others":
+        chosen += [f"family-{x}-float32" for x in ("products", "tiles", "selection", "fourier")]
+        chosen += ["family-blocks-float64", "cast-float16-strided", "sin-float64-compact"]
     assert dict(sweep.failures(target, chosen)) == {}

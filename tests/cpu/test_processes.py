@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from platforms import on_linux
 from tenferro import CpuBackend, TypedTensor
 
 PRELUDE = """
@@ -57,7 +58,7 @@ def test_eight_threads_share_one_backend(x):
     assert backend.memory_stats().in_use == 0
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads through /proc")
+@on_linux
 def test_the_child_of_a_fork_computes_with_workers_of_its_own():
     printed = run_python("""
         import threading

@@ -1,6 +1,5 @@
 """The generated kernels of `dot_general`, against `np.einsum`."""
 
-import ctypes
 import math
 import mmap
 import os
@@ -13,6 +12,8 @@ import numpy as np
 import pytest
 
 import tenferro as tn
+from cpu.guarded import guarded_empty
+from platforms import on_posix, on_x86
 from tenferro_cpu.jit.builder import Machine
 from tenferro_cpu.jit.linking import linked_kernel
 from tenferro_cpu.jit.products import dot_general_plan
@@ -137,13 +138,7 @@ def draw(rng, shapes, dtype):
 
 def fenced(values, at_end):
     """A copy that touches a page that cannot be read, so that a stray load ends the process."""
-    pages = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, pages + 2 * mmap.PAGESIZE), np.uint8)
-    for start in (0, mmap.PAGESIZE + pages):
-        address = ctypes.c_void_p(memory.ctypes.data + start)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
-    offset = mmap.PAGESIZE + (pages - values.nbytes if at_end else 0)
-    copy = np.ndarray(values.shape, values.dtype, memory, offset, order="F")
+    copy = guarded_empty(values.shape, values.dtype, at_end)
     copy[...] = values
     return copy
 
@@ -275,10 +270,12 @@ assert os.waitpid(child, 0)[1] == 0 and right()
 """
 
 
+@on_posix
 def test_after_a_fork():
     subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
 
 
+@on_x86
 def test_on_avx2():
     chosen = "no_memory or too_large"
     command = [sys.executable, "-m", "pytest", "-q", "-x", __file__, "-k", chosen]

@@ -21,7 +21,7 @@ def start(scenario, *arguments, **environment):
     """A new interpreter that calls `scenario`, and prints every thread's stack if it hangs."""
     code = (
         f"import faulthandler; faulthandler.enable()\n"
-        f"import signal; faulthandler.register(signal.SIGUSR1)\n"
+        f"import os, signal; os.name == 'posix' and faulthandler.register(signal.SIGUSR1)\n"
         f"from {scenario.__module__} import {scenario.__name__} as scenario\n"
         f"scenario(*{arguments!r})"
     )
@@ -41,10 +41,12 @@ def finish(process):
     try:
         printed, complaints = process.communicate(timeout=_PATIENCE)
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGUSR1)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(1)
-        os.killpg(process.pid, signal.SIGKILL)
+        if os.name == "posix":
+            os.killpg(process.pid, signal.SIGUSR1)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
         raise AssertionError(f"it hung:\n{process.communicate()[1]}") from None
     assert (process.returncode, complaints) == (0, ""), complaints
     return printed

@@ -9,7 +9,10 @@ import time
 import numpy as np
 
 import tenferro as tn
+from platforms import on_posix
 from stress.harness import JOBS, SCALE, do, do_all, isolated
+
+pytestmark = on_posix
 
 
 def interrupt(seconds, function, *arguments):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import resource
 import sys
 import weakref
 
@@ -11,10 +10,14 @@ import numpy as np
 import pytest
 
 import tenferro as tn
+from platforms import on_linux
 from stress.harness import SCALE, do_all, isolated, memory
 from tenferro._compiling import function as compiling
 from tenferro_typed import kernel_session
 from tenferro_typed.bounded_cache import BoundedCache
+
+resource = pytest.importorskip("resource")
+pytestmark = on_linux
 
 MIB = 1 << 20
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import tenferro as tn
+from platforms import on_linux
 from stress.harness import JOBS, SCALE, do, do_all, finish, isolated, start
 from stress.test_threads import keep_busy
 
@@ -28,7 +29,7 @@ def map_over_workers(method):
     assert {repr(copy) for copy, _ in results} == {repr(backend)}
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=on_linux), "spawn"])
 def test_tensors_and_backends_travel_to_workers_and_back(method):
     isolated(map_over_workers, method)
 
@@ -53,6 +54,7 @@ def fork_while_busy(name):
         stepped.wait()
 
 
+@on_linux
 @pytest.mark.parametrize("name", ["llvm", "lapack"])
 def test_a_fork_while_another_thread_is_in_native_code(name, tmp_path):
     cold = {"TENFERRO_CACHE_DIR": str(tmp_path)} if name == "llvm" else {}

@@ -1,0 +1,77 @@
+"""Compiles this machine's kernels for the others too, and checks what they would need to link."""
+
+import functools
+import random
+import struct
+
+import llvmlite.binding as llvm
+
+from tenferro_cpu.jit import assembling
+from tenferro_cpu.jit.lapack import calls
+from tenferro_cpu.native import compiler
+from tenferro_cpu.native.c_library import C_FUNCTIONS
+from tenferro_kernels.llvm.runner import print_runner
+from tenferro_kernels.llvm.target import MACOS, WINDOWS, System, Target, arm_target, x86_target
+
+_LINUX, _MAC = "aarch64-unknown-linux-gnu", "arm64-apple-darwin23"
+_WINDOWS = "x86_64-pc-windows-msvc"
+MACHINES = (
+    [arm_target(_LINUX, cpu) for cpu in ("generic", "neoverse-n1", "neoverse-v2")],
+    [arm_target(_MAC, cpu) for cpu in ("apple-m1", "apple-m4")],
+    [x86_target(_WINDOWS, "haswell"), x86_target(_WINDOWS, "znver4", avx512=True)],
+)
+"""For each system, the CPUs that take turns."""
+
+_ALSO_PROVIDED = {MACOS: {"bzero"}, WINDOWS: {"__chkstk"}}
+
+
+def undefined_symbols(code):
+    """Those of a 64-bit ELF or Mach-O object."""
+    if code.startswith(b"\x7fELF"):
+        sections = {x.name(): x.data() for x in llvm.ObjectFileRef.from_data(code).sections()}
+        names, entries = sections[b".strtab"], struct.iter_unpack("<I2xH16x", sections[b".symtab"])
+        starts = [start for start, section in entries if start and not section]
+    else:
+        at, symbol_table = 32, 2
+        while (command := struct.unpack_from("<6I", code, at))[0] != symbol_table:
+            at += command[1]
+        table, count, strings = command[2:5]
+        names, entries = code[strings:], code[table : table + 16 * count]
+        # Each name opens with an underscore.
+        starts = [x + 1 for x, section in struct.iter_unpack("<IxB10x", entries) if not section]
+    return {names[start : names.index(0, start)].decode() for start in starts}
+
+
+def check_module(text, target):
+    """LLVM may call a helper, as for halves, which no library of that machine has."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    provided = {*C_FUNCTIONS, *target.system, *_ALSO_PROVIDED.get(target.system, ())}
+    needed = undefined_symbols(compiler.object_code(text, target))
+    lacking = {name for name in needed - provided if not name.startswith("Py")}
+    assert not lacking, f"{target.triple} lacks {lacking}"
+
+
+def compile_for_other_machines():
+    """From now on, this process prints and compiles each kernel for every other system first."""
+    address, load = assembling.kernel_address, compiler.load
+
+    @functools.cache
+    def kernel_address(printer, *arguments):
+        turn = random.Random(printer(*arguments))
+        for target in map(turn.choice, MACHINES):
+            theirs = {Target: target, System: target.system}
+            check_module(printer(*(theirs.get(type(x), x) for x in arguments)), target)
+        return address(printer, *arguments)
+
+    def load_helpers(text, *symbols):
+        for cpus in MACHINES:
+            check_module(text, cpus[0])
+        return load(text, *symbols)
+
+    assembling.kernel_address, calls.load = kernel_address, load_helpers
+
+
+def check_runner():
+    for cpus in MACHINES:
+        check_module(print_runner(cpus[0], 16), cpus[0])

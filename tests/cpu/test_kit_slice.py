@@ -1,0 +1,74 @@
+"""A seeded slice of the kit, on kernels that are seen to be generated ones.
+
+This is what an emulated machine has time for. `TENFERRO_KIT_SLICE` is the number of cases.
+"""
+
+import os
+import platform
+import random
+
+import pytest
+
+import tenferro as tn
+from cpu.sweep_checks import CHECKS
+from tenferro.conformance._catalog import _quick_cases, samples_of
+from tenferro.conformance._records import RECORDS
+from tenferro.conformance._report import failure_text
+from tenferro.conformance._runner import run_case
+from tenferro_cpu.native.compiler import link_failures, target
+from tenferro_cpu.native.workers import shared_workers
+
+COUNT = int(os.environ.get("TENFERRO_KIT_SLICE", "5"))
+FAMILIES = (
+    *("family-products-float64", "family-tiles-float32", "family-selection-float32"),
+    *("family-fourier-complex128", "program-0", "gradient-0", "family-blocks-float64"),
+    *("family-products-complex64", "family-products-float16", "program-1"),
+)
+
+# A machine that was asked for a slice must have generated kernels.
+pytestmark = pytest.mark.skipif(
+    target() is None and "TENFERRO_KIT_SLICE" not in os.environ,
+    reason="no generated kernels on this CPU",
+)
+
+
+@pytest.fixture
+def finished(monkeypatch):
+    """Gains an entry when machine code runs to its end. After a fault, NumPy gives the result."""
+    workers, launches = shared_workers(), []
+    launch = workers._launch
+
+    def counted(*arrays):
+        if not (stopped := launch(*arrays)):
+            launches.append(None)
+        return stopped
+
+    monkeypatch.setattr(workers, "_launch", counted)
+    yield launches
+    assert not link_failures
+
+
+def test_the_target_is_this_machine():
+    is_arm = platform.machine().lower() in ("aarch64", "arm64")
+    assert target().triple.startswith(("aarch64", "arm64") if is_arm else "x86_64")
+    assert ("windows" in target().triple) == (os.name == "nt")
+
+
+def test_large_cases_of_the_kit(finished):
+    large = [x for record in RECORDS for x in _quick_cases(record) if x.size in ("large", "huge")]
+    # Sorted by a key of its own, a case keeps its place when others are added.
+    large.sort(key=lambda case: random.Random(case.id).random())
+    backend, generated = tn.CpuBackend(threads=2), 0
+    for case in (case for case in large[: 2 * COUNT + 10] if any(samples_of(case, "medium"))):
+        finished.clear()
+        outcome = run_case(case, backend)
+        assert outcome.status == "pass", failure_text(outcome, "cpu")
+        if (generated := generated + bool(finished)) == COUNT:
+            return
+    pytest.fail(f"only {generated} cases ran generated kernels")
+
+
+@pytest.mark.parametrize("name", FAMILIES[: 1 + COUNT // 10])
+def test_kernels_that_the_kit_reaches_seldom(name, finished):
+    CHECKS[name](tn.CpuBackend(threads=2))
+    assert finished
