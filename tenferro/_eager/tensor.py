@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, final, overlo
 import numpy as np
 
 from tenferro_cpu import CpuBackend
-from tenferro_typed.dlpack import _ExportError
+from tenferro_typed.dlpack import ExportError
 from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, require_kind
 from tenferro_typed.errors import (
     InvalidArgumentError,
@@ -191,12 +191,12 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T])
         As in PyTorch, a tensor that requires a gradient is refused, since that would be lost.
         """
         if self.requires_grad:
-            raise _ExportError(
+            raise ExportError(
                 "__dlpack__: this tensor requires a gradient, which would be lost; "
                 "export its detach()"
             )
         if copy is False and type(self._tensor) is LentTensor and self._tensor.is_writable:
-            raise _ExportError(
+            raise ExportError(
                 "__dlpack__: needs a copy while the array from mutable_data() lives; "
                 "drop that, or leave out copy=False"
             )
