@@ -35,8 +35,11 @@ _Transform: TypeAlias = Callable[..., View]
 
 def _roots(powers: Array, points: int) -> Array:
     """exp(-2πi powers / points), with the two parts along a last axis."""
-    angles = powers * (-8 * np.arctan(np.longdouble(1)) / points)
-    return np.stack([np.cos(angles), np.sin(angles)], -1)
+    # Whole quarter turns are taken out exactly, since long double may be only a double.
+    quarters = (8 * powers + points) // (2 * points)
+    angles = (4 * powers - quarters * points) * (-2 * np.arctan(np.longdouble(1)) / points)
+    roots = (np.cos(angles) + 1j * np.sin(angles)) * np.array([1, -1j, -1, 1j])[quarters % 4]
+    return np.stack([roots.real, roots.imag], -1)
 
 
 @functools.lru_cache(maxsize=64)
