@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The extra that gpu-check installs: cuda12 or cuda13.
 CUDA ?= cuda12
 
-.PHONY: demo test lint bench peers nvrtc gpu-check
+.PHONY: demo test test-arm test-windows lint bench peers nvrtc gpu-check
 
 demo: $(VENV)/has-base
 	$(BIN)/python examples/heisenberg_dmrg.py --sites 100 --spin 1/2
@@ -14,6 +14,10 @@ demo: $(VENV)/has-base
 
 test: $(VENV)/has-dev $(VENV)/has-examples
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+# Generated kernels under QEMU or Wine. The first run sets one up, and needs micromamba and apt-get.
+test-arm test-windows: | $(BIN)/python
+	$(BIN)/python tools/emulate.py $(@:test-%=%) $(ARGS)
 
 lint: $(VENV)/has-dev $(VENV)/has-examples
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -36,4 +37,6 @@ def wheel(tmp_path_factory):
 @pytest.fixture(scope="session")
 def wheel_python(wheel, tmp_path_factory):
     """The interpreter of an environment that has the wheel and its dependencies alone."""
+    if os.name != "posix":
+        pytest.skip("the environment is made of symbolic links")
     return install(wheel, tmp_path_factory.mktemp("environment"))

@@ -4,7 +4,7 @@
     python tools/emulate.py windows tests/io -k save  others, with pytest's arguments
 
 The first run downloads the emulator (Debian), that machine's Python (conda-forge) and its wheels
-(PyPI) into .emulators/. It needs micromamba and apt-get, but not root.
+(PyPI) into .emulators/, or $EMULATORS. It needs micromamba and apt-get, but not root.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ TESTS = (
     "tests/cpu/test_processes.py",
     "tests/stress/test_threads.py",
 )
+_KIT_CASES = {"arm": 60, "windows": 200}
 # The same as ours, so that bytecode need not be compiled under emulation.
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _SOURCES = (ROOT, ROOT / "typed", ROOT / "backends")
@@ -92,7 +93,6 @@ def set_up_arm(folder: Path, launcher: Path) -> None:
         "QEMU_LD_PREFIX": folder / "python/aarch64-conda-linux-gnu/sysroot",
         # With QEMU's default, OpenBLAS takes kernels that give NaN.
         "QEMU_CPU": "neoverse-n1",
-        "TENFERRO_CACHE_DIR": folder / "kernels",
     }
     # Python takes the launcher for itself, so its children are emulated too.
     _write_launcher(launcher, environment, qemu, "-0", launcher, folder / "python/bin/python")
@@ -117,7 +117,6 @@ def set_up_windows(folder: Path, launcher: Path) -> None:
         "WINEDEBUG": "-all",
         # Microsoft's own C library, and no offer to download Mono or Gecko.
         "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",
-        "TENFERRO_CACHE_DIR": f"Z:{folder / 'kernels'}",
     }
     _write_launcher(launcher, environment, usr / "lib/wine/wine64", folder / "python/python.exe")
 
@@ -127,7 +126,7 @@ MACHINES = {"arm": set_up_arm, "windows": set_up_windows}
 
 def python_of(machine: str) -> Path:
     """A script that acts as that machine's Python. It is set up unless it is up to date."""
-    folder = ROOT / ".emulators" / machine
+    folder = Path(os.environ.get("EMULATORS", ROOT / ".emulators")).resolve() / machine
     launcher, stamp = folder / "run-python", folder / "made-for"
     wanted = "\n".join([str(folder), _PYTHON, *_requirements()])
     if not stamp.exists() or stamp.read_text() != wanted:
@@ -159,9 +158,11 @@ def main() -> int:
     python = python_of(options.machine)
     if options.set_up:
         return 0
+    for package in "tenferro", "typed", "backends", "tests":
+        compileall.compile_dir(ROOT / package, quiet=2)
     # `testpaths` serves unless the arguments name some.
     command = [python, "-m", "pytest", "-q", f"-otestpaths={' '.join(TESTS)}", *options.arguments]
-    environment = {"TENFERRO_KIT_SLICE": "100", **os.environ}
+    environment = {"TENFERRO_KIT_SLICE": str(_KIT_CASES[options.machine]), **os.environ}
     # Under Wine, Python starts only if its standard streams are pipes.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=ROOT, env=environment, bufsize=0, **pipes) as process:

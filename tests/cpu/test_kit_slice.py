@@ -6,15 +6,18 @@ This is what an emulated machine has time for. `TENFERRO_KIT_SLICE` is the numbe
 import os
 import platform
 import random
+import sys
 
 import pytest
 
 import tenferro as tn
 from cpu.sweep_checks import CHECKS
+from stress.harness import do_all, isolated
 from tenferro.conformance._catalog import _quick_cases, samples_of
 from tenferro.conformance._records import RECORDS
 from tenferro.conformance._report import failure_text
 from tenferro.conformance._runner import run_case
+from tenferro_cpu.native import compiler
 from tenferro_cpu.native.compiler import link_failures, target
 from tenferro_cpu.native.workers import shared_workers
 
@@ -72,3 +75,17 @@ def test_large_cases_of_the_kit(finished):
 def test_kernels_that_the_kit_reaches_seldom(name, finished):
     CHECKS[name](tn.CpuBackend(threads=2))
     assert finished
+
+
+def compute_as_a_mac():
+    compiler.llvm.get_process_triple = lambda: "arm64-apple-darwin23"
+    compiler.target.cache_clear()
+    do_all(130, tn.CpuBackend(threads=2).session())
+    print(target().triple, len(compiler._loaded))
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "aarch64"), reason="needs Arm")
+def test_code_for_a_mac_links_and_runs_on_linux():
+    """Apple's calling convention differs only in what we do not use, so its objects run here."""
+    triple, modules = isolated(compute_as_a_mac).split()
+    assert "apple" in triple and int(modules) > 5

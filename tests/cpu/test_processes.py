@@ -66,12 +66,13 @@ def test_the_child_of_a_fork_computes_with_workers_of_its_own():
         threading.Thread(target=lambda: [work() for _ in range(300)]).start()
         for _ in range(5):
             if (child := os.fork()) == 0:
+                before = len(os.listdir("/proc/self/task"))
                 value = work() + tn.ones((90000,), tn.int16, s).neg(s).reduce_max(0, s).item()
-                print(value, len(os.listdir("/proc/self/task")), flush=True)
+                print(value, len(os.listdir("/proc/self/task")) - before, flush=True)
                 os._exit(0)
             assert os.waitpid(child, 0)[1] == 0
     """)
-    assert printed == ["1399999.0", "2"] * 5
+    assert printed == ["1399999.0", "1"] * 5
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 import tenferro as tn
 from stress.harness import JOBS, SCALE, do, isolated
 from tenferro_cpu.pool import BufferPool
+from tenferro_typed.bounded_cache import BoundedCache
 
 
 def race_from_the_first_call():
@@ -54,6 +55,18 @@ def test_the_pool_never_lends_a_buffer_twice():
         sys.setswitchinterval(interval)
     pool.release()
     assert pool.stats() == (0, 0, 0)
+
+
+def test_a_cache_that_threads_share_keeps_its_bound():
+    cache = BoundedCache(8)
+
+    def work(number):
+        for key in range(20_000):
+            cache.put((number, key), key)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, range(4)))
+    assert len(cache) <= 8
 
 
 def _product(s):
