@@ -29,6 +29,7 @@ SUITES = {
     "compile-cost": "compile_cost",
     "loops": "loops",
     "models": "models",
+    "convolution": "convolution",
     "physics": "physics",
     "symmetric": "symmetric",
     "import": "startup",

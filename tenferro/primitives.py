@@ -26,6 +26,7 @@ from tenferro_typed.primitives.blocks import (
     grouped_matmul,
 )
 from tenferro_typed.primitives.control import cond, scan, while_loop
+from tenferro_typed.primitives.convolution import conv, conv_transpose
 from tenferro_typed.primitives.elementwise import (
     abs,
     acos,
@@ -126,6 +127,11 @@ from tenferro_typed.primitives.normalization import (
     softmax,
 )
 from tenferro_typed.primitives.ordering import argmax, argmin, argsort, argtopk, sort
+from tenferro_typed.primitives.pooling import (
+    reduce_window_max,
+    reduce_window_min,
+    reduce_window_sum,
+)
 from tenferro_typed.primitives.products import dot_general, paired_product
 from tenferro_typed.primitives.random import random_integers, random_normal, random_uniform
 from tenferro_typed.primitives.reductions import (
@@ -193,6 +199,8 @@ __all__ = [
     "cond",
     "conj",
     "contiguous",
+    "conv",
+    "conv_transpose",
     "copysign",
     "cos",
     "cosh",
@@ -274,6 +282,9 @@ __all__ = [
     "reduce_sum",
     "reduce_sum_squares",
     "reduce_var",
+    "reduce_window_max",
+    "reduce_window_min",
+    "reduce_window_sum",
     "relu",
     "rem",
     "reshape",

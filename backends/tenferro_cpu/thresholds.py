@@ -8,11 +8,12 @@ from tenferro_typed.dtypes import Floating
 from tenferro_typed.primitive import Call, Primitive
 from tenferro_typed.primitives import blocks, elementwise, indexing, products, random, shape
 from tenferro_typed.primitives import reductions as folds
+from tenferro_typed.primitives.sliding import sliding_windows
 from tenferro_typed.program import Routine
 
 from .libraries import SERVED
 
-_VIEWS = (shape.transpose, shape.broadcast_in_dim, shape.slice, shape.reverse)
+_VIEWS = (shape.transpose, shape.broadcast_in_dim, shape.slice, shape.reverse, sliding_windows)
 _TRANSCENDENTAL = (
     *(elementwise.exp, elementwise.expm1, elementwise.log, elementwise.log1p, elementwise.tanh),
     *(elementwise.sin, elementwise.cos, elementwise.erf, elementwise.erfc),

@@ -64,6 +64,11 @@ def reverse_kernel(queue: Queue, call: Call) -> Kernel:
     return _Window([range(n)[:: -1 if axis in axes else 1] for axis, n in extents]).viewer()
 
 
+def sliding_windows_kernel(queue: Queue, call: Call) -> Kernel:
+    """A view, whose windows overlap."""
+    return lambda x: x.view(call.params["windows"].view_strides(call.result.shape, x.strides))
+
+
 def contiguous_kernel(queue: Queue, call: Call) -> Kernel:
     """The operand itself if it is compact, and otherwise a copy."""
     return per_layout(lambda x: compactor(queue, call.result, x.strides))

@@ -17,6 +17,7 @@ from tenferro_typed.primitives import (
     products,
     reductions,
     shape,
+    sliding,
 )
 from tenferro_typed.program import decompose
 
@@ -43,6 +44,7 @@ PLANNERS: dict[Primitive, Callable[[Queue, Call], Kernel | None]] = {
     shape.reverse: views.reverse_kernel,
     shape.slice: views.slice_kernel,
     shape.transpose: views.transpose_kernel,
+    sliding.sliding_windows: views.sliding_windows_kernel,
     indexing.scatter: scatter_kernel,
     indexing.true_positions: true_positions_kernel,
     indexing.wrap_indices: wrap_kernel,

@@ -6,10 +6,24 @@ import functools
 
 from tenferro_typed.program import Program, Routine
 
-from . import control, elementwise, fft, indexing, linalg, ordering, products, reductions, shape
+from . import (
+    control,
+    convolution,
+    elementwise,
+    fft,
+    indexing,
+    linalg,
+    ordering,
+    products,
+    reductions,
+    shape,
+)
 from .writer import Rules, Writer
 
-_FAMILIES = (control, elementwise, fft, indexing, linalg, ordering, products, reductions, shape)
+_FAMILIES = (
+    *(control, convolution, elementwise, fft, indexing),
+    *(linalg, ordering, products, reductions, shape),
+)
 RULES: Rules = {key: rule for family in _FAMILIES for key, rule in family.RULES.items()}
 
 

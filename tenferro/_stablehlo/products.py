@@ -12,6 +12,7 @@ from .syntax import choice, dimension_numbers
 from .writer import Rules, Writer
 
 _HIGHEST = choice("precision", "HIGHEST")
+HIGHEST_PRECISION = f"[{_HIGHEST}, {_HIGHEST}]"
 
 
 def _dot_general(w: Writer, call: Call, *operands: Tensor) -> Tensor:
@@ -29,7 +30,7 @@ def _dot_general(w: Writer, call: Call, *operands: Tensor) -> Tensor:
             lhs_contracting_dimensions=lhs_summed,
             rhs_contracting_dimensions=rhs_summed,
         ),
-        precision_config=f"[{_HIGHEST}, {_HIGHEST}]",
+        precision_config=HIGHEST_PRECISION,
     )
     return product.cast(dtype, w).transpose((*range(batch, len(shape)), *range(batch)), w)
 

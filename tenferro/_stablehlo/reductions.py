@@ -26,7 +26,8 @@ _STEPS = {
 }
 
 
-def _identity(step: Primitive, dtype: DType) -> Tensor:
+def identity(step: Primitive, dtype: DType) -> Tensor:
+    """The value that a reduction by `step` starts from."""
     value: float = step in (elementwise.mul, elementwise.bitwise_and)
     if step in (elementwise.maximum, elementwise.minimum):
         ends = (-math.inf, math.inf) if issubclass(dtype, Floating) else integer_range(dtype)
@@ -40,7 +41,7 @@ def _reduce(w: Writer, call: Call, x: Tensor) -> Tensor:
     step, wide = _STEPS[call.primitive], w.wide(x)
     reduced = w.op(
         "reduce",
-        [wide, _identity(step, wide.dtype)],
+        [wide, identity(step, wide.dtype)],
         TensorSpec(call.result.shape, wide.dtype),
         w.combiner(step, wide.dtype),
         dimensions=integers(call.params["axes"]),
@@ -54,7 +55,7 @@ def _running(w: Writer, call: Call, x: Tensor) -> Tensor:
     window = replaced((1,) * x.ndim, axis, x.shape[axis])
     totals = w.op(
         "reduce_window",
-        [wide, _identity(step, wide.dtype)],
+        [wide, identity(step, wide.dtype)],
         wide.spec,
         w.combiner(step, wide.dtype),
         window_dimensions=integers(window),

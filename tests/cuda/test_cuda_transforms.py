@@ -43,7 +43,15 @@ def paired(x, w, s):
     return s.apply(paired_product, x, w, labels=((0, 1, 2), (3, 1, 0, 4), (4, 1, 2, 3)))
 
 
+def convolved(x, w, s):
+    images, kernel = x.reshape((10, 10, 4, 4), s), w.slice((0, 0), (9, 12), s)
+    kernel = kernel.reshape((3, 3, 2, 6), s)
+    y = images.conv(kernel, s, padding=1, groups=2).reduce_window(3, s, combine="max", strides=2)
+    return y.conv_transpose(kernel, s, strides=2, groups=2).sin(s).reduce_sum(None, s)
+
+
 FUNCTIONS = {
+    "grad of convolutions": lambda: ad.grad(lambda x, w, s: convolved(x, x.add(w, s), s)),
     "paired_product": lambda: paired,
     "grad of svd and solve": lambda: ad.grad(factored),
     "grad of fft": lambda: ad.grad(lambda x, w, s: fft.rfftn(x, s).abs(s).reduce_sum(None, s)),

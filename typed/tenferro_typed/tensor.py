@@ -20,6 +20,7 @@ from .ops.activations import ActivationOps
 from .ops.arithmetic import ArithmeticOps
 from .ops.complex_parts import ComplexOps
 from .ops.conversion import ConversionOps
+from .ops.convolution import ConvolutionOps
 from .ops.creation import requested_spec
 from .ops.diagonals import DiagonalOps
 from .ops.dispatch import refuse_short_calls, tensor_argument
@@ -64,6 +65,7 @@ class TypedTensor(
     ArithmeticOps[T],
     ComplexOps[T],
     ConversionOps[T],
+    ConvolutionOps[T],
     DiagonalOps[T],
     HostAccess[T],
     IndexingOps[T],

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 
@@ -39,27 +41,26 @@ def concatenate_plan(call: Call, machine: Machine) -> Plan:
 
 
 def pad_plan(call: Call, machine: Machine) -> Plan | None:
-    """The value copied into the margins, and the operand between them."""
+    """A plan for padding that cuts nothing."""
     low, high, interior = (call.params[name] for name in ("low", "high", "interior"))
     if not low or min((*low, *high)) < 0:
         return None
-    whole = [range(extent) for extent in call.result.shape]
-    middle = [
-        range(before, len(axis) - after, between + 1)
-        for axis, before, after, between in zip(whole, low, high, interior, strict=True)
-    ]
+    axes = zip(call.result.shape, low, high, interior, strict=True)
+    middle = [range(before, n - after, between + 1) for n, before, after, between in axes]
+    return lambda b, x, value: surrounded(b, x, value, call.result, middle)
+
+
+def surrounded(b: Builder, x: View, value: View, spec: TensorSpec, middle: Sequence[range]) -> View:
+    """A new tensor that has x at the indices `middle`, and the value everywhere else."""
+    whole = [range(extent) for extent in spec.shape]
     margins = [
         [*middle[:axis], margin, *whole[axis + 1 :]]
         for axis, part in enumerate(middle)
         for margin in (whole[axis][: part.start], whole[axis][part.stop :])
     ]
-
-    def plan(b: Builder, x: View, value: View) -> View:
-        result, filler = new_view(call.result), value._replace(strides=(0,) * len(whole))
-        for spans in (*([whole] if any(interior) else margins), middle):
-            spec = TensorSpec(tuple(map(len, spans)), x.spec.dtype)
-            part = window(result, spec, [s.start for s in spans], [s.step for s in spans])
-            copy(b, x if spans is middle else filler, part, whole=result.nbytes)
-        return result
-
-    return plan
+    result, filler = new_view(spec), value._replace(strides=(0,) * len(whole))
+    for spans in (*([whole] if any(part.step > 1 for part in middle) else margins), middle):
+        part = TensorSpec(tuple(map(len, spans)), spec.dtype)
+        target = window(result, part, [s.start for s in spans], [s.step for s in spans])
+        copy(b, x if spans is middle else filler, target, whole=result.nbytes)
+    return result

@@ -6,11 +6,20 @@ from collections.abc import Callable
 
 from tenferro_kernels.lowering import FOLDS
 from tenferro_typed.primitive import Call, Primitive
-from tenferro_typed.primitives import blocks, indexing, ordering, products, reductions, shape
+from tenferro_typed.primitives import (
+    blocks,
+    convolution,
+    indexing,
+    ordering,
+    products,
+    reductions,
+    shape,
+)
 
 from ..libraries import FOURIER, LINEAR_ALGEBRA
 from .blocks import block_copy_plan, grouped_matmul_plan
 from .builder import Machine, Plan
+from .convolution import conv_plan, kernel_transpose_plan
 from .copying import compact
 from .fourier import fourier_plan
 from .fused import fused_plan
@@ -40,6 +49,8 @@ _PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_plan),
     products.dot_general: dot_general_plan,
     products.paired_product: paired_product_plan,
+    convolution.conv: conv_plan,
+    convolution.conv_kernel_transpose: kernel_transpose_plan,
     blocks.block_copy: block_copy_plan,
     blocks.grouped_matmul: grouped_matmul_plan,
     ordering.argtopk: argtopk_plan,

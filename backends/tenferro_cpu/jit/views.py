@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tenferro_kernels.layout import axes_of, merged
 from tenferro_typed.primitive import Call, Primitive
-from tenferro_typed.primitives import shape
+from tenferro_typed.primitives import shape, sliding
 from tenferro_typed.spec import TensorSpec
 
 from .schedule import View
@@ -54,9 +54,15 @@ def _reverse(call: Call, x: View) -> View:
     return window(x, x.spec, starts, [-1 if flip else 1 for flip in flips])
 
 
+def _sliding_windows(call: Call, x: View) -> View:
+    strides = call.params["windows"].view_strides(call.result.shape, x.strides)
+    return View(x.buffer, x.offset, call.result, strides)
+
+
 VIEWS: dict[Primitive, Callable[[Call, View], View]] = {
     shape.transpose: _transpose,
     shape.broadcast_in_dim: _broadcast,
     shape.slice: _slice,
     shape.reverse: _reverse,
+    sliding.sliding_windows: _sliding_windows,
 }

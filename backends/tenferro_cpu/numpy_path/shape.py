@@ -9,6 +9,7 @@ import numpy as np
 from tenferro_typed.backend import Kernel
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import shape as p
+from tenferro_typed.primitives.sliding import sliding_windows
 from tenferro_typed.spec import compact_strides
 from tenferro_typed.values import Array
 
@@ -56,6 +57,13 @@ def _reverse(call: Call) -> Kernel:
     return itemgetter((*(slice(None, None, step) for step in steps), ...))
 
 
+def _sliding_windows(call: Call) -> Kernel:
+    shape, windows = call.result.shape, call.params["windows"]
+    return lambda x: np.lib.stride_tricks.as_strided(
+        x, shape, windows.view_strides(shape, x.strides)
+    )
+
+
 def _pad(call: Call) -> Kernel:
     shape, dtype = call.result
     sources, targets = [], []
@@ -99,6 +107,7 @@ MAKERS: Table = {
     p.broadcast_in_dim: _broadcast_in_dim,
     p.slice: _slice,
     p.reverse: _reverse,
+    sliding_windows: _sliding_windows,
     p.pad: _pad,
     p.concatenate: _concatenate,
     p.bitcast: _bitcast,

@@ -8,6 +8,7 @@ from .activations import EagerActivationOps
 from .arithmetic import EagerArithmeticOps
 from .complex_parts import EagerComplexOps
 from .conversion import EagerConversionOps
+from .convolution import EagerConvolutionOps
 from .diagonals import EagerDiagonalOps
 from .host import EagerHostAccess
 from .indexing import EagerIndexingOps
@@ -29,6 +30,7 @@ class EagerOps(
     EagerArithmeticOps[T],
     EagerComplexOps[T],
     EagerConversionOps[T],
+    EagerConvolutionOps[T],
     EagerDiagonalOps[T],
     EagerHostAccess[T],
     EagerIndexingOps[T],

@@ -4,11 +4,24 @@ Elementwise and rowwise primitives need no family: `generic` serves all of them.
 batched through their decompositions.
 """
 
-from . import blocks, control, fft, host, indexing, linalg, ordering, products, reductions, shape
+from . import (
+    blocks,
+    control,
+    convolution,
+    fft,
+    host,
+    indexing,
+    linalg,
+    ordering,
+    products,
+    reductions,
+    shape,
+)
 
 __all__ = [
     "blocks",
     "control",
+    "convolution",
     "fft",
     "host",
     "indexing",

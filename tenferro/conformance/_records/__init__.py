@@ -8,6 +8,7 @@ from . import (
     contraction,
     control,
     conversion,
+    convolution,
     creation,
     diagonals,
     fft,
@@ -30,6 +31,6 @@ from . import (
 _FAMILIES = (
     *(conversion, creation, random, arithmetic, math, complex_parts, logic, activations),
     *(reductions, ordering, searching, normalization, products, shape, movement, diagonals),
-    *(windows, indexing, masking, control, linalg, fft, contraction, blocks),
+    *(windows, indexing, masking, control, linalg, fft, contraction, blocks, convolution),
 )
 RECORDS = tuple(record for family in _FAMILIES for record in family.RECORDS)

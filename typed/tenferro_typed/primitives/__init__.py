@@ -2,11 +2,14 @@
 
 PRIVATE = frozenset(
     {
+        "conv_kernel_transpose",
         "host_call",
         "logistic_density",
         "partial_svd",
         "scaled_moment",
         "sech_squared",
+        "sliding_windows",
+        "sum_of_matches",
         "threefry_block",
     }
 )

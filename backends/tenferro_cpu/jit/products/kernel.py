@@ -39,26 +39,37 @@ def dot_general_plan(call: Call, machine: Machine) -> Plan | None:
 
 def product_plan(call: Call, grouping: _Grouping, flags: Sequence[bool]) -> Plan:
     """The plan of a product whose axes `grouping` sorts, with operands conjugated by `flags`."""
-    spec = call.result
-    wide = TensorSpec(spec.shape, summed_as(spec.dtype))
+    itemsize = summed_as(call.result.dtype).itemsize
 
     def plan(b: Builder, lhs: View, rhs: View) -> View:
-        dtype = _SAME_BITS.get(spec.dtype, spec.dtype)
-        resources = Resources(dtype, *b.machine)
-        groups = grouping(call, lhs.strides, rhs.strides, wide.dtype.itemsize)
-        operands, conj = [lhs, rhs], flags
-        if groups.columns and not groups.rows:
-            groups, operands, conj = _swapped(groups), [rhs, lhs], conj[::-1]
-        for side in scattered(groups, resources):
-            groups, operands[side] = _rearranged(b, groups, side, operands[side])
-        product = _multiply(b, groups, resources, operands, conj, wide)
-        if wide == spec:
-            return product
-        body, result = _narrowing_body(spec.dtype), new_view(spec)
-        map_elements(b, body, [Axis(spec.size, body.itemsizes)], (product, result))
-        return result
+        groups = grouping(call, lhs.strides, rhs.strides, itemsize)
+        return multiplied(b, groups, (lhs, rhs), call.result, flags)
 
     return plan
+
+
+def multiplied(
+    b: Builder,
+    groups: Groups,
+    factors: Sequence[View],
+    spec: TensorSpec,
+    conj: Sequence[bool] = (False, False),
+    *,
+    overlapping: bool = False,
+) -> View:
+    """A new product. If the walk of an operand is `overlapping`, a copy would be larger than it."""
+    wide, operands = TensorSpec(spec.shape, summed_as(spec.dtype)), list(factors)
+    resources = Resources(_SAME_BITS.get(spec.dtype, spec.dtype), *b.machine)
+    if groups.columns and not groups.rows:
+        groups, operands, conj = _swapped(groups), operands[::-1], conj[::-1]
+    for side in () if overlapping else scattered(groups, resources):
+        groups, operands[side] = _rearranged(b, groups, side, operands[side])
+    product = _multiply(b, groups, resources, operands, conj, wide)
+    if wide == spec:
+        return product
+    body, result = _narrowing_body(spec.dtype), new_view(spec)
+    map_elements(b, body, [Axis(spec.size, body.itemsizes)], (product, result))
+    return result
 
 
 def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int) -> Groups:
