@@ -24,7 +24,7 @@ from .copying import compact
 from .fourier import fourier_plan
 from .fused import fused_plan
 from .indexing import scatter_plan, wrap_plan
-from .ordering import argtopk_plan
+from .ordering import argsort_plan, argtopk_plan
 from .products import dot_general_plan, paired_product_plan
 from .reductions import fold_plan
 from .shape import concatenate_plan, pad_plan, reshape_plan
@@ -53,6 +53,7 @@ _PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
     convolution.conv_kernel_transpose: kernel_transpose_plan,
     blocks.block_copy: block_copy_plan,
     blocks.grouped_matmul: grouped_matmul_plan,
+    ordering.argsort: argsort_plan,
     ordering.argtopk: argtopk_plan,
     shape.contiguous: lambda call, machine: compact,
     shape.reshape: reshape_plan,

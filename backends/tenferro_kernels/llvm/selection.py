@@ -17,10 +17,13 @@ from .builder import Function, Integer, Variable, Word, kernel, module
 from .vectors import Vectors
 
 MAX_SELECTED = 32
-"""The greatest k. On a row that only improves, the time grows with it."""
+"""The greatest k of a longer row. On a row that only improves, the time grows with it."""
+
+MAX_SORTED = 256
+"""The greatest k that is the whole row, which is then an insertion sort."""
 
 LANES = 16
-"""The shortest row."""
+"""The shortest row that is longer than k."""
 
 
 class SelectionHeader(NamedTuple, Generic[Field]):
@@ -45,7 +48,7 @@ def print_selection(dtype: DType, descending: bool) -> str:
     """The module for an integer or float dtype."""
     f, begin, end = kernel()
     (length, k), _ = f.fields("%plan", SelectionHeader)
-    best, held = f.stack(f"[{MAX_SELECTED} x i64]"), held_as(dtype)[0]
+    best, held = f.stack(f"[{MAX_SORTED} x i64]"), held_as(dtype)[0]
 
     def ranks(vectors: Vectors, row: str, index: Word) -> Expr:
         address = f.moved(row, index * dtype.itemsize)
