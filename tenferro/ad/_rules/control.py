@@ -1,7 +1,8 @@
 """Derivatives of control flow, which are the same primitives with derived bodies.
 
 Forward mode runs a body whose operands are each followed by their tangent. Reverse mode keeps the
-operands and runs a branch again. A scan also stacks its carries, from which each step runs again.
+operands and runs a branch again. A scan also stacks its carries, from which each step runs again,
+and the results of its matrix factorizations, which are too dear to repeat.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ from .._rule import RULES, Active, Rule, Tangents
 from .._tape import Tape
 from .._transforms import TapedCall, flat_jvp, linked_call
 from .._transposing import transposed
+from .kept_factors import giving_factors, taking_factors
 
 
 def _reached(body: Routine, active: Flags) -> Flags:
@@ -76,16 +78,14 @@ def _stacking(body: Routine, results: int, kept: Flags) -> Body:
     return derived(body, ("keep", results, kept), step, input_specs(body))[0]
 
 
-def _read_on_the_way_back(body: Routine, active: Flags) -> Flags:
-    """The operands from which a tape's residuals are computed. No `vjp` runs to find them."""
+def _residuals(body: Routine, active: Flags) -> Body:
+    """The part of a body that computes a tape's residuals. No `vjp` runs to find them."""
 
     def probe(s: BackendSession, *operands: Tensor) -> list[Tensor]:
         leaves = [leaf() if flag else None for flag in active]
         return residuals_of(linked_call(Tape(s), body.run, operands, leaves)[1])
 
-    residuals = derived(body, ("residuals", active), probe, input_specs(body))[0]
-    used = _used(residuals)
-    return tuple(var in used for var in residuals.program.inputs)
+    return derived(body, ("residuals", active), probe, input_specs(body))[0]
 
 
 def _ever_active(body: Routine, active: Flags, carries: int) -> Flags:
@@ -266,16 +266,20 @@ class _Scan(_Control):
         options: dict[str, Any] = dict(params)
         body, carries = options["body"], options["carries"]
         try:
-            read = _read_on_the_way_back(body, _ever_active(body, flags_of(active), carries))
+            residuals = _residuals(body, _ever_active(body, flags_of(active), carries))
         except UnsupportedError:
             # It is an error only if a gradient comes this way.
             return None
-        wanted = [a and b for a, b in zip(read[:carries], _changes(body, carries), strict=True)]
+        used = _used(residuals)
+        read = [var in used for var in residuals.program.inputs[:carries]]
+        wanted = [a and b for a, b in zip(read, _changes(body, carries), strict=True)]
         count, given = len(body.program.outputs), _stacks(body, carries)
         missing = tuple(flag and at not in given for at, flag in enumerate(wanted))
         if any(missing):
-            options["body"] = body = _stacking(body, count, missing)
+            body = _stacking(body, count, missing)
         kept = [result for at, result in _stacks(body, carries).items() if wanted[at]]
+        options["body"] = giving_factors(body, residuals)
+        kept += range(len(body.program.outputs), len(options["body"].program.outputs))
         return tuple(options.items()), count, kept
 
     def jvp(
@@ -313,8 +317,18 @@ class _Scan(_Control):
         params: Params,
     ) -> Tangents:
         operands, linear = _known(operands, s)
-        backward = _Backward(dict(params), tuple(map(bool, active)), flags_of(cotangent), linear)
-        return backward.run(s, operands, result, cotangent)
+        options: dict[str, Any] = dict(params)
+        held = tuple(
+            at >= options["carries"] and type(y) is TypedTensor for at, y in enumerate(result)
+        )
+        end = options["carries"] + options["scanned"]
+        options["body"], places = taking_factors(options["body"], held, end)
+        options["scanned"] += len(places)
+        operands[end:end] = [result[at] for at in places]
+        flags = (*map(bool, active[:end]), *[False] * len(places), *map(bool, active[end:]))
+        backward = _Backward(options, flags, flags_of(cotangent), linear)
+        found = backward.run(s, operands, result, cotangent)
+        return [*found[:end], *found[end + len(places) :]]
 
 
 class _Backward:
