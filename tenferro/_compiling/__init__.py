@@ -1,1 +1,1 @@
-"""`compile`: tracing, simplifying and fusing a function."""
+"""`compile`: tracing and fusing a function."""

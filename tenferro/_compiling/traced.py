@@ -28,12 +28,12 @@ from .._tracing.bodies import (
     remembered,
 )
 from .._tracing.rules import Batch
+from .._tracing.simplifying import simplified
 from ..ad._custom_call import DifferentiableCall
 from ..ad._rule import Active, Tangents
 from ..ad._transforms import flat_jvp
 from .fusing import fused
 from .residuals import Split
-from .simplifying import simplified
 
 _MAX_BACKENDS = 8
 

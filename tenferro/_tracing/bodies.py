@@ -96,23 +96,23 @@ def derived(
     function: Callable[..., Sequence[Tensor | None]],
     specs: Sequence[TensorSpec],
 ) -> tuple[Body, Flags]:
-    """`function(session, *tensors)` as a body of its results that are not `None`, and which are.
+    """`traced_body`, once for each `key` of the body that it comes from."""
+    return remembered(body, key, lambda: traced_body(body.name, function, specs))
 
-    It is traced once for each `key` of the body that it comes from.
-    """
 
-    def make() -> tuple[Body, Flags]:
-        present: list[bool] = []
+def traced_body(
+    name: str, function: Callable[..., Sequence[Tensor | None]], specs: Sequence[TensorSpec]
+) -> tuple[Body, Flags]:
+    """`function(session, *tensors)` as a body of its results that are not `None`, and which are."""
+    present: list[bool] = []
 
-        def flat(*arguments: Any) -> list[Tensor]:
-            results = function(*arguments)
-            present.extend(flags_of(results))
-            return [y for y in results if y is not None]
+    def flat(*arguments: Any) -> list[Tensor]:
+        results = function(*arguments)
+        present.extend(flags_of(results))
+        return [y for y in results if y is not None]
 
-        with Tracing(body.name) as tracing:
-            return _body(body.name, tracing.record(flat, specs).pruned()), tuple(present)
-
-    return remembered(body, key, make)
+    with Tracing(name) as tracing:
+        return _body(name, tracing.record(flat, specs).pruned()), tuple(present)
 
 
 def input_specs(body: Routine) -> list[TensorSpec]:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeAlias
 
+from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.errors import InvalidArgumentError, ShapeMismatchError
+from tenferro_typed.kernel_session import KernelSession
 from tenferro_typed.primitive import Params, Primitive
 from tenferro_typed.primitives.shape import broadcast_in_dim
+from tenferro_typed.program import Routine
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape, TensorSpec
 from tenferro_typed.tensor import Tensor, TypedTensor
 
+from .._tracing.bodies import Flags, expand_list, traced_body
+from .._tracing.simplifying import simplified
 from ._rule import BY_PARAMS, RESULT, RULES, ZERO_DERIVATIVE, Active, Rule, Tangents, positions
 from ._transposing import transposed
 
 JvpRule: TypeAlias = Callable[..., Any]
 TransposeRule: TypeAlias = Callable[..., Tangents]
+_Recorded: TypeAlias = tuple[Callable[..., Sequence[Tensor]], Flags]
 
 _SEQUENCES = (tuple, list)
+_TRANSPOSES: BoundedCache[Hashable, _Recorded] = BoundedCache(1024)
 
 
 def spec_of(kept: Any) -> TensorSpec:
@@ -69,6 +76,8 @@ class Registered(Rule):
     transpose_rule: TransposeRule | None = None
     linear_in: Collection[int] | None = None
     multilinear: bool = False
+    is_pure: bool = False
+    """Whether the JVP rule applies the same ops whenever its specs and parameters are the same."""
 
     def _transposes(self, active: Active) -> bool:
         if self.linear_in is not None:
@@ -142,13 +151,58 @@ class Registered(Rule):
             found = self.transpose_rule(s, cotangent, operands, wanted, **dict(params))
             return checked(self.primitive, "transpose rule", found, operands)
         several = self.primitive.multiple_results
+        cotangents, results = (cotangent, result) if several else ([cotangent], [result])
+        values = [*operands, *results, *cotangents]
+        if not (self.is_pure and isinstance(s, KernelSession)):
+            return self._transposed_jvp(s, values, active, params)
+        # Transposing a rule costs several times as much as running its ops on small tensors.
+        kinds = [(x._spec,) if type(x) is TypedTensor else x for x in values]
+        if (known := _TRANSPOSES.get(key := (self, params, *map(bool, active), *kinds))) is None:
+            known = _TRANSPOSES.put(key, self._recorded_transpose(values, active, params))
+        run, present = known
+        return expand_list(run(s, *[x for x in values if type(x) is TypedTensor]), present)
+
+    def _transposed_jvp(
+        self, s: BackendSession, values: Sequence[Any], active: Active, params: Params
+    ) -> Tangents:
+        """`values` are the operands, the results and the results' cotangents."""
+        several, middle = self.primitive.multiple_results, (len(values) + len(active)) // 2
+        operands, results = values[: len(active)], tuple(values[len(active) : middle])
 
         def linear(session: BackendSession, tangents: Tangents) -> Tangents:
-            found: Any = self.jvp(session, operands, result, tangents, params)
-            return found if several else [found]
+            found = self.jvp(
+                session, operands, results if several else results[0], tangents, params
+            )
+            return list(found) if several else [found]
 
         specs = [spec_of(x) if flag else None for x, flag in zip(operands, active, strict=True)]
-        return transposed(linear, specs, cotangent if several else [cotangent], s)
+        return transposed(linear, specs, values[middle:], s)
+
+    def _recorded_transpose(
+        self, values: Sequence[Any], active: Active, params: Params
+    ) -> _Recorded:
+        """A function of a session and the tensors among `values`, and which cotangents it gives."""
+
+        def run(s: BackendSession, *tensors: Tensor) -> Tangents:
+            traced = iter(tensors)
+            given = [next(traced) if type(x) is TypedTensor else x for x in values]
+            return self._transposed_jvp(s, given, active, params)
+
+        name = f"vjp({self.primitive})"
+        body, present = traced_body(name, run, [x._spec for x in values if type(x) is TypedTensor])
+        routine = Routine(name, simplified(body.program, folds=False))
+        if len(routine.program.equations) < 2:
+            return routine.run, present
+        # A backend replays a composite on the kernels that it has, but would compile a routine.
+        composite = Primitive(name, routine.rule, decomposition=routine.run, multiple_results=True)
+        return lambda s, *tensors: s.apply_many(composite, *tensors), present
+
+
+def mark_pure(*primitives: Primitive) -> None:
+    """Let reverse mode record the transposes of these primitives' JVP rules, and replay them."""
+    for primitive in primitives:
+        if isinstance(rule := RULES[primitive], Registered):
+            rule.is_pure = True
 
 
 def _entry(op: str, primitive: Primitive, rule: object, slot: str) -> Registered:
@@ -185,7 +239,7 @@ def register_jvp(
     `uses_result` is false, reverse mode keeps and passes only their `TensorSpec`s.
     """
     entry = _entry("register_jvp", primitive, rule, "jvp_rule")
-    entry.jvp_rule, entry.by = rule, by
+    entry.jvp_rule, entry.by, entry.is_pure = rule, by, False
     entry.uses_operands, entry.uses_result = uses_operands, uses_result
     RULES[primitive] = entry
 

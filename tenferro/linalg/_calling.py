@@ -16,7 +16,7 @@ from tenferro_typed.tensor import Tensor
 
 from .._tracing.rules import register_batching
 from ..ad import register_jvp, register_transpose
-from ..ad._registering import spec_of, zeros
+from ..ad._registering import mark_pure, spec_of, zeros
 
 
 def factors(
@@ -82,4 +82,5 @@ def step(
     register_batching(primitive)
     if linear_in:
         register_transpose(primitive, transpose, linear_in=range(linear_in))
+    mark_pure(primitive)
     return primitive

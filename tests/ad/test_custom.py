@@ -226,3 +226,14 @@ def test_a_composite_needs_no_rule_and_a_bad_rule_is_named(s):
     ad.register_jvp(cube, lambda s, operands, y, tangents: tangents[0].reduce_sum(0, s))
     with pytest.raises(tn.ShapeMismatchError, match=r"cube: its JVP rule gave float64\[\]"):
         slopes(lambda x, s: s.apply(cube, x), [2], s)
+
+
+def test_a_registered_rule_runs_at_each_gradient(s):
+    """Only the transposes of built-in rules are recorded, so a user's may read changing state."""
+    factor = [2.0]
+    primitive = tn.Primitive("scaled", lambda x: x, decomposition=lambda s, x: x.mul(factor[0], s))
+    ad.register_jvp(primitive, lambda s, xs, y, tangents: tangents[0].mul(factor[0], s))
+    slope, x = ad.grad(lambda x, s: s.apply(primitive, x)), tn.ones((), tn.float64, s)
+    assert slope(x, s).item() == 2
+    factor[0] = 3.0
+    assert slope(x, s).item() == 3

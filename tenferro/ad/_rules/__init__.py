@@ -1,5 +1,7 @@
 """The rules of the built-in primitives, by family. Importing a family registers it."""
 
+from .._registering import mark_pure
+from .._rule import RULES
 from . import (
     activations,
     blocks,
@@ -17,6 +19,8 @@ from . import (
     reductions,
     shape,
 )
+
+mark_pure(*RULES)
 
 __all__ = [
     "activations",
