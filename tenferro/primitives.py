@@ -135,6 +135,7 @@ from tenferro_typed.primitives.pooling import (
 from tenferro_typed.primitives.products import dot_general, paired_product
 from tenferro_typed.primitives.random import random_integers, random_normal, random_uniform
 from tenferro_typed.primitives.reductions import (
+    count_nonzero,
     cumprod,
     cumsum,
     logsumexp,
@@ -204,6 +205,7 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "cumprod",
     "cumsum",
     "det",

@@ -202,9 +202,7 @@ class ReductionOps(TensorBase[T]):
         self, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> TypedTensor[int64]:
         """How many elements are not zero or false. NaN counts."""
-        x = erased(self)
-        found = x if x.dtype is bool_ else x.ne(0, session)
-        return found.cast(int64, session).reduce_sum(axes, session, keepdims=keepdims)
+        return _reduce(reductions.count_nonzero, erased(self), axes, session, keepdims)
 
     @overload
     def reduce_var(

@@ -13,14 +13,16 @@ from ..dtypes import (
     Kinds,
     Number,
     Real,
+    Scalar,
     bool_,
     float32,
+    int64,
     real_dtype,
     require_kind,
 )
 from ..errors import InvalidArgumentError
 from ..primitive import Primitive
-from ..spec import TensorSpec, check_axes, other_axes, without
+from ..spec import TensorSpec, check_axes, checked_spec, other_axes, without
 from . import elementwise
 from .composing import by_parts, composite, parts, spread, widened
 
@@ -87,6 +89,16 @@ def reduce_mean(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tenso
 def reduce_sum_squares(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
     """sum(x^2)."""
     return x.square(s).reduce_sum(axes, s)
+
+
+def _count_rule(op: str, x: TensorSpec, *, axes: tuple[int, ...]) -> TensorSpec:
+    return checked_spec(op, reduced_spec(op, x, axes=axes, kinds=Scalar).shape, int64)
+
+
+@composite(_count_rule, rowwise=True)
+def count_nonzero(s: BackendSession, x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    """sum(x ≠ 0)."""
+    return (x if x.dtype is bool_ else x.ne(0, s)).cast(int64, s).reduce_sum(axes, s)
 
 
 def plain_moment(
