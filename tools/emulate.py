@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TESTS = (
     "tests/cpu/test_kit_slice.py",
     "tests/cpu/test_processes.py",
+    "tests/io/test_open_files.py",
     "tests/stress/test_threads.py",
 )
 _KIT_CASES = {"arm": 60, "windows": 200}

@@ -141,8 +141,8 @@ class _Lowering(BackendSession):
         if primitive is shape.iota:
             return (position(),)
         if primitive is shape.bitcast:
-            (source, count), (held, parts) = held_as(call.operands[0].dtype), held_as(dtype)
-            alike = (source.itemsize, count) == (held.itemsize, parts)
+            held, count = held_as(dtype)
+            alike = call.operands[0].dtype.itemsize == dtype.itemsize and len(operands[0]) == count
             return tuple(part.bitcast(held) for part in operands[0]) if alike else None
         if primitive.elementwise:
             source = call.operands[-1].dtype

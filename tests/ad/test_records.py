@@ -92,7 +92,7 @@ def assert_same(found, expected, tolerance):
 def test_every_primitive_has_a_rule():
     # These give integers or bools, or are as well served by their decompositions.
     exempt = {
-        "paired_product",
+        *("count_nonzero", "paired_product"),
         *("argmax", "argmin", "argsort", "argtopk", "iota", "true_positions", "wrap_indices"),
         *("bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "shift_left", "shift_right"),
         *("reduce_all", "reduce_any", "random_integers", "random_normal", "random_uniform", "sort"),

@@ -40,6 +40,8 @@ def held(monkeypatch):
 
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".safetensors"])
 def test_saving_over_a_file_that_we_loaded(tmp_path, held, suffix, monkeypatch):
+    if suffix == ".safetensors":
+        pytest.importorskip("safetensors", reason="Wine cannot load it", exc_type=ImportError)
     monkeypatch.setattr(_formats, "MAP_FROM_BYTES", 0)
     path = tmp_path / f"é[0]{suffix}"
     tn.io.save(path, OLD)
