@@ -12,6 +12,7 @@ from conformance.broken_backends import Decomposing
 from tenferro import ad
 from tenferro_typed.primitives import sliding
 
+from .checking import assert_equal, conv_and_pullback, whole_numbers
 from .loops import conv_and_transposes, geometry, pool_and_transpose
 
 tensor = tn.TypedTensor.from_numpy
@@ -27,22 +28,6 @@ def run(request, monkeypatch):
         s = Decomposing().session()
     wrap = tn.compile if request.param == "compiled" else lambda f: f
     return lambda f, *arrays: [y.to_numpy() for y in wrap(f)(*map(tensor, arrays), s)]
-
-
-def whole_numbers(rng, dtype, shape):
-    """Small enough that every sum is exact."""
-    real, imaginary = rng.integers(-4, 5, (2, *shape))
-    return np.asarray(real + 1j * imaginary if np.dtype(dtype).kind == "c" else real, dtype, "F")
-
-
-def assert_equal(found, expected):
-    for actual, wanted in zip(found, expected, strict=True):
-        np.testing.assert_array_equal(actual, wanted, strict=True)
-
-
-def conv_and_pullback(x, kernel, dy, s, **options):
-    y, pull = ad.vjp(lambda pair, s: pair[0].conv(pair[1], s, **options), (x, kernel), s)
-    return y, *pull(dy, s)
 
 
 def check_conv(run, rng, dtype, space, window, channels, **options):

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tenferro_kernels.blocking import summed_as
 from tenferro_kernels.layout import Axis, axes_of, merged
 from tenferro_typed.primitive import Call
-from tenferro_typed.primitives.sliding import Padding, Windows, kept_by
+from tenferro_typed.primitives.sliding import Windows
 from tenferro_typed.spec import TensorSpec
 
-from ..builder import Builder, Machine, Plan
+from ..builder import Builder
 from ..products.kernel import multiplied
 from ..products.methods import Groups
 from ..schedule import View, new_view
-from ..shape import surrounded
-from ..views import window
+from .padding import padded
 
 
 class _Axes(NamedTuple):
@@ -50,48 +47,24 @@ def _axes(call: Call, x: View, kernel: View, y: View) -> _Axes:
     )
 
 
-def _padded(b: Builder, x: View, padding: Padding) -> View:
-    starts, extents, added = kept_by(padding, x.spec.shape)
-    spec = TensorSpec((*extents, *x.spec.shape[-2:]), x.spec.dtype)
-    x = window(x, spec, (*starts, 0, 0), (1,) * spec.ndim)
-    if not any(map(any, added)):
-        return x
-    edges = list(zip(spec.shape, (*added, (0, 0), (0, 0)), strict=True))
-    whole = TensorSpec(tuple(low + n + high for n, (low, high) in edges), spec.dtype)
-    zero = new_view(TensorSpec((), spec.dtype), np.zeros((), spec.dtype.numpy))
-    return surrounded(b, x, zero, whole, [range(low, low + n) for n, (low, _) in edges])
-
-
 def _wide(spec: TensorSpec) -> View:
     return new_view(TensorSpec(spec.shape, summed_as(spec.dtype)))
 
 
-def conv_plan(call: Call, machine: Machine) -> Plan:
+def convolved(b: Builder, call: Call, x: View, kernel: View) -> View:
     """Rows are the places of one image, and terms the taps of every input channel."""
-
-    def plan(b: Builder, x: View, kernel: View) -> View:
-        x = _padded(b, x, call.params["padding"])
-        axes = _axes(call, x, kernel, _wide(call.result))
-        rows, batch, terms = axes.places, [axes.groups, axes.batch], [*axes.taps, axes.inputs]
-        groups = Groups(*map(merged, (rows, [axes.outputs], batch, terms)))
-        return multiplied(b, groups, (x, kernel), call.result, overlapping=True)
-
-    return plan
+    x = padded(b, x, call.params["padding"])
+    axes = _axes(call, x, kernel, _wide(call.result))
+    rows, batch, terms = axes.places, [axes.groups, axes.batch], [*axes.taps, axes.inputs]
+    groups = Groups(*map(merged, (rows, [axes.outputs], batch, terms)))
+    return multiplied(b, groups, (x, kernel), call.result, overlapping=True)
 
 
-def kernel_transpose_plan(call: Call, machine: Machine) -> Plan:
+def kernel_transposed(b: Builder, call: Call, x: View, y: View) -> View:
     """Rows are the taps of every input channel, and terms the places of every image."""
-
-    def plan(b: Builder, x: View, y: View) -> View:
-        x = _padded(b, x, call.params["padding"])
-        axes = _axes(call, x, _wide(call.result), y)
-        listed = (
-            [*axes.taps, axes.inputs],
-            [axes.outputs],
-            [axes.groups],
-            [*axes.places, axes.batch],
-        )
-        groups = Groups(*(merged(Axis(n, (i, k, j)) for n, (i, j, k) in group) for group in listed))
-        return multiplied(b, groups, (x, y), call.result, overlapping=True)
-
-    return plan
+    x = padded(b, x, call.params["padding"])
+    axes = _axes(call, x, _wide(call.result), y)
+    rows, terms = [*axes.taps, axes.inputs], [*axes.places, axes.batch]
+    listed = rows, [axes.outputs], [axes.groups], terms
+    groups = Groups(*(merged(Axis(n, (i, k, j)) for n, (i, j, k) in group) for group in listed))
+    return multiplied(b, groups, (x, y), call.result, overlapping=True)

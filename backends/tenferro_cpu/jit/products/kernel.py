@@ -141,9 +141,13 @@ def _multiply(
     words = layout.words(ProductHeader(scratch_key(), conj[LEFT], conj[RIGHT], per_part, size))
     product = new_view(result if parts == 1 else TensorSpec((result.size, parts), result.dtype))
     b.steps.append(Launch(code, b.header(tasks, work), words, (*operands, product), may_fault=True))
-    if parts == 1:
-        return product
-    real, total = real_dtype(result.dtype), new_view(result)
+    return product if parts == 1 else sum_of_parts(b, product, result)
+
+
+def sum_of_parts(b: Builder, product: View, result: TensorSpec) -> View:
+    """The sum of several compact results that lie end to end."""
+    real, total, parts = real_dtype(result.dtype), new_view(result), product.spec.shape[-1]
+    size = total.nbytes
     beside = Axis(size // real.itemsize, (real.itemsize,) * 2)
     across = RowLayout(Axis(parts, (size, 0)), (), beside, MAX_BLOCK)
     launch_rows(b, _sum_body(real), across, (product, total))

@@ -23,7 +23,7 @@ _AXIS_WORDS = 4
 _PAGE_BYTES = 4096
 # The slack lets a vector of offsets be loaded from a table's last entry.
 _TABLE_BYTES = 8 * (MAX_LENGTH + 40)
-_SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
+SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
 
 
 class BlockGroup:
@@ -96,13 +96,13 @@ class Frame:
         self.columns = BlockGroup(f, self.rows.end)
         self._batch = BlockGroup(f, self.columns.end)
         self.terms = BlockGroup(f, self._batch.end)
-        self._scratch, self._used = _scratch(f, target.system, key), 0
+        self._scratch, self._used = thread_scratch(f, target.system, key), 0
         self.packed_left = self._reserve(PACKED_LEFT_BYTES)
         self.packed_right = self._reserve(PACKED_RIGHT_BYTES)
 
     def _reserve(self, size: int) -> str:
         self._used += size
-        assert self._used <= _SCRATCH_BYTES
+        assert self._used <= SCRATCH_BYTES
         return self.f.moved(self._scratch, self._used - size)
 
     def table(self, group: BlockGroup, operand: int, needed: str = "true") -> str:
@@ -152,12 +152,12 @@ def entry(f: Function, base: str, table: str, index: Integer) -> str:
     return f.moved(base, f.word_at(table, index))
 
 
-def _scratch(f: Function, system: System, key: Word) -> str:
+def thread_scratch(f: Function, system: System, key: Word) -> str:
     """This thread's memory, which it gets on first use and the key's destructor frees."""
     slot = f.stack("ptr")
     f.do(f"store ptr {f.call('ptr', system.get_thread_local, ('i64', key))}, ptr {slot}")
     with f.when(f.value(f"icmp eq ptr {f.pointer_at(slot, 0)}, null")):
-        memory = system.allocate(f, -(-_SCRATCH_BYTES // _PAGE_BYTES) * _PAGE_BYTES, _PAGE_BYTES)
+        memory = system.allocate(f, -(-SCRATCH_BYTES // _PAGE_BYTES) * _PAGE_BYTES, _PAGE_BYTES)
         with f.when(f.value(f"icmp eq ptr {memory}, null")):
             f.do(f"ret i64 1\n{f.label()}:")
         f.do(f"store ptr {memory}, ptr {slot}")

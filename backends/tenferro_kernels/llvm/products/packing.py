@@ -65,7 +65,7 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
                 for condition, chosen in ((width > side - 1, None), (width < side, mask)):
                     with f.when(condition):
                         square = [numbers.load(f.moved(at, offset), chosen) for at in starts]
-                        for lane, vector in enumerate(_transposed(numbers, square)):
+                        for lane, vector in enumerate(transposed(numbers, square)):
                             put(term + lane, vector)
                 f.jump_if("true", onward)
             with f.loop(term, (term + side).at_most(stop)) as single:
@@ -77,7 +77,7 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
     return f
 
 
-def _transposed(numbers: Numbers, square: list[str]) -> list[str]:
+def transposed(numbers: Numbers, square: list[str]) -> list[str]:
     """A square's columns from its rows, by swapping ever larger off-diagonal blocks."""
     lanes, square, distance = numbers.lanes, list(square), 1
     while distance < numbers.count:

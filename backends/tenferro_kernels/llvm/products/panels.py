@@ -6,6 +6,8 @@ read through tables, so the same loop serves one that lies in place and one that
 
 from __future__ import annotations
 
+import functools
+
 from tenferro_typed.dtypes import Complex, DType
 
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
@@ -15,7 +17,7 @@ from .frame import Frame, entry
 from .numbers import Numbers, Sum, write
 from .packing import PARAMETERS, print_packing
 
-_MULTIPLY = {
+MULTIPLY = {
     "left": "ptr",
     "left_terms": "ptr",
     "row_bytes": "i64",
@@ -42,6 +44,12 @@ def tile_shape(dtype: DType, target: Target) -> tuple[int, int]:
     return rows, 3 if issubclass(dtype, Complex) else 6
 
 
+def call_helper(f: Function, name: str, kinds: dict[str, str], **arguments: object) -> None:
+    """Call a function of the same module, whose parameters have these names and types."""
+    listed = ", ".join(f"{kind} {arguments[key]}" for key, kind in kinds.items())
+    f.do(f"call void @{name}({listed})")
+
+
 def print_panels(dtype: DType, target: Target) -> str:
     """The module of the `panels` method."""
     frame = Frame(target)
@@ -54,9 +62,7 @@ def print_panels(dtype: DType, target: Target) -> str:
     def choose(condition: str, packed: object, in_place: object, kind: str = "ptr") -> str:
         return f.value(f"select i1 {condition}, {kind} {packed}, {kind} {in_place}")
 
-    def call(name: str, kinds: dict[str, str], **arguments: object) -> None:
-        listed = ", ".join(f"{kind} {arguments[key]}" for key, kind in kinds.items())
-        f.do(f"call void @{name}({listed})")
+    call = functools.partial(call_helper, f)
 
     left_rows = frame.table(frame.rows, LEFT, pack_left)
     left_terms, right_terms = (frame.table(frame.terms, n) for n in (LEFT, RIGHT))
@@ -106,7 +112,7 @@ def print_panels(dtype: DType, target: Target) -> str:
                 )
             call(
                 "multiply",
-                _MULTIPLY,
+                MULTIPLY,
                 left=choose(pack_left, frame.packed_left, block.left),
                 left_terms=choose(pack_left, packed_left_terms, left_terms),
                 row_bytes=choose(pack_left, depth * itemsize, itemsize, "i64"),
@@ -123,12 +129,13 @@ def print_panels(dtype: DType, target: Target) -> str:
                 left_conj=frame.left_conj,
                 right_conj=frame.right_conj,
             )
-    multiply = _print_multiply(summed_as(dtype), target)
+    multiply = print_multiply(summed_as(dtype), target)
     return module(f, print_packing(dtype, target.vector_bytes), multiply)
 
 
-def _print_multiply(dtype: DType, target: Target) -> Function:
-    listed = ", ".join(f"{kind} %{name}" for name, kind in _MULTIPLY.items())
+def print_multiply(dtype: DType, target: Target) -> Function:
+    """The function `multiply`, whose parameters are `MULTIPLY`."""
+    listed = ", ".join(f"{kind} %{name}" for name, kind in MULTIPLY.items())
     f = Function(f"internal void @multiply({listed}) noinline")
     numbers = Numbers.filling(f, dtype, target.vector_bytes)
     rows, columns = Word(f, "%rows"), Word(f, "%columns")
