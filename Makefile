@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The extra that gpu-check installs: cuda12 or cuda13.
-CUDA ?= cuda12
+# The extra that gpu-check installs. CUDA 13 needs compute capability 7.5 and a driver of 580.
+CUDA ?= $(shell nvidia-smi --query-gpu=compute_cap,driver_version --format=csv,noheader 2>&1 | \
+	awk -F, '$$1 + 0 < 7.5 || $$2 + 0 < 580 { old = 1 } END { print old ? "cuda12" : "cuda13" }')
 
 .PHONY: demo test test-arm test-windows lint bench peers nvrtc gpu-check
 
@@ -35,20 +36,13 @@ peers: $(VENV)/has-bench
 # CuPy and NVRTC, which need no GPU. Without them, the tests of the CUDA backend are skipped.
 nvrtc: $(VENV)/has-nvrtc
 
-# Needs an NVIDIA GPU and its driver.
-gpu-check: peers $(VENV)/has-dev $(VENV)/has-examples $(VENV)/has-$(CUDA)
-	$(BIN)/python -m tenferro.conformance cuda
-	$(BIN)/python -m pytest -q tests/cuda -m gpu
-	$(BIN)/python examples/tour.py --device cuda
-	$(BIN)/python examples/heisenberg_dmrg.py --device cuda --sites 10
-	$(BIN)/python examples/ising.py --device cuda --bond 16
-	$(BIN)/python examples/ipeps.py --device cuda --iterations 5
-	$(BIN)/python examples/fermionic_peps.py --device cuda --iterations 20
-	$(BIN)/python examples/train.py --device cuda --epochs 2
-	$(BIN)/python examples/circuit.py --device cuda --cycles 8
-	$(BIN)/python examples/gpt2.py --device cuda --tokens 16 "The capital of France is"
-	$(BIN)/python examples/llama.py --device cuda --tokens 16 "What is the capital of France?"
-	$(BIN)/python -m benchmarks gpu --backend cuda --quick
+# Needs an NVIDIA GPU and its driver. Two CUDAs must not share an environment, so this has its own,
+# and PyPI's PyTorch, which brings CUDA 13, is left out beside cuda12.
+GPU_VENV = $(VENV)/$(CUDA)
+GPU_EXTRAS = $(CUDA) dev examples $(if $(filter cuda13,$(CUDA)),bench)
+gpu-check:
+	$(MAKE) VENV=$(GPU_VENV) $(addprefix $(GPU_VENV)/has-,$(GPU_EXTRAS))
+	$(GPU_VENV)/bin/python -m tools.gpu_check --download $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -25,6 +25,17 @@ class Peer(NamedTuple):
     wait: Callable
 
 
+def _from_torch(x):
+    return x.numpy(force=True)
+
+
+HOST_PEERS = {
+    "CuPy": Peer("numpy", np.asarray, np.asarray, lambda: None),
+    "PyTorch": Peer("torch", torch.tensor, _from_torch, lambda: None),
+}
+"""To rehearse with no GPU. The times then mean nothing."""
+
+
 class Table(NamedTuple):
     title: str
     rows: list
@@ -91,9 +102,14 @@ def measure(row, options, peers):
     return seconds, sum(x.nbytes for x in (*arrays, *ours))
 
 
+def comparable(rows):
+    return [row for row in rows if row.numpy and row.torch]
+
+
 def print_tables(tables, options, peers, bandwidth):
     for title, rows, baseline, streams in tables:
-        if rows := [row for row in rows if options.only in row.name and row.numpy and row.torch]:
+        baseline = baseline if baseline in peers else "CuPy"
+        if rows := [row for row in comparable(rows) if options.only in row.name]:
             print_header(title, "Case", OURS, *peers, f"/ {baseline}", *["Of a copy"] * streams)
         for row in rows:
             seconds, nbytes = measure(row, options, peers)
@@ -102,22 +118,33 @@ def print_tables(tables, options, peers, bandwidth):
             print_row(row.name, *times, *[f"{ratio:.2f}" for ratio in ratios[: 1 + streams]])
 
 
-def run(options):
-    if options.backend.device != "cuda:0" or not torch.cuda.is_available():
-        raise SystemExit("the gpu suite needs --backend cuda, and a PyTorch that sees the GPU")
+def device_peers():
+    """CuPy, and PyTorch unless it is a build for the CPU."""
     import cupy
 
     wait = cupy.cuda.runtime.deviceSynchronize
-    peers = {
-        "CuPy": Peer("numpy", cupy.asarray, cupy.asnumpy, wait),
-        "PyTorch": Peer("torch", partial(torch.tensor, device="cuda"), _from_torch, wait),
-    }
-    copy = Contender(cupy.zeros(COPIED_BYTES, np.uint8).copy, wait)
-    bandwidth = 2 * COPIED_BYTES / medians({OURS: copy}, options.effort, [OURS])[OURS]
-    print(f"\n{torch.cuda.get_device_name()}, CuPy {cupy.__version__}.", end=" ")
+    peers = {"CuPy": Peer("numpy", cupy.asarray, cupy.asnumpy, wait)}
+    if torch.cuda.is_available():
+        peers["PyTorch"] = Peer("torch", partial(torch.tensor, device="cuda"), _from_torch, wait)
+    return peers
+
+
+def copy_bandwidth(cupy, options):
+    """The bytes a second that a plain copy reads and writes."""
+    copy = Contender(cupy.upload(np.zeros(COPIED_BYTES, np.uint8)).copy, cupy.wait)
+    return 2 * COPIED_BYTES / medians({OURS: copy}, options.effort, [OURS])[OURS]
+
+
+def print_bandwidth(bandwidth):
     print(f"A copy reads and writes {bandwidth / 1e9:.0f} GB/s.")
+
+
+def run(options):
+    if options.backend.device != "cuda:0":
+        raise SystemExit("the gpu suite needs --backend cuda")
+    import cupy
+
+    peers, card = device_peers(), cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    print(f"\n{card}, CuPy {cupy.__version__}.", end=" ")
+    print_bandwidth(bandwidth := copy_bandwidth(peers["CuPy"], options))
     print_tables(TABLES, options, peers, bandwidth)
-
-
-def _from_torch(x):
-    return x.numpy(force=True)

@@ -4,7 +4,6 @@ The model is written with operators. `scan` integrates it, `grad` goes back thro
 `compile` makes both one native program.
 """
 
-import argparse
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +12,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import minimize
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import BackendSession, EagerTensor, TypedTensor, ad
 
 Array: TypeAlias = EagerTensor[tn.float64]
@@ -69,7 +69,7 @@ def noisy_counts(s: BackendSession) -> Array:
         rtol=1e-10,
     ).y
     noise = np.random.default_rng(0).lognormal(0, NOISE, exact.shape)
-    return EagerTensor(TypedTensor.from_numpy(exact * noise), s)
+    return EagerTensor(s.upload(TypedTensor.from_numpy(exact * noise)), s)
 
 
 def fit(guess: Rates, start: Array, counts: Array, s: BackendSession) -> Rates:
@@ -87,13 +87,14 @@ def fit(guess: Rates, start: Array, counts: Array, s: BackendSession) -> Rates:
         return loss(unravel(vector, s), s)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = of_vector(TypedTensor.from_numpy(vector), s)
-        return value.item(), gradient.to_numpy()
+        value, gradient = of_vector(s.upload(TypedTensor.from_numpy(vector)), s)
+        return value.item(), s.download(gradient).to_numpy()
 
     bounds = [(0.05, 2)] * first.size
-    found = minimize(objective, first.to_numpy(), jac=True, method="L-BFGS-B", bounds=bounds)
+    initial = s.download(first).to_numpy()
+    found = minimize(objective, initial, jac=True, method="L-BFGS-B", bounds=bounds)
     print(f"{found.nfev} evaluations, root mean square error {found.fun**0.5:.3f}")
-    return unravel(TypedTensor.from_numpy(found.x), s)
+    return unravel(s.upload(TypedTensor.from_numpy(found.x)), s)
 
 
 def plot(counts: Array, guessed: Array, fitted: Array, path: Path) -> None:
@@ -111,12 +112,12 @@ def plot(counts: Array, guessed: Array, fitted: Array, path: Path) -> None:
     figure.savefig(path, dpi=120)
 
 
-def main(path: Path | None) -> Rates:
+def main(path: Path | None, backend: tn.Backend | None = None) -> Rates:
     """Fit, print the rates, and draw the plot if it has a path."""
-    s = tn.CpuBackend().session()
+    s = (backend or tn.CpuBackend()).session()
 
     def tensor(values: float | tuple[float, ...]) -> Array:
-        return EagerTensor(TypedTensor.from_list(values, tn.float64), s)
+        return EagerTensor(s.upload(TypedTensor.from_list(values, tn.float64)), s)
 
     start, counts = tensor(START), noisy_counts(s)
     guess = Rates(*map(tensor, (1.0, 0.5, 0.15, 0.5)))
@@ -124,14 +125,16 @@ def main(path: Path | None) -> Rates:
     for name, found, true in zip(Rates._fields, rates, TRUE_RATES, strict=True):
         print(f"{name:>10}: {found:.3f} (true {true})")
     if path is not None:
-        plot(counts, trajectory(guess, start, s), trajectory(rates, start, s), path)
+        curves = counts, trajectory(guess, start, s), trajectory(rates, start, s)
+        plot(*s.download(curves), path)
     return rates
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_device(__doc__)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="a .png, .pdf or .svg to write")
-    target = parser.parse_args().plot
+    options = parser.parse_args()
+    target = options.plot
     if target and target.suffix not in (".png", ".pdf", ".svg"):
         parser.error(f"argument --plot: expected a .png, .pdf or .svg file, got {target}")
-    main(target)
+    main(target, options.backend)

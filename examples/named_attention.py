@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import BackendSession, TypedTensor, float32, int64
 from tenferro.named import Axis, Named, axes
 
@@ -129,5 +130,5 @@ def train(steps: int, s: BackendSession) -> float:
 
 
 if __name__ == "__main__":
-    with tn.CpuBackend().session() as session:
+    with parser_with_device(__doc__).parse_args().backend.session() as session:
         print(f"accuracy {train(600, session):.3f}")

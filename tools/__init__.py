@@ -1,0 +1,1 @@
+"""Scripts for working on tenferro. As a regular package, no installed `tools` can hide it."""
