@@ -73,5 +73,5 @@ def test_named_axes_under_transforms(s):
         return axes(Row).of(axes(Column).of(product).logsumexp(s)).sum(s).scalar()
 
     x, y = axes(Row, Inner).label(put(MATRIX, s)), axes(Column, Inner).label(put(SYMMETRIC, s))
-    gradient = tn.compile(ad.grad(loss))(x, y, s).ordered((Row, Inner), s)
+    gradient = tn.compile(ad.grad(loss))(x, y, s).ordered(axes(Row, Inner), s)
     check(gradient, scipy.special.softmax(MATRIX @ SYMMETRIC.T, 1) @ SYMMETRIC, s)

@@ -4,12 +4,14 @@ import runpy
 import shlex
 import sys
 from functools import partial
+from importlib import resources
 from typing import NamedTuple
 
 from .log import Log, Skip
 from .supervising import ROOT
 
 _NO_DOWNLOAD = "from the Hugging Face hub"
+_PHOTO = "china.jpg"
 
 
 class Run(NamedTuple):
@@ -33,8 +35,9 @@ RUNS = [
     Run("named_attention.py", "accuracy 1.000"),
     Run("train.py --epochs 2", "2      0.5489"),
     Run("circuit.py --cycles 8", "both give the same bits"),
-    Run("gpt2.py --tokens 16 'The capital of France is'", "GPT2"),
+    Run("gpt2.py --tokens 16 'The capital of France is'", "the capital of the French Republic"),
     Run("llama.py --tokens 16 'What is the capital of France?'", "Paris"),
+    Run(f"resnet.py {_PHOTO}", "46.6%  bell cote"),
 ]
 
 EXCLUDED = {"tiny_backend.py": "it is a backend of its own, on the host"}
@@ -43,6 +46,8 @@ EXCLUDED = {"tiny_backend.py": "it is a backend of its own, on the host"}
 
 def _check(run: Run, log: Log) -> None:
     file, *arguments = shlex.split(run.command)
+    if arguments == [_PHOTO]:
+        arguments = [str(resources.files("sklearn.datasets.images") / _PHOTO)]
     sys.argv = [str(ROOT / "examples" / file), "--device", "cuda", *arguments]
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
