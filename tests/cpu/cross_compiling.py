@@ -7,7 +7,6 @@ import struct
 import llvmlite.binding as llvm
 
 from tenferro_cpu.jit import assembling
-from tenferro_cpu.jit.lapack import calls
 from tenferro_cpu.native import compiler
 from tenferro_cpu.native.c_library import C_FUNCTIONS
 from tenferro_kernels.llvm.runner import print_runner
@@ -54,6 +53,9 @@ def check_module(text, target):
 
 def compile_for_other_machines():
     """From now on, this process prints and compiles each kernel for every other system first."""
+    # Imported here because it loads SciPy.
+    from tenferro_cpu.jit.lapack import calls
+
     address, load = assembling.kernel_address, compiler.load
 
     @functools.cache

@@ -3,6 +3,7 @@
 This is what an emulated machine has time for. `TENFERRO_KIT_SLICE` is the number of cases.
 """
 
+import ctypes
 import os
 import platform
 import random
@@ -11,6 +12,7 @@ import sys
 import pytest
 
 import tenferro as tn
+from cpu.cross_compiling import undefined_symbols
 from cpu.sweep_checks import CHECKS
 from stress.harness import do_all, isolated
 from tenferro.conformance._catalog import _quick_cases, samples_of
@@ -78,8 +80,19 @@ def test_kernels_that_the_kit_reaches_seldom(name, finished):
 
 
 def compute_as_a_mac():
-    compiler.llvm.get_process_triple = lambda: "arm64-apple-darwin23"
+    """Linux's linker reads Mach-O too, but must be told of the underscore before each name."""
+    llvm, process, needed = compiler.llvm, ctypes.CDLL(None), set()
+    compiler._linker()
+    llvm.get_process_triple = lambda: "arm64-apple-darwin23"
     compiler.target.cache_clear()
+    builder, tracker = llvm.JITLibraryBuilder, llvm.ResourceTracker
+    add, export, look_up = builder.add_object_img, builder.export_symbol, tracker.__getitem__
+    builder.add_object_img = lambda x, code: needed.update(undefined_symbols(code)) or add(x, code)
+    builder.export_symbol = lambda x, name: export(x, "_" + name)
+    tracker.__getitem__ = lambda x, name: look_up(x, "_" + name)
+    compiler.pinned_symbols = lambda: {
+        "_" + name: ctypes.cast(process[name], ctypes.c_void_p).value for name in needed
+    }
     do_all(130, tn.CpuBackend(threads=2).session())
     print(target().triple, len(compiler._loaded))
 
