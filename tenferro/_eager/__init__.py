@@ -1,1 +1,4 @@
 """`EagerTensor`: operators and `backward()`. `tenferro` exports the public names."""
+
+# A package comes before its modules, or two threads' first imports could deadlock.
+from .. import ad as _ad  # noqa: F401

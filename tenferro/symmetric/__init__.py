@@ -3,6 +3,8 @@
 `einsum`, `ncon`, `factorize`, `krylov`, the transforms and `io` all take them.
 """
 
+# A package comes before its modules, or two threads' first imports could deadlock.
+from .. import linalg as _linalg  # noqa: F401
 from ._creation import eye, from_blocks, from_dense, normal, zeros
 from ._groups import U1, Charge, Group, Z, fermionic
 from ._legs import Leg
