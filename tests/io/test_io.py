@@ -15,13 +15,13 @@ import pytest
 import safetensors.numpy
 
 import tenferro as tn
+from platforms import on_linux
 from tenferro import TypedTensor
 from tenferro_typed.dtypes import DTYPES
 
 SUFFIXES = [".safetensors", ".npz", ".npy"]
 LACKS = {".safetensors": tn.complex128, ".npz": tn.bfloat16, ".npy": tn.bfloat16}
 VALUES = (np.arange(24) % 7).reshape(2, 3, 4)
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
 
 
 @pytest.fixture(params=SUFFIXES)
