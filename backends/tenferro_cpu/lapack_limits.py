@@ -11,7 +11,7 @@ import math
 from tenferro_typed.dtypes import Complex
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import linalg
-from tenferro_typed.primitives.blocks import FACTORIZATIONS, matrix_call
+from tenferro_typed.primitives.blocks import FACTORIZATIONS, block_eigh, block_svd
 
 from .libraries import LINEAR_ALGEBRA
 
@@ -27,6 +27,16 @@ _BLOCK = 64
 _UNTHREADED = 1000
 # The m n min(m, n) from which BLAS's threads repay their spinning afterwards, beside ours.
 _THREADED_VOLUME = 400**3
+
+_REDUCING = (linalg.svd, linalg.svdvals, linalg.eigh, linalg.eigvalsh, block_svd, block_eigh)
+_TRIANGULAR = (
+    *(linalg.qr, linalg.lu, linalg.pivots, linalg.cholesky),
+    *(linalg.solve, linalg.triangular_solve),
+)
+# Generated code pads columns to whole cache lines, which would be most of a thinner matrix.
+_LEAST_GENERATED_ORDER = 8
+# Its reductions to a band write the whole matrix at each step, which pays only within the cache.
+_MOST_REDUCED_BYTES = 1 << 25
 
 
 def volume_of(call: Call) -> int:
@@ -45,25 +55,29 @@ def blas_threads(call: Call, threads: int, workers: float = math.inf) -> int | N
     return 1 if volume_of(call) < _THREADED_VOLUME or math.prod(batch) >= 4 * workers else threads
 
 
+def is_generated(call: Call) -> bool:
+    """Whether a call is a factorization that generated code does sooner than LAPACK."""
+    if call.primitive in FACTORIZATIONS:
+        order = max(map(min, call.params["shapes"]), default=0)
+    elif call.primitive in (*_REDUCING, *_TRIANGULAR):
+        if (order := min(call.operands[0].shape[:2])) < _LEAST_GENERATED_ORDER:
+            return False
+    else:
+        return False
+    size = order * order * call.operands[0].dtype.itemsize
+    return call.primitive not in _REDUCING or size <= _MOST_REDUCED_BYTES
+
+
 def is_threaded(call: Call, threads: int) -> bool:
     """Whether a call is linear algebra that is left to BLAS's threads rather than to ours."""
-    if call.primitive in FACTORIZATIONS:
-        # Ours take a matrix each, which gains nothing if one is nearly all the work.
-        volumes = [m * n * min(m, n) for m, n in call.params["shapes"]]
-        return threads > 1 and max(volumes, default=0) >= max(_THREADED_VOLUME, 0.8 * sum(volumes))
-    return call.primitive in LINEAR_ALGEBRA and (blas_threads(call, threads, threads) or 1) > 1
+    if call.primitive not in LINEAR_ALGEBRA or is_generated(call):
+        return False
+    return (blas_threads(call, threads, threads) or 1) > 1
 
 
 def qr_workspace(reflectors: int, columns: int) -> int:
     """Enough for `geqrf` and `orgqr`, which take narrower blocks if they are given less."""
     return min(columns * (1 if reflectors <= UNBLOCKED else _BLOCK), MAX_INTEGER)
-
-
-def blocks_fit_lapack(call: Call) -> bool:
-    """Whether every matrix of a factorization of blocks fits."""
-    # No workspace has this many elements for each of its matrix's.
-    doubtful = [(m, n) for m, n in call.params["shapes"] if m * n * 4 * _BLOCK > MAX_INTEGER]
-    return all(fits_lapack(matrix_call(call, m, n)) for m, n in doubtful)
 
 
 def fits_lapack(call: Call) -> bool:

@@ -198,18 +198,19 @@ def test_shapes_that_would_leave_the_vector_are_refused(primitive, shapes):
         tn.CpuBackend().session().apply_many(primitive, x, shapes=shapes)
 
 
-def test_one_large_matrix_is_left_to_the_threads_of_blas():
+def test_one_large_matrix_has_all_the_threads():
     rng, s = np.random.default_rng(8), tn.CpuBackend(threads=2).session()
     shapes = (3, 2), (410, 400)
     matrices = [rng.standard_normal(shape) for shape in shapes]
     x = tn.TypedTensor.from_numpy(-flat(matrices))
-    assert plan_of(call_of(block_qr, x.spec, shapes=shapes), Machine(target(), 2)) is None
+    header = plan_of(call_of(block_qr, x.spec, shapes=shapes), Machine(target(), 2)).launch.header
+    assert (header.grain, header.helpers) == (2, 1)
     factors = tn.compile(lambda x, s: s.apply_many(block_qr, x.neg(s), shapes=shapes))(x, s)
     assert_factors(block_qr, matrices, [y.to_numpy() for y in factors])
 
 
-def test_a_matrix_too_large_for_lapack_has_no_plan():
-    for n, fits in (5000, True), (30_000, False):
+def test_a_matrix_too_large_for_the_cache_has_no_plan():
+    for n, fits in (2000, True), (30_000, False):
         call = call_of(block_svd, TensorSpec((n * n + 1,), tn.float64), shapes=((1, 1), (n, n)))
         assert (plan_of(call, Machine(target(), 1)) is not None) == fits
 

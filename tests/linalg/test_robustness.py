@@ -165,6 +165,7 @@ def test_the_order_from_which_divide_and_conquer_overflows(name, n, fits):
 
 @kinds
 def test_eigh_takes_another_driver_where_the_workspace_would_wrap(kind, monkeypatch):
+    monkeypatch.setattr(lapack_limits, "_MOST_REDUCED_BYTES", 0)
     monkeypatch.setattr(lapack_limits, "MAX_INTEGER", 3000)
     asked, a = fail_in_scipy(monkeypatch, "eigh", []), normal(0, 40, 40).to_numpy()
     values, vectors = linalg.eigh(tensor(a + a.T), tn.CpuBackend(kernels=kind).session())
@@ -198,6 +199,7 @@ def blas_threads():
 
 @kinds
 def test_threads_are_bounded_and_given_back(kind, monkeypatch):
+    monkeypatch.setattr(lapack_limits, "_LEAST_GENERATED_ORDER", 1000)
     before, seen = blas_threads(), []
     replace_routine(
         monkeypatch, "dpotrf", 5, lambda f, *args: (seen.append(blas_threads()), f(*args))

@@ -101,9 +101,9 @@ class Assembler:
         """The whole plan of one launch."""
         self.helpers = max(self.helpers, step.header.helpers)
         self._work += step.header.work
-        self.blas_threads = step.blas_threads or self.blas_threads
         if isinstance(step, Launch):
             return launch_words(step)
+        self.blas_threads = step.blas_threads or self.blas_threads
         arrays = [Buffer() for _ in step.views]
         arena, size = Lifetimes(step.body).arena({view.buffer for view in step.views})
         inner = Assembler(arrays, arena, self.constants)

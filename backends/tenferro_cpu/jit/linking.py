@@ -155,22 +155,18 @@ def _launcher(words: list[int], assembler: Assembler) -> Callable[..., object]:
     """A function that runs a plan on arrays, and tells whether it stopped before its end."""
     plan = np.array(words, np.int64).view(_Words)
     plan.constants = assembler.constants
-    return _limited(shared_workers().launcher(plan, assembler.helpers), assembler.blas_threads)
+    launch = shared_workers().launcher(plan, assembler.helpers)
+    if assembler.blas_threads is None:
+        return launch
+    from ..lapack import on_threads
+
+    return on_threads(assembler.blas_threads, launch)
 
 
 def _direct_launcher(step: Launch) -> Callable[..., object]:
     """The same for one launch, whose plan holds the address of no array."""
     plan = np.array(launch_words(step), np.int64)
-    launch = shared_workers().launcher(plan, step.header.helpers, step.tables)
-    return _limited(launch, step.blas_threads)
-
-
-def _limited(launch: Callable[..., object], blas_threads: int | None) -> Callable[..., object]:
-    if blas_threads is None:
-        return launch
-    from ..lapack import on_threads
-
-    return on_threads(blas_threads, launch)
+    return shared_workers().launcher(plan, step.header.helpers, step.tables)
 
 
 def _through_runner(

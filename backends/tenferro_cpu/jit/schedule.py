@@ -76,8 +76,6 @@ class Launch(NamedTuple):
     """The views in whose place the last may be written."""
     tables: Sequence[Array] = ()
     """Constants whose addresses come before those of the views."""
-    blas_threads: int | None = None
-    """The threads that BLAS may use, if the kernel calls it."""
 
 
 class ForeignCall(NamedTuple):

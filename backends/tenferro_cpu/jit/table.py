@@ -16,6 +16,7 @@ from tenferro_typed.primitives import (
     shape,
 )
 
+from ..lapack_limits import is_generated
 from ..libraries import FOURIER, LINEAR_ALGEBRA
 from .blocks import block_copy_plan, grouped_matmul_plan
 from .builder import Machine, Plan
@@ -35,8 +36,12 @@ def _view_plan(call: Call, machine: Machine) -> Plan:
     return lambda b, x: VIEWS[call.primitive](call, x)
 
 
-def _lapack_plan(call: Call, machine: Machine) -> Plan | None:
-    # Imported here because it loads SciPy.
+def _linalg_plan(call: Call, machine: Machine) -> Plan | None:
+    # Both are imported here, since few programs need the first, and the second loads SciPy.
+    if is_generated(call):
+        from .factoring import factoring_plan
+
+        return factoring_plan(call, machine)
     from .lapack import lapack_plan
 
     return lapack_plan(call, machine)
@@ -45,7 +50,7 @@ def _lapack_plan(call: Call, machine: Machine) -> Plan | None:
 _PLANNERS: dict[Primitive, Callable[[Call, Machine], Plan | None]] = {
     **dict.fromkeys(VIEWS, _view_plan),
     **dict.fromkeys(FOURIER, fourier_plan),
-    **dict.fromkeys((*LINEAR_ALGEBRA, *blocks.FACTORIZATIONS), _lapack_plan),
+    **dict.fromkeys((*LINEAR_ALGEBRA, *blocks.FACTORIZATIONS), _linalg_plan),
     **dict.fromkeys((*FOLDS, reductions.reduce_mean, reductions.reduce_sum_squares), fold_plan),
     products.dot_general: dot_general_plan,
     products.paired_product: paired_product_plan,

@@ -42,6 +42,8 @@ class Workers:
     """The address of the kernel that runs a schedule."""
     batch: int
     """The address of the kernel that runs foreign calls for each task."""
+    dispatch: int
+    """The address of the function that runs a plan, for native code to call."""
 
     def __init__(self) -> None:
         probe = np.empty(2)[1:]
@@ -50,8 +52,8 @@ class Workers:
         cpu = target()
         assert cpu is not None
         text = print_runner(cpu, _DATA_OFFSET)
-        symbols = load(text, "launch", "run", "batch", "work", "state")
-        launch, self.run, self.batch, self._work, state = symbols
+        symbols = load(text, "launch", "run", "batch", "dispatch", "work", "state")
+        launch, self.run, self.batch, self.dispatch, self._work, state = symbols
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
         definition = _MethodDef(b"launch", launch, _METH_FASTCALL, None)
         # The function points into its definition, and may outlive this object at exit.

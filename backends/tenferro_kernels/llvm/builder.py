@@ -16,6 +16,7 @@ class Word:
     def __init__(self, function: Function, name: str) -> None:
         self.function = function
         self.name = name
+        function.types[name] = "i64"
 
     def __str__(self) -> str:
         return self.name
@@ -44,15 +45,20 @@ class Word:
     def __or__(self, other: Integer) -> Word:
         return self._with("or", other)
 
+    def _compared(self, predicate: str, other: Integer) -> str:
+        truth = self.function.value(f"icmp {predicate} i64 {self}, {other}")
+        self.function.types[truth] = "i1"
+        return truth
+
     def __lt__(self, other: Integer) -> str:
-        return self._with("icmp slt", other).name
+        return self._compared("slt", other)
 
     def __gt__(self, other: Integer) -> str:
-        return self._with("icmp sgt", other).name
+        return self._compared("sgt", other)
 
     def eq(self, other: Integer) -> str:
         """Whether the two are equal."""
-        return self._with("icmp eq", other).name
+        return self._compared("eq", other)
 
     def at_most(self, other: Integer) -> Word:
         """The smaller of the two."""
@@ -92,6 +98,8 @@ class Function:
         self._lines: list[str] = []
         self._numbers = itertools.count()
         self.declarations = {} if declarations is None else declarations
+        self.types: dict[str, str] = {}
+        """Those of the values that know theirs."""
 
     def do(self, instruction: str) -> None:
         """Add an instruction that has no result."""

@@ -154,10 +154,12 @@ def _share(f: Function, target: Target, plan: str, data: str, caller: str, wante
 
 def _dispatcher(target: Target) -> Function:
     """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
-    f = Function("internal i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
+    f = Function("i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
     (tasks, grain, wanted, work), _ = _header(f, "%plan")
     fault, shared, stopped = Variable(f, 0), Variable(f, 0), f.label()
-    with f.when(wanted > 0), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
+    # A launch of one claim leaves the workers to its kernel, which may dispatch plans of its own.
+    divides = f.all_of(wanted > 0, tasks > grain)
+    with f.when(divides), f.when(_update(f, "xchg", _state(f, _OWNED), 1).eq(0)):
         fault.set(_share(f, target, "%plan", "%data", "%caller", wanted))
         _update(f, "xchg", _state(f, _OWNED), 0)
         shared.set(1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from tenferro_typed.primitive import Call
-from tenferro_typed.primitives.blocks import FACTORIZATIONS
 
 from ...lapack import has_32_bit_integers
 from ...lapack_limits import blas_threads, fits_lapack, volume_of
@@ -13,15 +12,12 @@ from ...memory_check import BLAS_BYTES, check_memory
 from ..builder import Builder, Machine, Plan
 from ..copying import compact
 from ..schedule import ParallelLoop, View, new_view
-from .blocks import factors_plan
 from .calls import Calls
 from .drivers import DRIVERS
 
 
 def lapack_plan(call: Call, machine: Machine) -> Plan | None:
     """The plan for a call, or `None` to leave it to SciPy's own functions."""
-    if call.primitive in FACTORIZATIONS:
-        return factors_plan(call, machine)
     if call.primitive not in DRIVERS or not fits_lapack(call) or not has_32_bit_integers():
         return None
     check_memory("LAPACK", BLAS_BYTES)

@@ -1,0 +1,1 @@
+"""Dense factorizations, as native functions that share their work among our threads."""

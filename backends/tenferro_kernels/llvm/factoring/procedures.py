@@ -1,0 +1,202 @@
+"""Native functions that call each other, and loops in them that the workers share.
+
+Every function takes `%team`, the address of a `Team`, before its own arguments.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+
+from tenferro_typed.dtypes import DType
+
+from ...layout import Field
+from ..builder import LINE, Function, Integer, Word
+from ..target import Target
+from ..workers import LaunchHeader
+from .numbers import Kind, Mask, Number
+from .storage import Array, Workspace, rounded_up
+
+_P = ParamSpec("_P")
+_Layout = TypeVar("_Layout")
+
+# Work is multiply-adds times the bytes of their floats. A thread is worth a few microseconds of it.
+_WORK_PER_THREAD = 200_000
+
+
+class Team(NamedTuple, Generic[Field]):
+    """What every function of a factorization shares."""
+
+    fault: Field
+    dispatch: Field
+    """The address of the workers' function that runs a plan."""
+    threads: Field
+    steqr: Field
+    """This and the rest are the addresses of LAPACK's routines in double precision."""
+    sterf: Field
+    bdsqr: Field
+
+
+class Code(Function):
+    """A function on matrices of one dtype. `module` gathers it and all that it calls."""
+
+    def __init__(self, header: str, dtype: DType, target: Target, module: list[Code]) -> None:
+        super().__init__(header)
+        self.dtype, self.target, self.module = dtype, target, module
+        self.key: object = None
+        self.types["%team"] = "ptr"
+        module.append(self)
+
+    @property
+    def vector(self) -> Kind:
+        """As many elements as a register holds."""
+        return Kind(self.dtype, self.target.vector_bytes // self.dtype.itemsize)
+
+    @property
+    def line(self) -> int:
+        """The elements in a cache line."""
+        return LINE // self.dtype.itemsize
+
+    @contextmanager
+    def in_precision(self, dtype: DType) -> Iterator[None]:
+        """Have the block, and what it calls, work on another dtype."""
+        own, self.dtype = self.dtype, dtype
+        yield
+        self.dtype = own
+
+    def integer(self, value: Integer) -> Word:
+        """A constant, where a word is needed."""
+        return self.word(f"add i64 {value}, 0")
+
+    def real(self, value: float) -> Number:
+        """A constant of the dtype's precision."""
+        return self.vector.real.constant(self, value)
+
+    @contextmanager
+    def when(self, condition: str | Mask) -> Iterator[None]:
+        """Run the block only if the condition holds, in every lane."""
+        with super().when(condition if isinstance(condition, str) else condition.all()):
+            yield
+
+    def team(self) -> Team[Word]:
+        """The words at `%team`."""
+        return self.fields("%team", Team)[0]
+
+    def fail(self) -> None:
+        """Report a fault. The function goes on."""
+        self.set_word("%team", Team._fields.index("fault"), 1)
+
+    def stop_if(self, condition: str | Mask) -> None:
+        """Report a fault and return, if the condition holds."""
+        with self.when(condition):
+            self.fail()
+            self.do(f"ret void\n{self.label()}:")
+
+    def scratch(self, size: int) -> Array:
+        """A few elements on the stack."""
+        return Array(self, self.stack(f"[{size * self.dtype.itemsize} x i8]"), self.dtype)
+
+    @contextmanager
+    def allocated(self, layout: Callable[[Workspace], _Layout]) -> Iterator[_Layout]:
+        """What `layout` makes of new memory, which lasts for the block. No memory is a fault."""
+        layout(measured := Workspace(self, "null", self.dtype))
+        memory = self.target.system.allocate(self, measured.used)
+        self.stop_if(self.value(f"icmp eq ptr {memory}, null"))
+        yield layout(Workspace(self, memory, self.dtype))
+        self.target.system.release(self, memory)
+
+    @contextmanager
+    def shared(self, tasks: Word, work: Word, *, in_runs: bool = False) -> Iterator[Word]:
+        """A loop whose iterations the workers share, if their multiply-adds, `work`, repay it.
+
+        With `in_runs` a thread takes its whole share at once, so mostly the same one each time.
+        The block becomes a kernel, which is handed the values that it uses.
+        """
+        outer = self._entry, self._lines
+        self._entry, self._lines = [], []
+        with self.loop(Word(self, "%begin"), Word(self, "%end")) as task:
+            yield task
+        name = f"@task{len(self.module)}"
+        header = f"internal i64 {name}(ptr %plan, ptr %data, i64 %begin, i64 %end)"
+        kernel = Code(header, self.dtype, self.target, self.module)
+        kernel._entry, body = self._entry, "\n".join(self._lines)
+        self._entry, self._lines = outer
+        own = {"%begin", "%end", *re.findall(r"(%\w+) =", "\n".join([*kernel._entry, body]))}
+        used = [x for x in dict.fromkeys(re.findall(r"(?<!label )%\w+", body)) if x not in own]
+        data = self.stack(f"[{len(used)} x i64]")
+        for place, value in enumerate(used):
+            self.do(f"store {self.types[value]} {value}, ptr {self.moved(data, place, 'i64')}")
+            kernel.do(f"%at{place} = getelementptr i64, ptr %data, i64 {place}")
+            kernel.do(f"{value} = load {self.types[value]}, ptr %at{place}")
+        kernel.do(f"{body}\nret i64 0")
+        self._launch(name, data, tasks, work, in_runs)
+
+    def _launch(self, kernel: str, data: str, tasks: Word, work: Word, in_runs: bool) -> None:
+        team = self.team()
+        worth = work * (self.dtype.itemsize * self.vector.parts) // _WORK_PER_THREAD
+        threads = worth.at_most(tasks).at_most(team.threads)
+        with self.when(threads < 2):
+            self.value(f"call i64 {kernel}(ptr null, ptr {data}, i64 0, i64 {tasks})")
+        with self.when(threads > 1):
+            grain = rounded_up(tasks, threads) // threads if in_runs else 1
+            # With no work counted, Python never gets a turn, so the caller's words stay zero.
+            plan, caller = self.stack("[5 x i64]"), self.stack("[3 x i64]")
+            self.do(
+                f"store [3 x i64] zeroinitializer, ptr {caller}\nstore ptr {kernel}, ptr {plan}"
+            )
+            for place, word in enumerate(LaunchHeader[Integer](tasks, grain, threads - 1, 0), 1):
+                self.set_word(plan, place, word)
+            dispatch = self.value(f"inttoptr i64 {team.dispatch} to ptr")
+            self.value(f"call i64 {dispatch}(ptr {plan}, ptr {data}, ptr {caller})")
+
+
+def _mapped(x: Any, change: Callable[[Any], Any]) -> Any:
+    """Arguments, which may be nested in tuples, with each leaf changed."""
+    if not isinstance(x, tuple):
+        return change(x)
+    parts = [_mapped(part, change) for part in x]
+    return x._make(parts) if hasattr(x, "_make") else tuple(parts)
+
+
+def procedure(
+    write: Callable[Concatenate[Code, _P], None],
+) -> Callable[Concatenate[Code, _P], None]:
+    """Have a writer's code stand once in a module, and be called.
+
+    Words, numbers and arrays are its arguments. Any other value picks a version of it.
+    """
+
+    @functools.wraps(write)
+    def call(f: Code, /, *arguments: _P.args, **options: _P.kwargs) -> None:
+        passed: list[tuple[str, str]] = []
+
+        def form(x: object) -> object:
+            if not isinstance(x, Word | Number | Array):
+                return x
+            name = x.address if isinstance(x, Array) else x.name
+            passed.append((f.types[name], name))
+            return x.dtype if isinstance(x, Array) else f.types[name]
+
+        key = write, f.dtype, _mapped(arguments, form), options
+        number = next((n for n, g in enumerate(f.module) if g.key == key), len(f.module))
+        name = f"@{write.__name__}{number}"
+        if number == len(f.module):
+            listed = "".join(f", {kind} %p{n}" for n, (kind, _) in enumerate(passed))
+            g = Code(f"internal void {name}(ptr %team{listed})", f.dtype, f.target, f.module)
+            g.key, names = key, (f"%p{n}" for n in range(len(passed)))
+
+            def parameter(x: object) -> object:
+                if isinstance(x, Array):
+                    return Array(g, next(names), x.dtype)
+                if isinstance(x, Number):
+                    return Number(g, next(names), x.kind)
+                return Word(g, next(names)) if isinstance(x, Word) else x
+
+            write(g, *_mapped(arguments, parameter), **options)
+            g.do("ret void")
+        f.do(f"call void {name}(ptr %team{''.join(f', {kind} {x}' for kind, x in passed)})")
+
+    return call
