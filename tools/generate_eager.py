@@ -102,7 +102,11 @@ def forwarder(method: ast.FunctionDef, reads_host: bool) -> str:
     handed_on = [p for p in (*positional, *method.args.kwonlyargs) if p.arg != "session"]
     if others := [p.arg for p in handed_on if passed(method.name, p) != p.arg]:
         body = f"self = self._joined({method.name!r}, {', '.join(others)})\n        {body}"
-    return f'    {head}\n        """{ast.get_docstring(method, clean=False)}"""\n        {body}'
+    # An example passes a session, which these methods do not take.
+    doc = re.sub(
+        r"\n\n +>>>.*", "\n        ", ast.get_docstring(method, clean=False) or "", flags=re.S
+    )
+    return f'    {head}\n        """{doc}"""\n        {body}'
 
 
 def family_source(family: type) -> str:

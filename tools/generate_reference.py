@@ -1,28 +1,31 @@
-"""Write docs/reference.md from the signatures and docstrings of the public names."""
+"""Write the reference in docs/ from the signatures and docstrings of the public names."""
 
 from __future__ import annotations
 
 import importlib
 import inspect
 import re
-import typing
 from collections.abc import Iterator
 from pathlib import Path
 
 import tenferro as tn
 from public_api import MODULES, Entry, entries, has_body, members
 from tenferro.named._elementwise import ElementwiseOps
-from tenferro_typed import tensor_base
+from typed_signatures import meanings, typed_signature
 
-TARGET = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
-OPENING = """# Reference
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+NOTICE = "<!-- Written by tools/generate.py. Change a docstring, and run it again. -->"
+OPENING = """\
+Every public name is on these pages, and any other is private. A method's `self` shows the
+[dtypes](types.md) that it accepts, and each page ends with the type names that it uses.
+[Semantics](semantics.md) has the rules that all ops share. `import tenferro` gives every module but
+`distributed` and `conformance`, which need an import of their own. The examples run after this:
 
-<!-- Written by tools/generate.py. Change a docstring, and run it again. -->
+```python
+import tenferro as tn
 
-Every public name is here, and any other is private. The [dtypes](types.md) that a method accepts
-follow its parameters, unless it accepts them all. [Semantics](semantics.md) has the rules that all
-ops share. `import tenferro` gives every module but `distributed` and `conformance`, which need an
-import of their own."""
+s = tn.CpuBackend().session()
+```"""
 # Dtypes and errors find their own sections.
 SECTIONS = {
     "Tensor methods": "TypedTensor Tensor",
@@ -54,23 +57,42 @@ def _prose(doc: str) -> str:
     return "`".join(parts)
 
 
-def _dtypes(method: object) -> str:
-    """The bound on `self`. The last overload is the widest."""
-    if not inspect.isfunction(method):
-        return ""
-    widest = (typing.get_overloads(method) or [method])[-1]
-    text = inspect.get_annotations(widest).get("self", "")
-    text = str(getattr(getattr(tensor_base, text, None), "__bound__", text))
-    names = re.findall(r"\w+", text)
-    kinds = [name for name in names if _is_a(vars(tn).get(name), tn.Scalar) and name != "Scalar"]
-    return f" ({', '.join(kinds)})" if kinds else ""
+def _described(doc: str) -> Iterator[str]:
+    for paragraph in filter(None, doc.split("\n\n")):
+        if paragraph.startswith(">>>"):
+            yield f"```pycon\n{paragraph}\n```"
+        else:
+            yield (
+                f"```text\n{paragraph}\n```" if paragraph.startswith("    ") else _prose(paragraph)
+            )
 
 
-def _item(entry: Entry, indent: str = "") -> str:
-    static = isinstance(entry.value, staticmethod)
-    name = ".".join(entry.path.split(".")[-1 - static :])
-    doc = f": {_prose(entry.doc)}" if entry.doc else ""
-    return f"{indent}- `{name}{entry.parameters or ''}`{_dtypes(entry.value)}{doc}"
+class _Page:
+    """Paragraphs, and the type names that their signatures use."""
+
+    def __init__(self, title: str) -> None:
+        self.parts = [f"# {title}", NOTICE]
+        self._types: set[tuple[str, str]] = set()
+
+    def add(self, entry: Entry, level: int) -> None:
+        static = isinstance(entry.value, staticmethod)
+        name = ".".join(entry.path.split(".")[-1 - static :])
+        signature = typed_signature(name, entry)
+        self._types.update(meanings(signature, entry))
+        if entry.definer and not has_body(entry.value):
+            doc = f": {_prose(entry.doc)}" if entry.doc else ""
+            self.parts.append(f"- `{signature or name}`{doc}")
+            return
+        self.parts.append(f"{'#' * level} `{name}`")
+        self.parts += [f"```py\n{signature}\n```"] if signature else []
+        self.parts += _described(entry.doc)
+
+    def text(self) -> str:
+        public = {entry.name for module in MODULES for entry in entries(module)}
+        types = [
+            f"- `{name}`: {meaning}" for name, meaning in sorted(self._types) if name not in public
+        ]
+        return "\n\n".join([*self.parts, *["## Type names", "\n".join(types)] * bool(types)]) + "\n"
 
 
 def _shown_members(entry: Entry) -> Iterator[Entry]:
@@ -89,27 +111,28 @@ def _shown_members(entry: Entry) -> Iterator[Entry]:
             yield member
 
 
-def _tensor_methods(entry: Entry) -> Iterator[str]:
+def _add_tensor_methods(page: _Page, entry: Entry) -> None:
     families: dict[str, list[Entry]] = {title: [] for title in FAMILIES.values()}
     for member in _shown_members(entry):
         home = member.definer.__module__.rpartition(".")[2]
         title = FAMILIES.get(home, home.replace("_", " ").capitalize())
         families.setdefault(title, []).append(member)
     for title, family in families.items():
-        yield from ("", f"### {title}", "", *map(_item, family))
+        page.parts.append(f"## {title}")
+        for member in family:
+            page.add(member, 3)
 
 
-def _items(listed: list[Entry]) -> Iterator[str]:
+def _add_all(page: _Page, listed: list[Entry], level: int) -> None:
     for entry in listed:
-        yield _item(entry)
+        page.add(entry, level)
         is_dtype = _is_a(entry.value, tn.Scalar) and entry.value is not tn.Scalar
         if entry.value is not tn.TypedTensor and not is_dtype:
-            yield from (_item(member, "  ") for member in _shown_members(entry))
-    if listed[0].value is tn.TypedTensor:
-        yield from _tensor_methods(listed[0])
+            for member in _shown_members(entry):
+                page.add(member, level + 1)
 
 
-def _top_level() -> dict[str, list[str]]:
+def _top_level() -> dict[str, list[Entry]]:
     left = {entry.name: entry for entry in entries("tenferro") if entry.path not in MODULES}
     groups = {title: [left.pop(n) for n in names.split()] for title, names in SECTIONS.items()}
     for title, base in (("Dtypes", tn.Scalar), ("Errors", tn.TenferroError)):
@@ -117,35 +140,59 @@ def _top_level() -> dict[str, list[str]]:
         groups[title] = sorted(found, key=lambda entry: inspect.getsourcelines(entry.value)[1])
     if left:
         raise LookupError(f"add {', '.join(left)} to SECTIONS in tools/generate_reference.py")
-    return {title: list(_items(group)) for title, group in groups.items()}
+    return groups
 
 
 def _primitives(listed: list[Entry]) -> Iterator[str]:
-    yield "Each is followed by its parameters. [Writing a backend](backends.md) describes them.\n"
+    yield "Each is followed by its parameters. [Writing a backend](../backends.md) describes them."
     for title, composite in (("With no decomposition", False), ("Composites", True)):
         names = [
-            f"`{entry.name}{entry.parameters}`".replace("()", "").replace("*, ", "")
+            # An option with a default belongs to the shared rule, and no call passes it.
+            re.sub(r"\(\)|\*, |, \w+=\w+", "", f"`{entry.name}{entry.parameters}`")
             for entry in listed
             if (entry.value.decomposition is not None) is composite
         ]
         yield f"- {title}: {', '.join(names)}."
 
 
-def page() -> str:
-    """The text of the page."""
-    sections = _top_level()
-    for name in MODULES[1:]:
-        listed = sorted(entries(name), key=lambda entry: isinstance(entry.value, type))
-        lines = _primitives(listed) if name == "tenferro.primitives" else _items(listed)
-        sections[name] = [_prose(importlib.import_module(name).__doc__ or ""), "", *lines]
-    links = [f"[{t}](#{t.lower().replace(' ', '-').replace('.', '')})" for t in sections]
-    parts = ["\n".join([f"## {title}", "", *lines]) for title, lines in sections.items()]
-    return "\n\n".join([OPENING, " · ".join(links), *parts]) + "\n"
+def pages() -> dict[Path, str]:
+    """The text of each file."""
+    sections, found = (
+        _top_level(),
+        {"tensor": _Page("Tensor methods"), "tenferro": _Page("tenferro")},
+    )
+    classes = sections.pop("Tensor methods")
+    _add_all(found["tensor"], classes, 2)
+    _add_tensor_methods(found["tensor"], classes[0])
+    for title, listed in sections.items():
+        found["tenferro"].parts.append(f"## {title}")
+        _add_all(found["tenferro"], listed, 3)
+    rows = [
+        "| [Tensor methods](reference/tensor.md) | The ops of `TypedTensor`, by family |",
+        f"| [tenferro](reference/tenferro.md) | {', '.join(sections).capitalize()} |",
+    ]
+    for module in MODULES[1:]:
+        name, doc = module.rpartition(".")[2], importlib.import_module(module).__doc__ or ""
+        page = found[name] = _Page(module)
+        page.parts += _described(doc.strip())
+        listed = sorted(entries(module), key=lambda entry: isinstance(entry.value, type))
+        if name == "primitives":
+            page.parts += _primitives(listed)
+        else:
+            _add_all(page, listed, 2)
+        rows.append(
+            f"| [{module}](reference/{name}.md) | {_prose(doc.splitlines()[0]).rstrip('.')} |"
+        )
+    table = "\n".join(["| Page | Holds |", "|---|---|", *rows])
+    texts = {DOCS / "reference" / f"{name}.md": page.text() for name, page in found.items()}
+    return texts | {DOCS / "reference.md": f"# Reference\n\n{NOTICE}\n\n{OPENING}\n\n{table}\n"}
 
 
 def main() -> None:
-    """Replace the file."""
-    TARGET.write_text(page(), encoding="utf-8")
+    """Replace the files."""
+    (DOCS / "reference").mkdir(exist_ok=True)
+    for file, text in pages().items():
+        file.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -71,13 +71,14 @@ class _Shown(str):
     __repr__ = str.__str__
 
 
-def _default(value: object) -> object:
+def shown_default(value: object) -> object:
+    """A default as it is printed: itself if it is plain data, and otherwise `...`."""
     plain = isinstance(value, int | float | str | tuple | type | None)
     return value if plain else _Shown("...")
 
 
 def _listed(parameters: list[inspect.Parameter]) -> str:
-    bare = [p.replace(annotation=p.empty, default=_default(p.default)) for p in parameters]
+    bare = [p.replace(annotation=p.empty, default=shown_default(p.default)) for p in parameters]
     return str(inspect.Signature(bare))
 
 

@@ -103,6 +103,12 @@ def einsum(
     `equation` is in NumPy's notation, as in `"ij,jk->ik"`, with any characters as labels. It may
     also be a pair of integer labels, as in `([(0, 1), (1, 2)], (0, 2))`. A label that the output
     repeats makes a diagonal. The options are those of `einsum_plan`, and plans are cached.
+
+    For "ij,jk->ik", y[i, k] = Σ a[i, j] b[j, k].
+
+    >>> x = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+    >>> tn.einsum("ij,jk->ik", [x, x], s).to_list()
+    [[7, 10], [15, 22]]
     """
     op = "einsum"
     plan = _plan(
@@ -183,6 +189,13 @@ def ncon(
     The labels -1, -2, ... mark the result's axes, in that order. Joined axes have equal extents:
     one of 1 does not stretch. The order of the steps comes from `path` or from a search, as in
     `einsum`, and not from the labels' values.
+
+    Below, y[k, i] = Σ a[i, j] b[j, k].
+
+    >>> a = tn.zeros((2, 3), tn.float64, s)
+    >>> b = tn.zeros((3, 4), tn.float64, s)
+    >>> tn.ncon([a, b], [(-2, 1), (1, -1)], s).shape
+    (4, 2)
     """
     op = "ncon"
     plan = _plan(

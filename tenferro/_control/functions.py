@@ -255,6 +255,12 @@ def scan(
 
     The carry keeps its nesting, shapes and dtypes. Any of the three may be `None`; with no `xs`,
     `length` counts the steps. With `reverse`, i counts down.
+
+    >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+    >>> start = tn.zeros((2,), tn.int64, s)
+    >>> last, before = tn.scan(lambda total, x, s: (total.add(x, s), total), start, x, s)
+    >>> last.to_list(), before.to_list()
+    ([6, 15], [[0, 1, 3], [0, 4, 9]])
     """
     op = "scan"
     check_session(op, session)

@@ -188,6 +188,10 @@ def vmap(f: Callable[_P, _R], in_axes: object = -1, out_axes: object = -1) -> Ca
     share, or these nested as the argument is; a plain tuple serves for a named tuple or dataclass.
     `out_axes` places the batch axis in the results, in the same way. Keyword arguments, a single
     random key, and other arguments that are not tensors are shared; a batch of keys is mapped.
+
+    >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+    >>> tn.vmap(lambda column, s: column.reduce_sum(0, s))(x, s).to_list()
+    [5, 7, 9]
     """
     check_callable("vmap", f)
 

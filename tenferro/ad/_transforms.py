@@ -272,6 +272,10 @@ def grad(f: Callable[Concatenate[_X, _P], _Loss]) -> Callable[Concatenate[_X, _P
 
     x is a tensor, or tuples, lists, dicts and dataclasses of them, and so is the gradient. By a
     complex tensor it points uphill: abs(z)² gives 2z. A random key in x stands unchanged in it.
+
+    >>> z = tn.TypedTensor.from_list([1 + 2j], tn.complex128)
+    >>> tn.ad.grad(lambda z, s: z.vdot(z, s).real(s))(z, s).to_list()
+    [(2+4j)]
     """
     if isinstance(f, Fusing):
         return f._transformed(grad)

@@ -90,6 +90,13 @@ def svd(
 
     A symmetric tensor may be given `bond` in place of a truncation: the `Leg` to keep, which
     `compile` and `vmap` need.
+
+    Below, theta[a, i, j, b] ≈ Σ u[a, i, c] values[c] vh[c, j, b].
+
+    >>> theta = tn.zeros((5, 2, 2, 6), tn.float64, s)
+    >>> u, values, vh, _ = tn.factorize.svd("aijb->aic,cjb", theta, s, max_rank=4)
+    >>> u.shape, values.shape, vh.shape
+    ((5, 2, 4), (4,), (4, 2, 6))
     """
     op = "svd"
     split = _checked_split(op, equation, a, session)
@@ -140,6 +147,13 @@ def eigh(
     The legs of the two factors pair off in the order written. `vectors` is the first factor, and
     the second is its conjugate. Values descend in magnitude, as in `linalg.truncated_eigh`, whose
     options these are. A symmetric tensor also takes `svd`'s `bond`.
+
+    Below, rho[a, b, A, B] ≈ Σ vectors[a, b, c] values[c] conj(vectors[A, B, c]).
+
+    >>> rho = tn.zeros((2, 3, 2, 3), tn.float64, s)
+    >>> values, vectors, _ = tn.factorize.eigh("abAB->abc,cAB", rho, s, max_rank=4)
+    >>> values.shape, vectors.shape
+    ((4,), (2, 3, 4))
     """
     op = "eigh"
     split = _checked_split(op, equation, a, session)
@@ -155,6 +169,12 @@ def qr(
     """a = q r, as in `qr("aib->aic,cb", a, session)`, where the first factor is the isometry.
 
     So `"aib->cib,ac"` is an LQ decomposition. `fix_gauge` is `linalg.qr`'s.
+
+    Below, site[a, i, b] = Σ q[c, i, b] r[a, c].
+
+    >>> site = tn.zeros((9, 2, 3), tn.float64, s)
+    >>> [part.shape for part in tn.factorize.qr("aib->cib,ac", site, s)]
+    [(6, 2, 3), (9, 6)]
     """
     op = "qr"
     split = _checked_split(op, equation, a, session)

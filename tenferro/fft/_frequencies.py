@@ -35,6 +35,9 @@ def fftfreq(n: int, dtype: type[F], session: BackendSession, *, d: float = 1.0) 
     """The frequencies of `fft` for n points that lie `d` apart, in cycles per unit of `d`.
 
     f[k] = k / (n d) for k < n / 2, and (k - n) / (n d) from there on.
+
+    >>> tn.fft.fftfreq(4, tn.float64, s).to_list()
+    [0.0, 0.25, -0.5, -0.25]
     """
     return _frequencies("fftfreq", n, dtype, d, session)
 
@@ -54,7 +57,12 @@ def _half_rolled(op: str, x: Tensor, axes: Axes, direction: int, s: BackendSessi
 @takes_layers
 @named
 def fftshift(x: TypedTensor[U], session: BackendSession, *, axes: Axes = None) -> TypedTensor[U]:
-    """Frequency 0 moved to the middle: y[(k + n // 2) mod n] = x[k] along `axes`, or all."""
+    """Frequency 0 moved to the middle: y[(k + n // 2) mod n] = x[k] along `axes`, or all.
+
+    >>> x = tn.TypedTensor.from_list([0, 1, 2, -2, -1], tn.int64)
+    >>> tn.fft.fftshift(x, s).to_list()
+    [-2, -1, 0, 1, 2]
+    """
     return _half_rolled("fftshift", x, axes, 1, session)
 
 

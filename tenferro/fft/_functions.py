@@ -91,7 +91,13 @@ def _transform(
 def fft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
-    """y[k] = Σ x[j] exp(-2πi j k / n) along an axis."""
+    """y[k] = Σ x[j] exp(-2πi j k / n) along an axis.
+
+    >>> x = tn.TypedTensor.from_list([0, 1, 0, 0], tn.complex128)
+    >>> y = tn.fft.fft(x, s)
+    >>> y.allclose(tn.TypedTensor.from_list([1, -1j, -1, 1j], tn.complex128), s)
+    True
+    """
     return _transform("fft", x, None if n is None else (n,), (axis,), norm, session)
 
 
@@ -100,7 +106,14 @@ def fft(
 def ifft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
-    """The inverse of `fft`."""
+    """The inverse of `fft`.
+
+    y[j] = Σ x[k] exp(2πi j k / n) / n.
+
+    >>> x = tn.TypedTensor.from_list([4, 0, 0, 0], tn.complex128)
+    >>> tn.fft.ifft(x, s).real(s).to_list()
+    [1.0, 1.0, 1.0, 1.0]
+    """
     return _transform("ifft", x, None if n is None else (n,), (axis,), norm, session)
 
 
@@ -109,7 +122,12 @@ def ifft(
 def rfft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
-    """The first n // 2 + 1 frequencies of a real tensor's `fft`; the others are conjugates."""
+    """The first n // 2 + 1 frequencies of a real tensor's `fft`; the others are conjugates.
+
+    >>> x = tn.zeros((3, 8), tn.float64, s)
+    >>> tn.fft.rfft(x, s).shape, tn.fft.rfft(x, s, axis=0).shape
+    ((3, 5), (2, 8))
+    """
     return _transform("rfft", x, None if n is None else (n,), (axis,), norm, session)
 
 
@@ -118,7 +136,14 @@ def rfft(
 def irfft(
     x: Tensor, session: BackendSession, *, n: int | None = None, axis: int = -1, norm: _Norm = None
 ) -> Tensor:
-    """The inverse of `rfft`. The result has `n` points, by default an even number."""
+    """The inverse of `rfft`. The result has `n` points, by default an even number.
+
+    An odd length must be given, since m frequencies come from 2m - 2 or 2m - 1 points.
+
+    >>> y = tn.fft.rfft(tn.ones((5,), tn.float64, s), s)
+    >>> tn.fft.irfft(y, s).shape, tn.fft.irfft(y, s, n=5).shape
+    ((4,), (5,))
+    """
     return _transform("irfft", x, None if n is None else (n,), (axis,), norm, session)
 
 
@@ -176,7 +201,12 @@ def ifftn(
 def rfftn(
     x: Tensor, session: BackendSession, *, s: _Ints = None, axes: _Ints = None, norm: _Norm = None
 ) -> Tensor:
-    """`rfft` along the last of `axes`, and `fft` along the others."""
+    """`rfft` along the last of `axes`, and `fft` along the others.
+
+    >>> x = tn.zeros((4, 6, 8), tn.float64, s)
+    >>> tn.fft.rfftn(x, s).shape, tn.fft.rfftn(x, s, axes=(1, 0)).shape
+    ((4, 6, 5), (3, 6, 8))
+    """
     return _transform("rfft", x, s, axes, norm, session)
 
 

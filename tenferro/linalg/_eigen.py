@@ -55,6 +55,13 @@ def eigh(a: Tensor, session: BackendSession, *, fix_gauge: bool = False) -> Eigh
     """The eigenvalues and orthonormal eigenvectors of the Hermitian matrix (a + aᴴ) / 2.
 
     `fix_gauge` makes the largest entry of each vector positive.
+
+    The values ascend, and column j of the vectors belongs to value j.
+
+    >>> a = tn.TypedTensor.from_list([[5, 0], [0, 2]], tn.float64)
+    >>> values, vectors = tn.linalg.eigh(a, s, fix_gauge=True)
+    >>> values.to_list(), vectors.to_list()
+    ([2.0, 5.0], [[0.0, 1.0], [1.0, 0.0]])
     """
     values, vectors = factors(linalg.eigh, a, session)
     if as_flag("eigh", "fix_gauge", fix_gauge):

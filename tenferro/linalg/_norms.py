@@ -26,6 +26,10 @@ def matrix_norm(
 
     `ord` is "fro", "nuc" (the sum of the singular values), 2 (the largest), 1 (the largest sum of
     a column's magnitudes) or inf (of a row's). Negated, the last three take the smallest.
+
+    >>> a = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.float64)
+    >>> [tn.linalg.matrix_norm(a, s, ord=p).item() for p in (1, -1, float("inf"))]
+    [6.0, 4.0, 7.0]
     """
     m, n, _ = checked_shape("matrix_norm", a, session)
     choices = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)

@@ -19,7 +19,15 @@ from ._calling import checked_shape, solved
 @takes_layers
 @named
 def solve(a: TypedTensor[E], b: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
-    """x with a x = b. With one axis fewer than a, b is a vector."""
+    """x with a x = b. With one axis fewer than a, b is a vector.
+
+    Σ a[i, j, ...] x[j, r, ...] = b[i, r, ...].
+
+    >>> a = tn.TypedTensor.from_list([[2, 1], [0, 4]], tn.float64)
+    >>> b = tn.TypedTensor.from_list([4, 8], tn.float64)
+    >>> tn.linalg.solve(a, b, s).to_list()
+    [1.0, 2.0]
+    """
     return solved("solve", a, b, session, lambda columns: session.apply(linalg.solve, a, columns))
 
 
@@ -37,6 +45,11 @@ def triangular_solve(
     """x with t x = b, where t is the upper triangle of a, or the `lower` one.
 
     `adjoint` solves tᴴ x = b, and `unit_diagonal` takes ones for the diagonal of t.
+
+    >>> a = tn.TypedTensor.from_list([[2, 1], [99, 4]], tn.float64)
+    >>> b = tn.TypedTensor.from_list([4, 8], tn.float64)
+    >>> tn.linalg.triangular_solve(a, b, s).to_list()
+    [1.0, 2.0]
     """
     op, given = (
         "triangular_solve",

@@ -60,6 +60,13 @@ def svd(
     """a = u diag(s) vh, where the columns of u and the rows of vh are orthonormal.
 
     `full` makes u and vh square. `fix_gauge` makes the largest entry of each column of u positive.
+
+    For a of `[m, n, *batch]` and k = min(m, n), u is `[m, k, *batch]`, s is `[k, *batch]` and
+    vh is `[k, n, *batch]`.
+
+    >>> a = tn.zeros((4, 3, 7), tn.float64, s)
+    >>> [part.shape for part in tn.linalg.svd(a, s)]
+    [(4, 3, 7), (3, 7), (3, 3, 7)]
     """
     u, values, vh = factors(linalg.svd, a, session, full=as_flag("svd", "full", full))
     if as_flag("svd", "fix_gauge", fix_gauge):

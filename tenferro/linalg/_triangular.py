@@ -49,6 +49,11 @@ def qr(
     """a = q r, where q has orthonormal columns and r is upper triangular.
 
     `full` makes q square. `fix_gauge` leaves no negative entry on the diagonal of r.
+
+    >>> a = tn.TypedTensor.from_list([[0, 2], [3, 1]], tn.float64)
+    >>> q, r = tn.linalg.qr(a, s, fix_gauge=True)
+    >>> r.diagonal(s).to_list(), q.matmul(r, s).allclose(a, s)
+    ([3.0, 2.0], True)
     """
     q, r = factors(linalg.qr, a, session, full=as_flag("qr", "full", full))
     if as_flag("qr", "fix_gauge", fix_gauge):
@@ -69,11 +74,21 @@ def lq(
 
 @takes_layers
 def lu(a: TypedTensor[E], session: BackendSession) -> Lu[E]:
-    """a = p l u, where p permutes rows and l has a unit diagonal. a may be singular."""
+    """a = p l u, where p permutes rows and l has a unit diagonal. a may be singular.
+
+    >>> a = tn.TypedTensor.from_list([[1, 3], [2, 4]], tn.float64)
+    >>> [part.to_list() for part in tn.linalg.lu(a, s)]
+    [[[0.0, 1.0], [1.0, 0.0]], [[1.0, 0.0], [0.5, 1.0]], [[2.0, 4.0], [0.0, 1.0]]]
+    """
     return Lu(*factors(linalg.lu, a, session))
 
 
 @takes_layers
 def cholesky(a: TypedTensor[E], session: BackendSession) -> TypedTensor[E]:
-    """The lower triangular l with l lᴴ = (a + aᴴ) / 2, which must be positive definite."""
+    """The lower triangular l with l lᴴ = (a + aᴴ) / 2, which must be positive definite.
+
+    >>> a = tn.TypedTensor.from_list([[4, 2], [2, 10]], tn.float64)
+    >>> tn.linalg.cholesky(a, s).to_list()
+    [[2.0, 0.0], [1.0, 3.0]]
+    """
     return unary(linalg.cholesky, tensor_argument("cholesky", a), session)

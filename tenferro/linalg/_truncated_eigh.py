@@ -200,6 +200,11 @@ def truncated_eigh(
     """The eigenvalues of (a + aᴴ) / 2 of greatest magnitude, their vectors, and the others' weight.
 
     The options are `truncated_svd`'s, applied to the magnitudes.
+
+    >>> a = tn.TypedTensor.from_list([[3, 0], [0, -4]], tn.float64)
+    >>> values, vectors, discarded = tn.linalg.truncated_eigh(a, s, max_rank=1)
+    >>> values.to_list(), vectors.shape, discarded.item()
+    ([-4.0], (2, 1), 9.0)
     """
     op, s = "truncated_eigh", session
     checked_shape(op, a, s, square=True)

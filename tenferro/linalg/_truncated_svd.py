@@ -179,6 +179,11 @@ def truncated_svd(
     cutoffs leave at least one. With `keep_degenerate`, a cut through equal values moves up to
     discard them all, unless they are the largest or `max_discarded` alone made the cut: then it
     moves down. `fix_gauge` is `svd`'s.
+
+    >>> a = tn.TypedTensor.from_list([[3, 0], [0, 4]], tn.float64)
+    >>> u, values, vh, discarded = tn.linalg.truncated_svd(a, s, max_rank=1)
+    >>> u.shape, values.to_list(), vh.shape, discarded.item()
+    ((2, 1), [4.0], (1, 2), 9.0)
     """
     op = "truncated_svd"
     checked_shape(op, a, session)

@@ -1,10 +1,13 @@
 """The public API loses nothing, and its reference is complete and current."""
 
+import doctest
+
 import pytest
 
 import generate_reference
 import public_api
 import snapshot_api
+import tenferro as tn
 
 
 def test_nothing_in_the_snapshot_is_lost():
@@ -67,5 +70,17 @@ def test_every_public_name_has_a_docstring():
 
 
 def test_the_reference_is_current():
-    is_current = generate_reference.TARGET.read_text(encoding="utf-8") == generate_reference.page()
-    assert is_current, "run `python tools/generate.py`"
+    pages = generate_reference.pages()
+    stale = [file.name for file, text in pages.items() if file.read_text(encoding="utf-8") != text]
+    assert not stale, "run `python tools/generate.py`"
+
+
+@pytest.mark.parametrize(
+    "entry", [x for x in public_api.everything() if ">>>" in x.doc], ids=lambda entry: entry.path
+)
+def test_the_examples_in_docstrings_print_what_they_show(entry, s):
+    example = doctest.DocTestParser().get_doctest(
+        entry.doc, {"tn": tn, "s": s}, entry.path, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert attempted and not failed

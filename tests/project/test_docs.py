@@ -42,7 +42,7 @@ def test_page_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=lambda page: page.name
 )
 def test_every_file_that_a_page_names_exists(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))

@@ -95,14 +95,26 @@ class TypedTensor(
     def from_vec_col_major(
         shape: int | Sequence[int], data: _Data, dtype: type[U]
     ) -> TypedTensor[U]:
-        """A host tensor from flat data in which axis 0 varies fastest."""
+        """A host tensor from flat data in which axis 0 varies fastest.
+
+        For a matrix of m rows, x[i, j] = data[i + m j].
+
+        >>> tn.TypedTensor.from_vec_col_major((2, 3), range(6), tn.int64).to_list()
+        [[0, 2, 4], [1, 3, 5]]
+        """
         return _from_flat("from_vec_col_major", shape, data, dtype, "F")
 
     @staticmethod
     def from_vec_row_major(
         shape: int | Sequence[int], data: _Data, dtype: type[U]
     ) -> TypedTensor[U]:
-        """A host tensor from flat data in which the last axis varies fastest."""
+        """A host tensor from flat data in which the last axis varies fastest.
+
+        For a matrix of n columns, x[i, j] = data[n i + j].
+
+        >>> tn.TypedTensor.from_vec_row_major((2, 3), range(6), tn.int64).to_list()
+        [[0, 1, 2], [3, 4, 5]]
+        """
         return _from_flat("from_vec_row_major", shape, data, dtype, "C")
 
     @staticmethod

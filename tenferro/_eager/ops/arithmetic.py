@@ -35,7 +35,10 @@ class EagerArithmeticOps(EagerBase[T]):
         return self._like(self._tensor.div(self._operand("div", rhs), self._tape))
 
     def rem(self: RealEager, rhs: RealEager | float) -> RealEager:
-        """The remainder of `div`, with the sign of x."""
+        """The remainder of `div`, with the sign of x.
+
+        rem(x, y) = x - y trunc(x / y), whereas mod(x, y) = x - y floor(x / y).
+        """
         self = self._joined("rem", rhs)
         return self._like(self._tensor.rem(self._operand("rem", rhs), self._tape))
 

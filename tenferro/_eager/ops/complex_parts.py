@@ -26,7 +26,10 @@ class EagerComplexOps(EagerBase[T]):
         return self._like(self._tensor.conj(self._tape))
 
     def adjoint(self: NumberEager) -> NumberEager:
-        """The conjugate transpose of each matrix in `[m, n, *batch]`."""
+        """The conjugate transpose of each matrix in `[m, n, *batch]`.
+
+        y[i, j, ...] = conj(x[j, i, ...]).
+        """
         return self._like(self._tensor.adjoint(self._tape))
 
     @overload

@@ -30,7 +30,10 @@ class EagerConversionOps(EagerBase[T]):
         return self._wrap(self._tensor.cast(dtype, self._tape))
 
     def bitcast(self: EagerBase[Number], dtype: type[_Number]) -> EagerTensor[_Number]:
-        """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
+        """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it.
+
+        Along that axis the least significant part comes first.
+        """
         return self._wrap(self._tensor.bitcast(dtype, self._tape))
 
     def zeros_like(self: AnyEager) -> AnyEager:

@@ -30,6 +30,8 @@ class EagerConvolutionOps(EagerBase[T]):
 
         The kernel is neither flipped nor conjugated. `padding` adds zeros, and has for each axis
         an int or a pair (low, high). One int stands for every spatial axis.
+
+        y[i, o, n] = Σ x[strides i + dilation w - low, c, n] kernel[w, c, o], over w and c.
         """
         self = self._joined("conv", kernel)
         return self._like(
@@ -56,6 +58,8 @@ class EagerConvolutionOps(EagerBase[T]):
         """The transpose of `conv` with this kernel, which is `[*window, out / groups, channels]`.
 
         `padding` is cut from the result, and `output_padding` lengthens its far end.
+
+        y[strides i + dilation w - low, o, n] += x[i, c, n] kernel[w, o, c].
         """
         self = self._joined("conv_transpose", kernel)
         return self._like(
@@ -103,6 +107,8 @@ class EagerConvolutionOps(EagerBase[T]):
 
         An int for `window` stands for all axes but the last two. Padding adds elements that
         change no result. NaN spreads, and ties share a derivative evenly.
+
+        y[i, ...] combines x[strides i + dilation w - low, ...] over each w of the window.
         """
         result: Any = self._wrap(
             self._tensor.reduce_window(

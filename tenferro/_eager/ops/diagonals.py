@@ -18,11 +18,17 @@ class EagerDiagonalOps(EagerBase[T]):
     __slots__ = ()
 
     def tril(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
-        """With zeros above the diagonal `offset` of each matrix along `axes`."""
+        """With zeros above the diagonal `offset` of each matrix along `axes`.
+
+        y[i, j] = x[i, j] where j ≤ i + offset.
+        """
         return self._like(self._tensor.tril(self._tape, offset=offset, axes=axes))
 
     def triu(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
-        """With zeros below the diagonal `offset` of each matrix along `axes`."""
+        """With zeros below the diagonal `offset` of each matrix along `axes`.
+
+        y[i, j] = x[i, j] where j ≥ i + offset.
+        """
         return self._like(self._tensor.triu(self._tape, offset=offset, axes=axes))
 
     def diagonal(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
@@ -30,17 +36,26 @@ class EagerDiagonalOps(EagerBase[T]):
         return self._like(self._tensor.diagonal(self._tape, offset=offset, axes=axes))
 
     def trace(self: NumberEager, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> NumberEager:
-        """The sum of `diagonal`."""
+        """The sum of `diagonal`.
+
+        y[...] = Σ x[i, i + offset, ...].
+        """
         return self._like(self._tensor.trace(self._tape, offset=offset, axes=axes))
 
     def embed_diagonal(self, *, offset: int = 0, axes: Sequence[int] = (0, 1)) -> Self:
-        """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal."""
+        """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal.
+
+        y[i, i + offset, ...] = x[i, ...].
+        """
         return self._like(self._tensor.embed_diagonal(self._tape, offset=offset, axes=axes))
 
     def diagonal_scatter(
         self, values: Self | complex, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
-        """With `values` at the places that `diagonal` reads."""
+        """With `values` at the places that `diagonal` reads.
+
+        y[i, i + offset, ...] = values[i, ...].
+        """
         self = self._joined("diagonal_scatter", values)
         return self._like(
             self._tensor.diagonal_scatter(

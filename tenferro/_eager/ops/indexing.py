@@ -22,6 +22,8 @@ class EagerIndexingOps(EagerBase[T]):
         """The slices at `indices` along `axis`, whose place the axes of `indices` take.
 
         With an `axis` of `None` the indices count through all elements in `order`.
+
+        For axis 1, y[a, i, b] = x[a, indices[i], b].
         """
         self = self._joined("take", indices)
         return self._like(
@@ -38,7 +40,10 @@ class EagerIndexingOps(EagerBase[T]):
         )
 
     def put_along_axis(self, indices: EagerIndices, values: Self | complex, axis: int) -> Self:
-        """With `values` at the places that `take_along_axis` reads."""
+        """With `values` at the places that `take_along_axis` reads.
+
+        For axis 0, y[indices[i, j], j] = values[i, j].
+        """
         self = self._joined("put_along_axis", indices, values)
         return self._like(
             self._tensor.put_along_axis(
@@ -94,7 +99,10 @@ class EagerIndexingOps(EagerBase[T]):
     def index_add(
         self: NumberEager, indices: EagerIndices, values: NumberEager | complex, axis: int
     ) -> NumberEager:
-        """With `values` added to the slices that `take` reads. Repeated indices accumulate."""
+        """With `values` added to the slices that `take` reads. Repeated indices accumulate.
+
+        For axis 1, y[a, indices[i], b] += values[a, i, b].
+        """
         self = self._joined("index_add", indices, values)
         return self._like(
             self._tensor.index_add(
@@ -106,7 +114,10 @@ class EagerIndexingOps(EagerBase[T]):
         )
 
     def index_copy(self, indices: EagerIndices, values: Self, axis: int) -> Self:
-        """With `values` in place of the slices that `take` reads."""
+        """With `values` in place of the slices that `take` reads.
+
+        For axis 1, y[a, indices[i], b] = values[a, i, b].
+        """
         self = self._joined("index_copy", indices, values)
         return self._like(
             self._tensor.index_copy(
@@ -118,7 +129,10 @@ class EagerIndexingOps(EagerBase[T]):
         )
 
     def index_fill(self, indices: EagerIndices, value: Self | complex, axis: int) -> Self:
-        """With one value throughout the slices that `take` reads."""
+        """With one value throughout the slices that `take` reads.
+
+        For axis 1, y[a, indices[i], b] = value.
+        """
         self = self._joined("index_fill", indices, value)
         return self._like(
             self._tensor.index_fill(
@@ -167,7 +181,10 @@ class EagerIndexingOps(EagerBase[T]):
         )
 
     def select_scatter(self, index: int, values: Self | complex, axis: int) -> Self:
-        """With `values`, which lacks `axis`, in place of the slice at one index."""
+        """With `values`, which lacks `axis`, in place of the slice at one index.
+
+        For axis 1, y[a, index, b] = values[a, b].
+        """
         self = self._joined("select_scatter", values)
         return self._like(
             self._tensor.select_scatter(

@@ -37,6 +37,8 @@ class EagerMovementOps(EagerBase[T]):
         """With `value` put `low` times before, `high` after and `interior` between, per axis.
 
         A negative `low` or `high` cuts instead.
+
+        Along each axis, y[low + (interior + 1) i] = x[i].
         """
         self = self._joined("pad", value)
         return self._like(
@@ -48,7 +50,10 @@ class EagerMovementOps(EagerBase[T]):
         return self._like(self._tensor.reverse(axes, self._tape))
 
     def tile(self, counts: int | Sequence[int]) -> Self:
-        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
+        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned.
+
+        y[i, j] = x[i mod m, j mod n] for an m by n matrix.
+        """
         return self._like(self._tensor.tile(counts, self._tape))
 
     def repeat(
@@ -68,7 +73,10 @@ class EagerMovementOps(EagerBase[T]):
         )
 
     def roll(self, shifts: int | Sequence[int], axes: Axes, *, order: Order = "F") -> Self:
-        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
+        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat.
+
+        Along an axis of extent n, y[(i + shift) mod n] = x[i].
+        """
         return self._like(self._tensor.roll(shifts, axes, self._tape, order=order))
 
     def diff(self: NumberEager, axis: int, *, n: int = 1) -> NumberEager:

@@ -21,7 +21,10 @@ class EagerNormalizationOps(EagerBase[T]):
     __slots__ = ()
 
     def softmax(self: FloatEager, axis: int) -> FloatEager:
-        """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN."""
+        """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN.
+
+        The sum runs along `axis`.
+        """
         return self._like(self._tensor.softmax(axis, self._tape))
 
     def log_softmax(self: FloatEager, axis: int) -> FloatEager:

@@ -39,7 +39,10 @@ class EagerOrderingOps(EagerBase[T]):
     def argsort(
         self: EagerBase[Real | bool_], axis: int, *, descending: bool = False
     ) -> EagerTensor[int64]:
-        """The indices that `sort` takes along the axis."""
+        """The indices that `sort` takes along the axis.
+
+        Equal elements keep their order, descending too, and NaN ranks highest.
+        """
         return self._wrap(self._tensor.argsort(axis, self._tape, descending=descending))
 
     def topk(

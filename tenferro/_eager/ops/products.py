@@ -23,7 +23,10 @@ class EagerProductOps(EagerBase[T]):
         return self._like(self._tensor.matmul(self._operand("matmul", rhs), self._tape))
 
     def dot_general(self: NumberEager, rhs: NumberEager, config: DotGeneralConfig) -> NumberEager:
-        """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch."""
+        """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch.
+
+        With i and j free, k contracted and b a batch, y[i, j, b] = Σ x[b, i, k] rhs[b, k, j].
+        """
         self = self._joined("dot_general", rhs)
         return self._like(
             self._tensor.dot_general(self._operand("dot_general", rhs), config, self._tape)
@@ -76,7 +79,10 @@ class EagerProductOps(EagerBase[T]):
         return self._like(self._tensor.outer(self._operand("outer", rhs), self._tape))
 
     def kron(self: NumberEager, rhs: NumberEager) -> NumberEager:
-        """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy."""
+        """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy.
+
+        For a p by q rhs, y[p i + k, q j + l] = x[i, j] rhs[k, l].
+        """
         self = self._joined("kron", rhs)
         return self._like(self._tensor.kron(self._operand("kron", rhs), self._tape))
 
@@ -84,6 +90,8 @@ class EagerProductOps(EagerBase[T]):
         """`[m, k, *batch]` times `[k, n, *batch]`, giving `[m, n, *batch]`.
 
         Batch shapes broadcast, with last axes aligned. A vector operand has no m or no n.
+
+        y[i, j, ...] = Σ x[i, k, ...] rhs[k, j, ...].
         """
         self = self._joined("batch_matmul", rhs)
         return self._like(self._tensor.batch_matmul(self._operand("batch_matmul", rhs), self._tape))
@@ -91,6 +99,10 @@ class EagerProductOps(EagerBase[T]):
     def tensordot(
         self: NumberEager, rhs: NumberEager, axes: int | Sequence[int | Sequence[int]]
     ) -> NumberEager:
-        """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes."""
+        """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes.
+
+        The result has the other axes of x, and then those of rhs. For `([0], [1])`,
+        y[i, j, m] = Σ x[k, i, j] rhs[m, k].
+        """
         self = self._joined("tensordot", rhs)
         return self._like(self._tensor.tensordot(self._operand("tensordot", rhs), axes, self._tape))

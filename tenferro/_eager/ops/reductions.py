@@ -23,7 +23,10 @@ class EagerReductionOps(EagerBase[T]):
     __slots__ = ()
 
     def reduce_sum(self: NumberEager, axes: Axes, *, keepdims: bool = False) -> NumberEager:
-        """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation."""
+        """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation.
+
+        `axes` is one axis, several, or `None` for all.
+        """
         return self._like(self._tensor.reduce_sum(axes, self._tape, keepdims=keepdims))
 
     def reduce_prod(self: NumberEager, axes: Axes, *, keepdims: bool = False) -> NumberEager:
@@ -125,7 +128,10 @@ class EagerReductionOps(EagerBase[T]):
         return result
 
     def cumsum(self: NumberEager, axis: int) -> NumberEager:
-        """The running sum along an axis."""
+        """The running sum along an axis.
+
+        y[i] = x[0] + ... + x[i].
+        """
         return self._like(self._tensor.cumsum(axis, self._tape))
 
     def cumprod(self: NumberEager, axis: int) -> NumberEager:
@@ -136,6 +142,8 @@ class EagerReductionOps(EagerBase[T]):
         """The covariance matrix, where each row is a variable and each column an observation.
 
         A vector is one variable, and gives its variance at rank 0.
+
+        y[i, j] = Σₖ d[i, k] conj(d[j, k]) / (n - ddof), where d is x less the mean of each row.
         """
         return self._like(self._tensor.cov(self._tape, ddof=ddof))
 

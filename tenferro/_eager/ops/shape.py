@@ -28,15 +28,24 @@ class EagerShapeOps(EagerBase[T]):
         return self._like(self._tensor.reshape(shape, self._tape, order=order))
 
     def transpose(self, perm: Sequence[int]) -> Self:
-        """The tensor whose axis `i` is this one's axis `perm[i]`."""
+        """The tensor whose axis `i` is this one's axis `perm[i]`.
+
+        For (2, 0, 1), y[k, i, j] = x[i, j, k].
+        """
         return self._like(self._tensor.transpose(perm, self._tape))
 
     def broadcast_in_dim(self, shape: int | Sequence[int], dims: Sequence[int]) -> Self:
-        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
+        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat.
+
+        For `dims=(0,)` and a matrix, y[i, j] = x[i].
+        """
         return self._like(self._tensor.broadcast_in_dim(shape, dims, self._tape))
 
     def broadcast_to(self, shape: int | Sequence[int]) -> Self:
-        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
+        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy.
+
+        For a vector and a matrix, y[i, j] = x[j].
+        """
         return self._like(self._tensor.broadcast_to(shape, self._tape))
 
     def expand_as(self, other: EagerBase[Scalar] | TensorBase[Scalar]) -> Self:
@@ -45,11 +54,17 @@ class EagerShapeOps(EagerBase[T]):
         return self._like(self._tensor.expand_as(self._operand("expand_as", other), self._tape))
 
     def flatten(self, *, start: int = 0, end: int = -1, order: Order = "F") -> Self:
-        """The axes from `start` to `end`, both included, merged into one. By default, all."""
+        """The axes from `start` to `end`, both included, merged into one. By default, all.
+
+        For a matrix of m rows, y[i + m j] = x[i, j].
+        """
         return self._like(self._tensor.flatten(self._tape, start=start, end=end, order=order))
 
     def unflatten(self, axis: int, sizes: Sequence[int], *, order: Order = "F") -> Self:
-        """One axis split into several of `sizes`, of which one may be -1. The first is fastest."""
+        """One axis split into several of `sizes`, of which one may be -1. The first is fastest.
+
+        For sizes (m, n), y[i, j] = x[i + m j].
+        """
         return self._like(self._tensor.unflatten(axis, sizes, self._tape, order=order))
 
     def squeeze(self, axes: Axes) -> Self:

@@ -20,14 +20,20 @@ class EagerWindowOps(EagerBase[T]):
     __slots__ = ()
 
     def dynamic_slice(self, starts: Sequence[EagerStart], sizes: Sequence[int]) -> Self:
-        """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit.
+
+        Along an axis of extent n, y[i] = x[clamp(start, 0, n - size) + i].
+        """
         self = self._joined("dynamic_slice", starts)
         return self._like(
             self._tensor.dynamic_slice(self._indices("dynamic_slice", starts), sizes, self._tape)
         )
 
     def dynamic_update_slice(self, update: Self, starts: Sequence[EagerStart]) -> Self:
-        """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit.
+
+        Along an axis of extent n, y[clamp(start, 0, n - size) + i] = update[i].
+        """
         self = self._joined("dynamic_update_slice", update, starts)
         return self._like(
             self._tensor.dynamic_update_slice(
@@ -40,7 +46,10 @@ class EagerWindowOps(EagerBase[T]):
     def gather(
         self, indices: EagerBase[Integer] | TensorBase[Integer], config: GatherConfig
     ) -> Self:
-        """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
+        """One window for each index vector, as StableHLO's gather. Starts are clamped to fit.
+
+        Below, y[n, w] = x[i[n, 0] + w].
+        """
         self = self._joined("gather", indices)
         return self._like(self._tensor.gather(self._operand("gather", indices), config, self._tape))
 
@@ -56,6 +65,8 @@ class EagerWindowOps(EagerBase[T]):
 
         A window that is partly out of range is dropped whole. Where `set` writes one place twice,
         the last update in column-major order wins.
+
+        Below, y[i[n, 0] + w] += updates[n, w].
         """
         self = self._joined("scatter", indices, updates)
         return self._like(

@@ -63,11 +63,23 @@ class ArithmeticOps(TensorBase[T]):
     def div(
         self: NumberTensor, rhs: NumberTensor | complex, session: BackendSession
     ) -> NumberTensor:
-        """x / rhs. Integers round toward zero, and a zero divisor is a `NumericalError`."""
+        """x / rhs. Integers round toward zero, and a zero divisor is a `NumericalError`.
+
+        >>> x = tn.TypedTensor.from_list([7, -7], tn.int64)
+        >>> x.div(2, s).to_list(), x.floor_div(2, s).to_list()
+        ([3, -3], [3, -4])
+        """
         return binary(elementwise.div, self, rhs, session)
 
     def rem(self: RealTensor, rhs: RealTensor | float, session: BackendSession) -> RealTensor:
-        """The remainder of `div`, with the sign of x."""
+        """The remainder of `div`, with the sign of x.
+
+        rem(x, y) = x - y trunc(x / y), whereas mod(x, y) = x - y floor(x / y).
+
+        >>> x = tn.TypedTensor.from_list([7, -7], tn.int64)
+        >>> x.rem(3, s).to_list(), x.mod(3, s).to_list()
+        ([1, -1], [1, 2])
+        """
         return binary(elementwise.rem, self, rhs, session)
 
     @named

@@ -45,7 +45,14 @@ class ComplexOps(TensorBase[T]):
 
     @named
     def adjoint(self: NumberTensor, session: BackendSession) -> NumberTensor:
-        """The conjugate transpose of each matrix in `[m, n, *batch]`."""
+        """The conjugate transpose of each matrix in `[m, n, *batch]`.
+
+        y[i, j, ...] = conj(x[j, i, ...]).
+
+        >>> x = tn.TypedTensor.from_list([[1 + 2j, 3 - 4j]], tn.complex128)
+        >>> x.adjoint(s).to_list()
+        [[(1-2j)], [(3+4j)]]
+        """
         require_kind("adjoint", self.dtype, Number)
         check_rank("adjoint", self.shape, 2)
         return like(self, matrices.adjoint(erased(self), session))

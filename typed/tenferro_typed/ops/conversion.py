@@ -35,7 +35,14 @@ class ConversionOps(TensorBase[T]):
     def bitcast(
         self: TensorBase[Number], dtype: type[_Number], session: BackendSession
     ) -> TypedTensor[_Number]:
-        """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it."""
+        """The same bits as another dtype. A narrower one adds a last axis; a wider one takes it.
+
+        Along that axis the least significant part comes first.
+
+        >>> x = tn.TypedTensor.from_list([258, 3], tn.uint16)
+        >>> x.bitcast(tn.uint8, s).to_list()
+        [[2, 1], [3, 0]]
+        """
         check_dtype("bitcast", dtype)
         return erased(unary(shape.bitcast, self, session, dtype=dtype))
 

@@ -81,6 +81,13 @@ class ConvolutionOps(TensorBase[T]):
 
         The kernel is neither flipped nor conjugated. `padding` adds zeros, and has for each axis
         an int or a pair (low, high). One int stands for every spatial axis.
+
+        y[i, o, n] = Σ x[strides i + dilation w - low, c, n] kernel[w, c, o], over w and c.
+
+        >>> x = tn.arange(1, 5, 1, tn.int64, s).reshape((4, 1, 1), s)
+        >>> kernel = tn.TypedTensor.from_list([[[1]], [[10]]], tn.int64)
+        >>> x.conv(kernel, s).flatten(s).to_list()
+        [21, 32, 43]
         """
         op = "conv"
         shape = tensor_argument(op, kernel).shape
@@ -102,6 +109,13 @@ class ConvolutionOps(TensorBase[T]):
         """The transpose of `conv` with this kernel, which is `[*window, out / groups, channels]`.
 
         `padding` is cut from the result, and `output_padding` lengthens its far end.
+
+        y[strides i + dilation w - low, o, n] += x[i, c, n] kernel[w, o, c].
+
+        >>> x = tn.arange(1, 3, 1, tn.int64, s).reshape((2, 1, 1), s)
+        >>> kernel = tn.TypedTensor.from_list([[[1]], [[10]]], tn.int64)
+        >>> x.conv_transpose(kernel, s, strides=2).flatten(s).to_list()
+        [1, 10, 2, 20]
         """
         op = "conv_transpose"
         shape = tensor_argument(op, kernel).shape
@@ -150,6 +164,12 @@ class ConvolutionOps(TensorBase[T]):
 
         An int for `window` stands for all axes but the last two. Padding adds elements that
         change no result. NaN spreads, and ties share a derivative evenly.
+
+        y[i, ...] combines x[strides i + dilation w - low, ...] over each w of the window.
+
+        >>> x = tn.TypedTensor.from_list([3, 1, 4, 1, 5, 9], tn.int64)
+        >>> x.reduce_window((2,), s, combine="max", strides=2).to_list()
+        [3, 4, 9]
         """
         op, x = "reduce_window", erased(self)
         check_session(op, session)

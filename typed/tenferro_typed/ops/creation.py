@@ -100,7 +100,11 @@ def eye(n: int, dtype: type[U], session: BackendSession) -> TypedTensor[U]:
 def iota(
     shape: int | Sequence[int], axis: int, dtype: type[_Number], session: BackendSession
 ) -> TypedTensor[_Number]:
-    """A tensor in which each element is its own index along `axis`."""
+    """A tensor in which each element is its own index along `axis`.
+
+    >>> tn.iota((2, 3), 1, tn.int64, s).to_list()
+    [[0, 1, 2], [0, 1, 2]]
+    """
     spec = requested_spec("iota", shape, dtype)
     require_kind("iota", dtype, Number)
     axis = as_axis("iota", axis, spec.ndim)

@@ -33,21 +33,43 @@ class DiagonalOps(TensorBase[T]):
     def tril(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
-        """With zeros above the diagonal `offset` of each matrix along `axes`."""
+        """With zeros above the diagonal `offset` of each matrix along `axes`.
+
+        y[i, j] = x[i, j] where j ≤ i + offset.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.tril(s, offset=1).to_list()
+        [[1, 2, 0], [4, 5, 6]]
+        """
         return like(self, _triangle("tril", erased(self), offset, axes, session))
 
     @named
     def triu(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
-        """With zeros below the diagonal `offset` of each matrix along `axes`."""
+        """With zeros below the diagonal `offset` of each matrix along `axes`.
+
+        y[i, j] = x[i, j] where j ≥ i + offset.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.triu(s, offset=1).to_list()
+        [[0, 2, 3], [0, 0, 6]]
+        """
         return like(self, _triangle("triu", erased(self), offset, axes, session))
 
     @named
     def diagonal(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
-        """y[i, ...] = x[i, i + offset, ...]. The diagonal is axis 0, and the other axes follow."""
+        """y[i, ...] = x[i, i + offset, ...]. The diagonal is axis 0, and the other axes follow.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.diagonal(s, offset=1).to_list()
+        [2, 6]
+        >>> batch = tn.zeros((3, 3, 5), tn.float64, s)
+        >>> batch.diagonal(s).shape
+        (3, 5)
+        """
         return like(self, _diagonal("diagonal", erased(self), offset, axes, session))
 
     @named
@@ -58,7 +80,14 @@ class DiagonalOps(TensorBase[T]):
         offset: int = 0,
         axes: Sequence[int] = (0, 1),
     ) -> NumberTensor:
-        """The sum of `diagonal`."""
+        """The sum of `diagonal`.
+
+        y[...] = Σ x[i, i + offset, ...].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+        >>> x.trace(s).item()
+        5
+        """
         require_kind("trace", self.dtype, Number)
         entries = _diagonal("trace", erased(self), offset, axes, session)
         return like(self, entries.reduce_sum(0, session))
@@ -67,7 +96,14 @@ class DiagonalOps(TensorBase[T]):
     def embed_diagonal(
         self, session: BackendSession, *, offset: int = 0, axes: Sequence[int] = (0, 1)
     ) -> Self:
-        """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal."""
+        """Square matrices along the result's `axes`, zero but for axis 0 on their diagonal.
+
+        y[i, i + offset, ...] = x[i, ...].
+
+        >>> x = tn.TypedTensor.from_list([1, 2], tn.int64)
+        >>> x.embed_diagonal(s, offset=1).to_list()
+        [[0, 1, 0], [0, 0, 2], [0, 0, 0]]
+        """
         op = "embed_diagonal"
         check_session(op, session)
         check_rank(op, self.shape, 1)
@@ -86,7 +122,15 @@ class DiagonalOps(TensorBase[T]):
         offset: int = 0,
         axes: Sequence[int] = (0, 1),
     ) -> Self:
-        """With `values` at the places that `diagonal` reads."""
+        """With `values` at the places that `diagonal` reads.
+
+        y[i, i + offset, ...] = values[i, ...].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([-1, -2], tn.int64)
+        >>> x.diagonal_scatter(values, s).to_list()
+        [[-1, 2, 3], [4, -2, 6]]
+        """
         written = _with_diagonal("diagonal_scatter", erased(self), values, offset, axes, session)
         return like(self, written)
 

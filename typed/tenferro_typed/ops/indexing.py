@@ -51,6 +51,14 @@ class IndexingOps(TensorBase[T]):
         """The slices at `indices` along `axis`, whose place the axes of `indices` take.
 
         With an `axis` of `None` the indices count through all elements in `order`.
+
+        For axis 1, y[a, i, b] = x[a, indices[i], b].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.take([2, 0], 1, s).to_list()
+        [[3, 1], [6, 4]]
+        >>> x.take([1, 2], None, s).to_list()
+        [4, 2]
         """
         x, order = erased(self), as_order("take", order)
         if axis is None:
@@ -59,7 +67,13 @@ class IndexingOps(TensorBase[T]):
 
     @named
     def take_along_axis(self, indices: Indices, axis: int, session: BackendSession) -> Self:
-        """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The other axes broadcast."""
+        """y[i, j] = x[indices[i, j], j] for axis 0, and so on. The other axes broadcast.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> i = tn.TypedTensor.from_list([[1, 0, 1]], tn.int64)
+        >>> x.take_along_axis(i, 0, s).to_list()
+        [[4, 2, 6]]
+        """
         x = erased(self)
         return like(self, _lanes("take_along_axis", x, indices, axis, session).read(x, session))
 
@@ -67,7 +81,15 @@ class IndexingOps(TensorBase[T]):
     def put_along_axis(
         self, indices: Indices, values: Self | complex, axis: int, session: BackendSession
     ) -> Self:
-        """With `values` at the places that `take_along_axis` reads."""
+        """With `values` at the places that `take_along_axis` reads.
+
+        For axis 0, y[indices[i, j], j] = values[i, j].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> i = tn.TypedTensor.from_list([[1, 0, 1]], tn.int64)
+        >>> x.put_along_axis(i, x.zeros_like(s).slice((0, 0), (1, 3), s), 0, s).to_list()
+        [[1, 0, 3], [0, 5, 0]]
+        """
         op, x = "put_along_axis", erased(self)
         return like(
             self, _lanes(op, x, indices, axis, session).write(op, x, values, "set", session)
@@ -84,6 +106,12 @@ class IndexingOps(TensorBase[T]):
         """y[indices[i, j], j] += values[i, j] for axis 0, and so on.
 
         `values` broadcasts to `indices`, which may be shorter than x on the other axes.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> i = tn.TypedTensor.from_list([0, 3, 0], tn.int64)
+        >>> values = tn.TypedTensor.from_list([1, 2, 3], tn.int64)
+        >>> x.scatter_add(i, values, 0, s).to_list()
+        [14, 20, 30, 42]
         """
         op, x = "scatter_add", erased(self)
         walk = _elements(op, x, indices, axis, session)
@@ -103,6 +131,12 @@ class IndexingOps(TensorBase[T]):
         """`scatter_add` with a choice of reduction.
 
         Without `include_self`, a place that receives values leaves its old one out.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> i = tn.TypedTensor.from_list([0, 3, 0], tn.int64)
+        >>> values = tn.TypedTensor.from_list([1, 2, 3], tn.int64)
+        >>> x.scatter_reduce(i, values, 0, s, reduce="prod", include_self=False).to_list()
+        [3, 20, 30, 2]
         """
         op, x = "scatter_reduce", erased(self)
         check_choice(op, "reduce", reduce, list(_COMBINER_OF))
@@ -125,21 +159,44 @@ class IndexingOps(TensorBase[T]):
         axis: int,
         session: BackendSession,
     ) -> NumberTensor:
-        """With `values` added to the slices that `take` reads. Repeated indices accumulate."""
+        """With `values` added to the slices that `take` reads. Repeated indices accumulate.
+
+        For axis 1, y[a, indices[i], b] += values[a, i, b].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([[10, 100], [20, 200]], tn.int64)
+        >>> x.index_add([2, 2], values, 1, s).to_list()
+        [[1, 2, 113], [4, 5, 226]]
+        """
         return like(self, _write_slices("index_add", self, indices, values, axis, "add", session))
 
     @named
     def index_copy(
         self, indices: Indices, values: Self, axis: int, session: BackendSession
     ) -> Self:
-        """With `values` in place of the slices that `take` reads."""
+        """With `values` in place of the slices that `take` reads.
+
+        For axis 1, y[a, indices[i], b] = values[a, i, b].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([[10], [20]], tn.int64)
+        >>> x.index_copy([2], values, 1, s).to_list()
+        [[1, 2, 10], [4, 5, 20]]
+        """
         return like(self, _write_slices("index_copy", self, indices, values, axis, "set", session))
 
     @named
     def index_fill(
         self, indices: Indices, value: Self | complex, axis: int, session: BackendSession
     ) -> Self:
-        """With one value throughout the slices that `take` reads."""
+        """With one value throughout the slices that `take` reads.
+
+        For axis 1, y[a, indices[i], b] = value.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.index_fill([0, 2], 0, 1, s).to_list()
+        [[0, 2, 0], [0, 5, 0]]
+        """
         return like(self, _write_slices("index_fill", self, indices, value, axis, "set", session))
 
     @named
@@ -154,6 +211,11 @@ class IndexingOps(TensorBase[T]):
         """NumPy's `x[i, j, ...] = values`, with one index tensor for each leading axis.
 
         The indices broadcast together. With `accumulate` the values are added instead.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([-1, -2], tn.int64)
+        >>> x.index_put(([0, 1], [2, 0]), values, s).to_list()
+        [[1, 2, -1], [-2, 5, 6]]
         """
         op, x = "index_put", erased(self)
         check_session(op, session)
@@ -184,7 +246,13 @@ class IndexingOps(TensorBase[T]):
         accumulate: bool = False,
         order: Order = "F",
     ) -> Self:
-        """With `values` at the places that a flat `take` reads, or added with `accumulate`."""
+        """With `values` at the places that a flat `take` reads, or added with `accumulate`.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([-1, -2], tn.int64)
+        >>> x.put([1, 2], values, s).to_list()
+        [[1, -2, 3], [-1, 5, 6]]
+        """
         x, combine = flat("put", erased(self), order, session), _combiner("put", accumulate)
         written = _write_slices("put", x, indices, values, 0, combine, session)
         return like(self, reshaped("put", written, self.shape, order, session))
@@ -193,7 +261,15 @@ class IndexingOps(TensorBase[T]):
     def select_scatter(
         self, index: int, values: Self | complex, axis: int, session: BackendSession
     ) -> Self:
-        """With `values`, which lacks `axis`, in place of the slice at one index."""
+        """With `values`, which lacks `axis`, in place of the slice at one index.
+
+        For axis 1, y[a, index, b] = values[a, b].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> values = tn.TypedTensor.from_list([-1, -2], tn.int64)
+        >>> x.select_scatter(2, values, 1, s).to_list()
+        [[1, 2, -1], [4, 5, -2]]
+        """
         op, x = "select_scatter", erased(self)
         check_session(op, session)
         axis, index = as_axis(op, axis, x.ndim), as_int(op, "index", index)
@@ -215,7 +291,13 @@ class IndexingOps(TensorBase[T]):
         stop: int | None = None,
         step: int = 1,
     ) -> Self:
-        """With `values` in place of `start:stop:step` along `axis`, read as Python reads it."""
+        """With `values` in place of `start:stop:step` along `axis`, read as Python reads it.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> values = tn.TypedTensor.from_list([1, 2], tn.int64)
+        >>> x.slice_scatter(values, 0, s, start=1, step=2).to_list()
+        [10, 1, 30, 2]
+        """
         op, x = "slice_scatter", erased(self)
         check_session(op, session)
         axis = as_axis(op, axis, x.ndim)

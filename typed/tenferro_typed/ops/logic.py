@@ -133,7 +133,12 @@ class LogicOps(TensorBase[T]):
         on_false: Tensor | complex,
         session: BackendSession,
     ) -> Tensor:
-        """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number."""
+        """`on_true` where this mask is true, and `on_false` elsewhere. One may be a number.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> x.gt(20, s).where_select(x, 0, s).to_list()
+        [0, 0, 30, 40]
+        """
         op = "where_select"
         check_mask(op, self._spec[1])
         model = on_true if isinstance(on_true, TensorBase) else on_false

@@ -37,7 +37,14 @@ class MaskOps(TensorBase[T]):
     def masked_select(
         self, mask: TensorBase[bool_], session: BackendSession, *, order: Order = "F"
     ) -> Self:
-        """A vector of the elements where `mask` is true, in `order`. Its size depends on values."""
+        """A vector of the elements where `mask` is true, in `order`. Its size depends on values.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.masked_select(x.gt(1, s), s).to_list()
+        [4, 2, 5, 3, 6]
+        >>> x.masked_select(x.gt(1, s), s, order="C").to_list()
+        [2, 3, 4, 5, 6]
+        """
         op = "masked_select"
         places = true_places(op, _mask_for(op, erased(self), mask, session), order, session)
         x = flat(op, erased(self), order, session)
@@ -50,6 +57,11 @@ class MaskOps(TensorBase[T]):
         """With the first elements of `source`, one by one, where `mask` is true, both in `order`.
 
         A source that runs out is an `IndexOutOfBoundsError`.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+        >>> source = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> x.masked_scatter(x.gt(1, s), source, s).to_list()
+        [[1, 20], [10, 30]]
         """
         op, x = "masked_scatter", erased(self)
         chosen = _mask_for(op, x, mask, session)
@@ -71,6 +83,10 @@ class MaskOps(TensorBase[T]):
         """The index of each element that is not zero, as the rows of a `[count, ndim]` tensor.
 
         The rows come in `order`. Their number depends on values.
+
+        >>> x = tn.TypedTensor.from_list([[0, 1], [1, 0]], tn.int64)
+        >>> x.nonzero(s).to_list()
+        [[1, 0], [0, 1]]
         """
         op, x = "nonzero", erased(self)
         check_session(op, session)

@@ -52,7 +52,12 @@ class MovementOps(TensorBase[T]):
         *,
         strides: Sequence[int] | None = None,
     ) -> Self:
-        """The elements `starts[i]:limits[i]:strides[i]` of each axis `i`, all within the shape."""
+        """The elements `starts[i]:limits[i]:strides[i]` of each axis `i`, all within the shape.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.slice((0, 0), (1, 3), s, strides=(1, 2)).to_list()
+        [[1, 3]]
+        """
         steps = (1,) * self.ndim if strides is None else as_ints("slice", "strides", strides)
         first, last = as_ints("slice", "starts", starts), as_ints("slice", "limits", limits)
         return unary(primitives.slice, self, session, starts=first, limits=last, strides=steps)
@@ -70,6 +75,12 @@ class MovementOps(TensorBase[T]):
         """With `value` put `low` times before, `high` after and `interior` between, per axis.
 
         A negative `low` or `high` cuts instead.
+
+        Along each axis, y[low + (interior + 1) i] = x[i].
+
+        >>> x = tn.TypedTensor.from_list([1, 2, 3], tn.int64)
+        >>> x.pad(0, (2,), (1,), s, interior=(1,)).to_list()
+        [0, 0, 1, 0, 2, 0, 3, 0]
         """
         padded = apply(
             primitives.pad,
@@ -90,7 +101,14 @@ class MovementOps(TensorBase[T]):
 
     @named
     def tile(self, counts: int | Sequence[int], session: BackendSession) -> Self:
-        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned."""
+        """The whole tensor laid `counts[i]` times along each axis, with last axes aligned.
+
+        y[i, j] = x[i mod m, j mod n] for an m by n matrix.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+        >>> x.tile((2,), s).to_list()
+        [[1, 2, 1, 2], [3, 4, 3, 4]]
+        """
         check_session("tile", session)
         repeats = as_ints("tile", "counts", counts)
         if min(repeats, default=0) < 0:
@@ -115,6 +133,12 @@ class MovementOps(TensorBase[T]):
         """Each element repeated in place along `axis`, or flat in `order` for `None`.
 
         `counts` is one count for all, or one for each element of the axis.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+        >>> x.repeat(2, 1, s).to_list()
+        [[1, 1, 2, 2], [3, 3, 4, 4]]
+        >>> x.repeat(2, None, s).to_list()
+        [1, 1, 3, 3, 2, 2, 4, 4]
         """
         op = "repeat"
         check_session(op, session)
@@ -142,7 +166,14 @@ class MovementOps(TensorBase[T]):
         *,
         order: Order = "F",
     ) -> Self:
-        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat."""
+        """Elements moved up by `shifts` along `axes`, wrapping round. `None` rolls it flat.
+
+        Along an axis of extent n, y[(i + shift) mod n] = x[i].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> x.roll(1, 0, s).to_list()
+        [40, 10, 20, 30]
+        """
         op = "roll"
         check_session(op, session)
         as_order(op, order)
@@ -161,7 +192,12 @@ class MovementOps(TensorBase[T]):
 
     @named
     def diff(self: NumberTensor, axis: int, session: BackendSession, *, n: int = 1) -> NumberTensor:
-        """y[i] = x[i + 1] - x[i] along `axis`, taken `n` times. Each shortens the axis by one."""
+        """y[i] = x[i + 1] - x[i] along `axis`, taken `n` times. Each shortens the axis by one.
+
+        >>> x = tn.TypedTensor.from_list([1, 4, 9, 16], tn.int64)
+        >>> x.diff(0, s, n=2).to_list()
+        [2, 2]
+        """
         op, x = "diff", erased(self)
         check_session(op, session)
         require_kind(op, x.dtype, Number)
@@ -179,7 +215,12 @@ class MovementOps(TensorBase[T]):
     def split(
         self, parts: int | Sequence[int], axis: int, session: BackendSession
     ) -> tuple[Self, ...]:
-        """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes."""
+        """Pieces along `axis`: an int is a number of equal parts, and a sequence is their sizes.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> [part.to_list() for part in x.split((1, 3), 0, s)]
+        [[10], [20, 30, 40]]
+        """
         op = "split"
         check_session(op, session)
         axis = as_axis(op, axis, self.ndim)
@@ -206,7 +247,12 @@ class MovementOps(TensorBase[T]):
 
     @named
     def unstack(self, axis: int, session: BackendSession) -> tuple[Self, ...]:
-        """The slices across `axis`, each without that axis: the inverse of `stack`."""
+        """The slices across `axis`, each without that axis: the inverse of `stack`.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> [column.to_list() for column in x.unstack(1, s)]
+        [[1, 4], [2, 5], [3, 6]]
+        """
         check_session("unstack", session)
         x, axis = erased(self), as_axis("unstack", axis, self.ndim)
         slices = (cut_along(x, at, at + 1, axis, session) for at in range(x.shape[axis]))
@@ -225,7 +271,14 @@ def concatenate(
 
 @named
 def stack(tensors: Sequence[TypedTensor[T]], axis: int, session: BackendSession) -> TypedTensor[T]:
-    """Tensors of one shape joined along a new axis. An `axis` of -1 makes a batch."""
+    """Tensors of one shape joined along a new axis. An `axis` of -1 makes a batch.
+
+    For an `axis` of -1, y[..., n] = tensors[n][...].
+
+    >>> x = tn.TypedTensor.from_list([1, 2], tn.int64)
+    >>> tn.stack([x, x.neg(s)], -1, s).to_list()
+    [[1, -1], [2, -2]]
+    """
     op = "stack"
     pieces = _tensor_list(op, tensors)
     shape, dtype = pieces[0].spec
@@ -250,6 +303,11 @@ def meshgrid(
 
     With "ij", grids[0][i, j, ...] = vectors[0][i], grids[1][i, j, ...] = vectors[1][j], and so on.
     "xy", the default as in NumPy, swaps the first two axes.
+
+    >>> x = tn.TypedTensor.from_list([1, 2], tn.int64)
+    >>> y = tn.TypedTensor.from_list([3, 4, 5], tn.int64)
+    >>> [grid.to_list() for grid in tn.meshgrid([x, y], s, indexing="ij")]
+    [[[1, 1, 1], [2, 2, 2]], [[3, 4, 5], [3, 4, 5]]]
     """
     op = "meshgrid"
     check_session(op, session)

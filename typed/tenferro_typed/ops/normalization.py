@@ -74,7 +74,14 @@ class NormalizationOps(TensorBase[T]):
 
     @named
     def softmax(self: FloatTensor, axis: int, session: BackendSession) -> FloatTensor:
-        """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN."""
+        """exp(x) / sum(exp(x)). A slice of -inf alone gives zeros; NaN or +inf in it gives NaN.
+
+        The sum runs along `axis`.
+
+        >>> x = tn.TypedTensor.from_list([[0, 5], [0, 5], [0, 5], [0, 5]], tn.float64)
+        >>> x.softmax(0, s).to_list()
+        [[0.25, 0.25], [0.25, 0.25], [0.25, 0.25], [0.25, 0.25]]
+        """
         return along(normalization.softmax, self, axis, session)
 
     @named
@@ -86,7 +93,12 @@ class NormalizationOps(TensorBase[T]):
     def masked_softmax(
         self: FloatTensor, mask: TypedTensor[bool_], axis: int, session: BackendSession
     ) -> FloatTensor:
-        """`softmax` of the entries where `mask`, broadcast to x, is true. The rest are 0."""
+        """`softmax` of the entries where `mask`, broadcast to x, is true. The rest are 0.
+
+        >>> x = tn.TypedTensor.from_list([1, 9, 1], tn.float64)
+        >>> x.masked_softmax(x.lt(5, s), 0, s).to_list()
+        [0.5, 0.0, 0.5]
+        """
         return _masked(normalization.masked_softmax, self, mask, axis, session)
 
     @named
@@ -108,6 +120,10 @@ class NormalizationOps(TensorBase[T]):
         """(x - mean) / sqrt(variance + eps) * weight + bias, with the biased variance.
 
         `weight` and `bias` are vectors as long as the axis, or `None`.
+
+        >>> x = tn.TypedTensor.from_list([[1, 0], [3, 8]], tn.float64)
+        >>> x.layer_norm(0, None, None, 0.0, s).to_list()
+        [[-1.0, -1.0], [1.0, 1.0]]
         """
         return _normalized(normalization.layer_norm, self, axis, weight, bias, eps, session)
 

@@ -59,7 +59,12 @@ class OrderingOps(TensorBase[T]):
         *,
         keepdims: bool = False,
     ) -> TypedTensor[int64]:
-        """The index of the first NaN or greatest element. `None` gives a column-major flat one."""
+        """The index of the first NaN or greatest element. `None` gives a column-major flat one.
+
+        >>> x = tn.TypedTensor.from_list([[1, 9, 3], [4, 5, 6]], tn.int64)
+        >>> x.argmax(0, s).to_list(), x.argmax(None, s).item()
+        ([1, 0, 1], 2)
+        """
         return _position(ordering.argmax, erased(self), axis, keepdims, session)
 
     @named
@@ -88,14 +93,27 @@ class OrderingOps(TensorBase[T]):
         *,
         descending: bool = False,
     ) -> TypedTensor[int64]:
-        """The indices that `sort` takes along the axis."""
+        """The indices that `sort` takes along the axis.
+
+        Equal elements keep their order, descending too, and NaN ranks highest.
+
+        >>> x = tn.TypedTensor.from_list([2, 1, 2], tn.int64)
+        >>> x.argsort(0, s).to_list(), x.argsort(0, s, descending=True).to_list()
+        ([1, 0, 2], [0, 2, 1])
+        """
         return _ordered(ordering.argsort, erased(self), axis, descending, session)
 
     @named
     def topk(
         self: OrderedTensor, k: int, axis: int, session: BackendSession, *, largest: bool = True
     ) -> TopK[OrderedTensor]:
-        """The k greatest elements along an axis, greatest first, or else the k least."""
+        """The k greatest elements along an axis, greatest first, or else the k least.
+
+        >>> x = tn.TypedTensor.from_list([3, 9, 4], tn.int64)
+        >>> values, indices = x.topk(2, 0, s)
+        >>> values.to_list(), indices.to_list()
+        ([9, 4], [1, 2])
+        """
         op, x = "topk", erased(self)
         k, axis, largest = (
             as_int(op, "k", k),

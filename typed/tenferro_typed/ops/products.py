@@ -126,7 +126,15 @@ class ProductOps(TensorBase[T]):
     def dot_general(
         self: NumberTensor, rhs: NumberTensor, config: DotGeneralConfig, session: BackendSession
     ) -> NumberTensor:
-        """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch."""
+        """Sum products over paired axes. The result's axes are lhs free, rhs free, then batch.
+
+        With i and j free, k contracted and b a batch, y[i, j, b] = Σ x[b, i, k] rhs[b, k, j].
+
+        >>> x = tn.zeros((7, 2, 3), tn.float64, s)
+        >>> rhs = tn.zeros((7, 3, 4), tn.float64, s)
+        >>> x.dot_general(rhs, tn.DotGeneralConfig((2,), (1,), (0,), (0,)), s).shape
+        (2, 4, 7)
+        """
         return like(
             self, _contract(erased(self), tensor_argument("dot_general", rhs), config, session)
         )
@@ -154,7 +162,12 @@ class ProductOps(TensorBase[T]):
 
     @named
     def vdot(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
-        """sum(conj(x) rhs) over every element of two tensors of one shape."""
+        """sum(conj(x) rhs) over every element of two tensors of one shape.
+
+        >>> x = tn.TypedTensor.from_list([1j, 2], tn.complex128)
+        >>> x.vdot(x, s).item(), x.dot(x, s).item()
+        ((5+0j), (3+0j))
+        """
         x, y = _pair("vdot", self, rhs)
         if x.shape != y.shape:
             raise ShapeMismatchError(f"vdot: shapes {x.shape} and {y.shape} differ")
@@ -168,6 +181,10 @@ class ProductOps(TensorBase[T]):
         """y[...] = Σᵢ conj(x[i, ...]) rhs[i, ...] for axis 0, and so on.
 
         The other axes broadcast, and `axis` counts in the broadcast shape.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.vecdot(x, 0, s).to_list()
+        [17, 29, 45]
         """
         op, s = "vecdot", session
         x, y, axis = _vectors_along(op, self, rhs, axis, s)
@@ -191,6 +208,10 @@ class ProductOps(TensorBase[T]):
         """y[i] = x[i + 1] rhs[i + 2] - x[i + 2] rhs[i + 1], modulo 3, along an axis of extent 3.
 
         The other axes broadcast, and `axis` counts in the broadcast shape. Nothing is conjugated.
+
+        >>> x, y, _ = tn.eye(3, tn.int64, s).unstack(1, s)
+        >>> x.cross(y, 0, s).to_list()
+        [0, 0, 1]
         """
         op, s = "cross", session
         x, y, axis = _vectors_along(op, self, rhs, axis, s)
@@ -211,7 +232,15 @@ class ProductOps(TensorBase[T]):
 
     @named
     def kron(self: NumberTensor, rhs: NumberTensor, session: BackendSession) -> NumberTensor:
-        """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy."""
+        """The Kronecker product: a copy of rhs scaled by each element of x, as in NumPy.
+
+        For a p by q rhs, y[p i + k, q j + l] = x[i, j] rhs[k, l].
+
+        >>> x = tn.TypedTensor.from_list([1, 10], tn.int64)
+        >>> rhs = tn.TypedTensor.from_list([1, 2, 3], tn.int64)
+        >>> x.kron(rhs, s).to_list()
+        [1, 2, 3, 10, 20, 30]
+        """
         x, y = _pair("kron", self, rhs)
         rank = max(x.ndim, y.ndim)
         left, right = ((1,) * (rank - z.ndim) + z.shape for z in (x, y))
@@ -231,6 +260,13 @@ class ProductOps(TensorBase[T]):
         """`[m, k, *batch]` times `[k, n, *batch]`, giving `[m, n, *batch]`.
 
         Batch shapes broadcast, with last axes aligned. A vector operand has no m or no n.
+
+        y[i, j, ...] = Σ x[i, k, ...] rhs[k, j, ...].
+
+        >>> x = tn.zeros((2, 3, 7), tn.float64, s)
+        >>> rhs = tn.zeros((3, 4), tn.float64, s)
+        >>> x.batch_matmul(rhs, s).shape
+        (2, 4, 7)
         """
         op = "batch_matmul"
         x, y = _pair(op, self, rhs)
@@ -251,7 +287,16 @@ class ProductOps(TensorBase[T]):
         axes: int | Sequence[int | Sequence[int]],
         session: BackendSession,
     ) -> NumberTensor:
-        """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes."""
+        """Contract the last `axes` axes of x with the first of rhs, or a pair of lists of axes.
+
+        The result has the other axes of x, and then those of rhs. For `([0], [1])`,
+        y[i, j, m] = Σ x[k, i, j] rhs[m, k].
+
+        >>> x = tn.zeros((5, 2, 3), tn.float64, s)
+        >>> rhs = tn.zeros((4, 5), tn.float64, s)
+        >>> x.tensordot(rhs, ([0], [1]), s).shape
+        (2, 3, 4)
+        """
         op = "tensordot"
         x, y = _pair(op, self, rhs)
         if isinstance(axes, Sequence) and len(axes) == 2:

@@ -138,7 +138,14 @@ class ReductionOps(TensorBase[T]):
     def reduce_sum(
         self: NumberTensor, axes: Axes, session: BackendSession, *, keepdims: bool = False
     ) -> NumberTensor:
-        """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation."""
+        """The sum, in the dtype of x. Its error grows no faster than that of pairwise summation.
+
+        `axes` is one axis, several, or `None` for all.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.reduce_sum(0, s).to_list(), x.reduce_sum(1, s, keepdims=True).to_list()
+        ([5, 7, 9], [[6], [15]])
+        """
         return _reduce(reductions.reduce_sum, self, axes, session, keepdims)
 
     @named
@@ -235,7 +242,12 @@ class ReductionOps(TensorBase[T]):
     def reduce_var(
         self: Any, axes: Axes, session: BackendSession, *, ddof: int = 0, keepdims: bool = False
     ) -> Any:
-        """sum(abs(x - mean)²) / (count - ddof), in the real dtype."""
+        """sum(abs(x - mean)²) / (count - ddof), in the real dtype.
+
+        >>> x = tn.TypedTensor.from_list([1, 3], tn.float64)
+        >>> x.reduce_var(0, s).item(), x.reduce_var(0, s, ddof=1).item()
+        (1.0, 2.0)
+        """
         return _dispersion(reductions.reduce_var, self, axes, ddof, keepdims, session)
 
     @overload
@@ -306,6 +318,10 @@ class ReductionOps(TensorBase[T]):
         """sum(abs(x)^ord)^(1/ord) over all of `axes` together, without overflow or underflow.
 
         `ord=0` counts the nonzero elements, and ±inf gives the greatest or least magnitude.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2], [2, 4]], tn.float64)
+        >>> x.norm(None, s).item(), x.norm(0, s, ord=1).to_list()
+        (5.0, [3.0, 6.0])
         """
         op, order = "norm", as_float("norm", "ord", ord)
         if order == 2:
@@ -319,7 +335,14 @@ class ReductionOps(TensorBase[T]):
 
     @named
     def cumsum(self: NumberTensor, axis: int, session: BackendSession) -> NumberTensor:
-        """The running sum along an axis."""
+        """The running sum along an axis.
+
+        y[i] = x[0] + ... + x[i].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.cumsum(1, s).to_list()
+        [[1, 3, 6], [4, 9, 15]]
+        """
         return along(reductions.cumsum, self, axis, session)
 
     @named
@@ -332,6 +355,12 @@ class ReductionOps(TensorBase[T]):
         """The covariance matrix, where each row is a variable and each column an observation.
 
         A vector is one variable, and gives its variance at rank 0.
+
+        y[i, j] = Σₖ d[i, k] conj(d[j, k]) / (n - ddof), where d is x less the mean of each row.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [6, 4, 2]], tn.float64)
+        >>> x.cov(s).to_list()
+        [[1.0, -2.0], [-2.0, 4.0]]
         """
         x, s = erased(self), session
         rows = _deviations("cov", x, s)

@@ -72,6 +72,11 @@ class SearchOps(TensorBase[T]):
         """For each v of `values`, the i with x[i - 1] < v ≤ x[i], in an ascending vector x.
 
         "right" gives x[i - 1] ≤ v < x[i]. NaN ranks highest, as in `sort`. x is not checked.
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> v = tn.TypedTensor.from_list([20, 25], tn.int64)
+        >>> x.searchsorted(v, s).to_list(), x.searchsorted(v, s, side="right").to_list()
+        ([1, 2], [2, 2])
         """
         op = "searchsorted"
         check_choice(op, "side", side, ("left", "right"))
@@ -104,6 +109,10 @@ class SearchOps(TensorBase[T]):
         """`unique`, with where and how often each value occurs: x = values[inverse_indices].
 
         `indices` count through x in `order`.
+
+        >>> x = tn.TypedTensor.from_list([7, 3, 7], tn.int64)
+        >>> [part.to_list() for part in x.unique_all(s)]
+        [[3, 7], [1, 0], [1, 0, 1], [1, 2]]
         """
         op, s = "unique_all", session
         check_session(op, s)

@@ -42,6 +42,12 @@ class ShapeOps(TensorBase[T]):
         """The same elements in a new shape, of which one extent may be -1.
 
         Elements keep their column-major order. `order="C"` keeps NumPy's and PyTorch's instead.
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.reshape((3, 2), s).to_list()
+        [[1, 5], [4, 3], [2, 6]]
+        >>> x.reshape((3, 2), s, order="C").to_list()
+        [[1, 2], [3, 4], [5, 6]]
         """
         extents = as_ints("reshape", "shape", shape)
         if -1 in extents:
@@ -53,7 +59,14 @@ class ShapeOps(TensorBase[T]):
 
     @named
     def transpose(self, perm: Sequence[int], session: BackendSession) -> Self:
-        """The tensor whose axis `i` is this one's axis `perm[i]`."""
+        """The tensor whose axis `i` is this one's axis `perm[i]`.
+
+        For (2, 0, 1), y[k, i, j] = x[i, j, k].
+
+        >>> x = tn.zeros((2, 3, 4), tn.float64, s)
+        >>> x.transpose((2, 0, 1), s).shape
+        (4, 2, 3)
+        """
         axes = as_ints("transpose", "perm", perm)
         if axes and min(axes) < 0:
             primitives.check_permutation_length(axes, self.shape)
@@ -63,7 +76,14 @@ class ShapeOps(TensorBase[T]):
     def broadcast_in_dim(
         self, shape: int | Sequence[int], dims: Sequence[int], session: BackendSession
     ) -> Self:
-        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat."""
+        """A tensor of `shape` in which axis `i` of this one is axis `dims[i]`; the rest repeat.
+
+        For `dims=(0,)` and a matrix, y[i, j] = x[i].
+
+        >>> x = tn.TypedTensor.from_list([1, 2], tn.int64)
+        >>> x.broadcast_in_dim((2, 3), (0,), s).to_list()
+        [[1, 1, 1], [2, 2, 2]]
+        """
         op = "broadcast_in_dim"
         extents, axes = as_ints(op, "shape", shape), as_ints(op, "dims", dims)
         if axes and min(axes) < 0:
@@ -72,7 +92,14 @@ class ShapeOps(TensorBase[T]):
 
     @named
     def broadcast_to(self, shape: int | Sequence[int], session: BackendSession) -> Self:
-        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy."""
+        """This tensor repeated to fill `shape`, with last axes aligned as in NumPy.
+
+        For a vector and a matrix, y[i, j] = x[j].
+
+        >>> x = tn.TypedTensor.from_list([1, 2], tn.int64)
+        >>> x.broadcast_to((3, 2), s).to_list()
+        [[1, 2], [1, 2], [1, 2]]
+        """
         extents = as_ints("broadcast_to", "shape", shape)
         return like(self, fitted("broadcast_to", "a tensor", erased(self), extents, session))
 
@@ -86,7 +113,14 @@ class ShapeOps(TensorBase[T]):
     def flatten(
         self, session: BackendSession, *, start: int = 0, end: int = -1, order: Order = "F"
     ) -> Self:
-        """The axes from `start` to `end`, both included, merged into one. By default, all."""
+        """The axes from `start` to `end`, both included, merged into one. By default, all.
+
+        For a matrix of m rows, y[i + m j] = x[i, j].
+
+        >>> x = tn.TypedTensor.from_list([[1, 2, 3], [4, 5, 6]], tn.int64)
+        >>> x.flatten(s).to_list()
+        [1, 4, 2, 5, 3, 6]
+        """
         shape = self.shape or (1,)
         first, last = as_axis("flatten", start, len(shape)), as_axis("flatten", end, len(shape))
         if first > last:
@@ -98,7 +132,14 @@ class ShapeOps(TensorBase[T]):
     def unflatten(
         self, axis: int, sizes: Sequence[int], session: BackendSession, *, order: Order = "F"
     ) -> Self:
-        """One axis split into several of `sizes`, of which one may be -1. The first is fastest."""
+        """One axis split into several of `sizes`, of which one may be -1. The first is fastest.
+
+        For sizes (m, n), y[i, j] = x[i + m j].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> x.unflatten(0, (2, 2), s).to_list()
+        [[10, 30], [20, 40]]
+        """
         op = "unflatten"
         axis, extents = as_axis(op, axis, self.ndim), as_ints(op, "sizes", sizes)
         if -1 in extents:
@@ -121,7 +162,12 @@ class ShapeOps(TensorBase[T]):
 
     @named
     def unsqueeze(self, axes: int | Sequence[int], session: BackendSession) -> Self:
-        """With a new axis of extent 1 at each of `axes`, which count in the result."""
+        """With a new axis of extent 1 at each of `axes`, which count in the result.
+
+        >>> x = tn.zeros((2, 3), tn.float64, s)
+        >>> x.unsqueeze((0, 3), s).shape
+        (1, 2, 3, 1)
+        """
         op = "unsqueeze"
         given = as_ints(op, "axes", axes)
         shape = list(self.shape)
@@ -134,7 +180,12 @@ class ShapeOps(TensorBase[T]):
     def moveaxis(
         self, source: int | Sequence[int], destination: int | Sequence[int], session: BackendSession
     ) -> Self:
-        """With the axes `source` moved to `destination`. The others keep their order."""
+        """With the axes `source` moved to `destination`. The others keep their order.
+
+        >>> x = tn.zeros((2, 3, 4), tn.float64, s)
+        >>> x.moveaxis(0, -1, s).shape
+        (3, 4, 2)
+        """
         op = "moveaxis"
         check_session(op, session)
         moved = as_axes(op, as_ints(op, "source", source), self.ndim)

@@ -86,7 +86,14 @@ class WindowOps(TensorBase[T]):
     def dynamic_slice(
         self, starts: Sequence[Start], sizes: Sequence[int], session: BackendSession
     ) -> Self:
-        """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        """The window of `sizes` at `starts`, each an int or a rank-0 tensor, clamped to fit.
+
+        Along an axis of extent n, y[i] = x[clamp(start, 0, n - size) + i].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> x.dynamic_slice([3], [2], s).to_list()
+        [30, 40]
+        """
         op = "dynamic_slice"
         x, window = erased(self), per_axis(op, "sizes", sizes, self.shape)
         corner = _clamped(op, x.shape, starts, window, session)
@@ -102,7 +109,15 @@ class WindowOps(TensorBase[T]):
     def dynamic_update_slice(
         self, update: Self, starts: Sequence[Start], session: BackendSession
     ) -> Self:
-        """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit."""
+        """With `update` written at `starts`, each an int or a rank-0 tensor, clamped to fit.
+
+        Along an axis of extent n, y[clamp(start, 0, n - size) + i] = update[i].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> update = tn.TypedTensor.from_list([1, 2], tn.int64)
+        >>> x.dynamic_update_slice(update, [3], s).to_list()
+        [10, 20, 1, 2]
+        """
         op = "dynamic_update_slice"
         x, window = erased(self), tensor_argument(op, update).shape
         if len(window) != x.ndim:
@@ -116,7 +131,15 @@ class WindowOps(TensorBase[T]):
     def gather(
         self, indices: TensorBase[Integer], config: GatherConfig, session: BackendSession
     ) -> Self:
-        """One window for each index vector, as StableHLO's gather. Starts are clamped to fit."""
+        """One window for each index vector, as StableHLO's gather. Starts are clamped to fit.
+
+        Below, y[n, w] = x[i[n, 0] + w].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> i = tn.TypedTensor.from_list([[2], [0]], tn.int64)
+        >>> x.gather(i, tn.GatherConfig((1,), (), (0,), 1, (2,)), s).to_list()
+        [[30, 40], [10, 20]]
+        """
         op = "gather"
         _check_config(op, config, GatherConfig)
         x, sizes = erased(self), per_axis(op, "slice_sizes", config.slice_sizes, self.shape)
@@ -147,6 +170,14 @@ class WindowOps(TensorBase[T]):
 
         A window that is partly out of range is dropped whole. Where `set` writes one place twice,
         the last update in column-major order wins.
+
+        Below, y[i[n, 0] + w] += updates[n, w].
+
+        >>> x = tn.TypedTensor.from_list([10, 20, 30, 40], tn.int64)
+        >>> i = tn.TypedTensor.from_list([[1], [3]], tn.int64)
+        >>> updates = tn.TypedTensor.from_list([[1, 2], [3, 4]], tn.int64)
+        >>> x.scatter(i, updates, tn.ScatterConfig((1,), (), (0,), 1), s).to_list()
+        [10, 21, 32, 40]
         """
         op = "scatter"
         _check_config(op, config, ScatterConfig)
