@@ -90,5 +90,5 @@ def factoring_plan(call: Call, machine: Machine) -> Plan | None:
         return None
     dtypes = tuple([spec.dtype for spec in specs])
     code = print_factorization, write, tuple(options.items()), dtypes, machine.target
-    words = [*Team(0, shared_workers().dispatch, threads, *routines), len(tables), *row]
+    words = [*Team(0, 0, 0, shared_workers().dispatch, threads, *routines), len(tables), *row]
     return SoleLaunch(Launch(code, header, words, (), may_fault=True, tables=tables), call.results)

@@ -27,7 +27,7 @@ def _call_lapack(f: Code, routine: Word, *arguments: Array | Integer | str) -> N
         if not isinstance(x, Array):
             f.set_word(cells, place, ord(x) if isinstance(x, str) else x)
         addresses.append(x.address if isinstance(x, Array) else f.moved(cells, place, "i64"))
-    function = f.value(f"inttoptr i64 {routine} to ptr")
+    function = f.pointer(routine)
     f.do(f"call void {function}({', '.join(f'ptr {x}' for x in addresses)})")
     with f.when(f.word_at(cells, len(arguments)) > 0):
         f.fail()

@@ -147,22 +147,31 @@ def multiply(
     These blocks are thin and already aligned, so unlike `dot_general` it packs nothing.
     """
     (m, n, k), line = shape, Kind(f.dtype, f.line)
-    width = f.target.vector_bytes // 8
-    with f.loop(0, k.at_least(1), _TERMS) as first, f.loop(0, rounded_up(m, f.line), f.line) as i:
-        last, left = (first + _TERMS).at_most(k), a.corner(i, 0)
-        with f.loop(0, n, width) as j:
-            # Spare columns repeat the last, and write the same values again.
-            columns = [(j + offset).at_most(n - 1) for offset in range(width)]
-            right = [b.column(column) for column in columns]
-            sums = [Cell(line.constant(f, 0)) for _ in columns]
-            with f.loop(first, last) as term:
-                turns = left.column(term).vector(0, f.line).turns()
-                for total, factors in zip(sums, right, strict=True):
-                    total.set(total.get().add_product(turns, factors.factor(term, line)))
-            targets = [c.column(column) for column in columns]
-            with f.when("true" if mode == "subtract" else first > 0):
-                for total, target in zip(sums, targets, strict=True):
-                    old = target.vector(i, f.line)
-                    total.set(old - total.get() if mode == "subtract" else old + total.get())
+    narrow = f.target.vector_bytes // 8
+    widths = (narrow * 3 // 2, narrow) if line.parts == 1 else (narrow,)
+
+    def tile(i: Word, j: Word, width: int, first: Word, last: Word) -> None:
+        # Spare columns repeat the last, and write the same values again.
+        columns = [(j + offset).at_most(n - 1) for offset in range(width)]
+        left, right = a.corner(i, 0), [b.column(column) for column in columns]
+        sums = [Cell(line.constant(f, 0)) for _ in columns]
+        targets = [c.column(column) for column in columns]
+        with f.loop(first, last) as term:
+            turns = left.column(term).vector(0, f.line).turns()
+            f.prefetch(left.column(term).after(f.line).address)
+            for total, factors in zip(sums, right, strict=True):
+                total.set(total.get().add_product(turns, factors.factor(term, line)))
+        with f.when("true" if mode == "subtract" else first > 0):
             for total, target in zip(sums, targets, strict=True):
-                target[i] = total.get()
+                old = target.vector(i, f.line)
+                total.set(old - total.get() if mode == "subtract" else old + total.get())
+        for total, target in zip(sums, targets, strict=True):
+            target[i] = total.get()
+
+    # Wide tiles hide more latency, and narrow ones fit the columns that they leave.
+    wide = n // (3 * narrow) * (3 * narrow) if len(widths) > 1 else f.integer(0)
+    with f.loop(0, k.at_least(1), _TERMS) as first, f.loop(0, m, f.line) as i:
+        last = (first + _TERMS).at_most(k)
+        for width in widths:
+            with f.loop(*((wide, n) if width == narrow else (0, wide)), width) as j:
+                tile(i, j, width, first, last)

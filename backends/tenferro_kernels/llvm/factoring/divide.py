@@ -231,7 +231,7 @@ class _Merge:
                 vectors.column(j)[i] = gathered.column(j).vector(i, _LINE)
             with f.loop(left, right.at_most(e.size)) as j:
                 self._mixing_column(e, j, left=side == 1)
-            zero, columns = f.integer(0), right.at_most(e.size) - left
+            zero, columns = f.integer(0), (right.at_most(e.size) - left).at_least(0)
             for top, bottom, first, last in (
                 (zero, self.upper, zero, ends[1]),
                 (self.upper, self.rows, ends[0], e.size),

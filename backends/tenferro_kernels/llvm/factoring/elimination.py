@@ -149,33 +149,33 @@ def lu(f: Code, m: Word, n: Word, given: Array, p: Array, lower: Array, upper: A
     def layout(space: Workspace) -> tuple[Matrix, Array, Array]:
         return space.matrix(m, n), space.doubles(k), space.doubles(m)
 
-    with f.allocated(layout) as (a, swaps, rows):
-        copy_in(f, m, n, Matrix(given, m), a, f.real(1))
-        _factor(f, a, (m, n, k), swaps)
-        with f.loop(0, m) as i:
-            Indices(rows)[i] = i
-        _swap_rows(f, rows, swaps, f.integer(0), k)
-        with strips(f, m.at_least(n), m * (m + n) * 8) as (left, columns):
-            copy_upper(f, k, (left, (left + columns).at_most(n)), a, Matrix(upper, k))
-            with f.loop(left, (left + columns).at_most(k)) as j:
-                _swap_rows(f, a.column(j), swaps, rounded_up(j + 1, panel_width(f, k)), k)
-                _copy_lower(f, m, j, a.column(j), lower.after(j * m))
-                lower[j * m + j] = 1
-            with f.loop(left, (left + columns).at_most(m)) as j:
-                p.after(j * m).clear(m)
-                p[j * m + Indices(rows)[j]] = 1
+    a, swaps, rows = f.allocate(layout)
+    copy_in(f, m, n, Matrix(given, m), a, f.real(1))
+    _factor(f, a, (m, n, k), swaps)
+    with f.loop(0, m) as i:
+        Indices(rows)[i] = i
+    _swap_rows(f, rows, swaps, f.integer(0), k)
+    with strips(f, m.at_least(n), m * (m + n) * 8) as (left, columns):
+        copy_upper(f, k, (left, (left + columns).at_most(n)), a, Matrix(upper, k))
+        with f.loop(left, (left + columns).at_most(k)) as j:
+            _swap_rows(f, a.column(j), swaps, rounded_up(j + 1, panel_width(f, k)), k)
+            _copy_lower(f, m, j, a.column(j), lower.after(j * m))
+            lower[j * m + j] = 1
+        with f.loop(left, (left + columns).at_most(m)) as j:
+            p.after(j * m).clear(m)
+            p[j * m + Indices(rows)[j]] = 1
 
 
 def pivots(f: Code, m: Word, n: Word, given: Array, result: Array) -> None:
     """The diagonal of U, negated in each row that was swapped."""
     checked_scale(f, n * n, given)
-    with f.allocated(lambda space: (space.matrix(n, n), space.doubles(n))) as (a, swaps):
-        copy_in(f, n, n, Matrix(given, n), a, f.real(1))
-        _factor(f, a, (n, n, n), swaps)
-        with f.loop(0, n) as j:
-            result[j] = a.column(j)[j]
-            with f.when(Indices(swaps)[j] > j):
-                result[j] = -result[j]
+    a, swaps = f.allocate(lambda space: (space.matrix(n, n), space.doubles(n)))
+    copy_in(f, n, n, Matrix(given, n), a, f.real(1))
+    _factor(f, a, (n, n, n), swaps)
+    with f.loop(0, n) as j:
+        result[j] = a.column(j)[j]
+        with f.when(Indices(swaps)[j] > j):
+            result[j] = -result[j]
 
 
 def _finish_solving(f: Code, t: Matrix, n: Word, count: Word, x: Array, *, lower: bool) -> None:
@@ -194,11 +194,11 @@ def _finish_solving(f: Code, t: Matrix, n: Word, count: Word, x: Array, *, lower
 def solve(f: Code, n: Word, count: Word, given: Array, b: Array, x: Array) -> None:
     """The right-hand sides are eliminated as further columns."""
     checked_scale(f, n * n, given)
-    with f.allocated(lambda space: (space.matrix(n, n + count), space.doubles(n))) as (a, swaps):
-        copy_in(f, n, n, Matrix(given, n), a, f.real(1))
-        copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
-        _factor(f, a, (n, n + count, n), swaps)
-        _finish_solving(f, a, n, count, x, lower=False)
+    a, swaps = f.allocate(lambda space: (space.matrix(n, n + count), space.doubles(n)))
+    copy_in(f, n, n, Matrix(given, n), a, f.real(1))
+    copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
+    _factor(f, a, (n, n + count, n), swaps)
+    _finish_solving(f, a, n, count, x, lower=False)
 
 
 def triangular_solve(
@@ -215,13 +215,13 @@ def triangular_solve(
 ) -> None:
     """The other triangle is only checked."""
     checked_scale(f, n * n, given)
-    with f.allocated(lambda space: space.matrix(n, n + count)) as a:
-        copy_in(f, n, n, Matrix(given, n), a, f.real(1), adjoint=adjoint)
-        copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
-        if unit_diagonal:
-            with f.loop(0, n) as j:
-                a.column(j)[j] = 1
-        _finish_solving(f, a, n, count, x, lower=lower != adjoint)
+    a = f.allocate(lambda space: space.matrix(n, n + count))
+    copy_in(f, n, n, Matrix(given, n), a, f.real(1), adjoint=adjoint)
+    copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
+    if unit_diagonal:
+        with f.loop(0, n) as j:
+            a.column(j)[j] = 1
+    _finish_solving(f, a, n, count, x, lower=lower != adjoint)
 
 
 @procedure
@@ -237,15 +237,15 @@ def _cholesky_panel(f: Code, a: Matrix, n: Word, first: Word) -> None:
 def cholesky(f: Code, m: Word, n: Word, given: Array, factor: Array) -> None:
     """The lower factor of (a + aᴴ) / 2. A pivot that is not positive is a fault."""
     checked_scale(f, n * n, given)
-    with f.allocated(lambda space: space.matrix(n, n)) as a:
-        copy_hermitian(f, n, Matrix(given, n), a, f.real(1))
-        panel = panel_width(f, n)
+    a = f.allocate(lambda space: space.matrix(n, n))
+    copy_hermitian(f, n, Matrix(given, n), a, f.real(1))
+    panel = panel_width(f, n)
 
-        def update(first: Word, left: Word, columns: Word) -> None:
-            rows, adjoint = a.corner(left, first), Matrix(f.scratch(WIDEST_PANEL * STRIP), panel)
-            copy_adjoint(f, columns, panel, rows, adjoint, f.real(1))
-            multiply(f, (n - left, columns, panel), rows, adjoint, a.corner(left, left), "subtract")
+    def update(first: Word, left: Word, columns: Word) -> None:
+        rows, adjoint = a.corner(left, first), Matrix(f.scratch(WIDEST_PANEL * STRIP), panel)
+        copy_adjoint(f, columns, panel, rows, adjoint, f.real(1))
+        multiply(f, (n - left, columns, panel), rows, adjoint, a.corner(left, left), "subtract")
 
-        by_panels(f, (n, n, n), lambda first: _cholesky_panel(f, a, n, first), update)
-        with strips(f, n, n * n * 8) as (left, columns), f.loop(left, left + columns) as j:
-            _copy_lower(f, n, j, a.column(j), factor.after(j * n))
+    by_panels(f, (n, n, n), lambda first: _cholesky_panel(f, a, n, first), update)
+    with strips(f, n, n * n * 8) as (left, columns), f.loop(left, left + columns) as j:
+        _copy_lower(f, n, j, a.column(j), factor.after(j * n))

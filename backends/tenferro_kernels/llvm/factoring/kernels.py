@@ -26,7 +26,7 @@ def print_factorization(
     """The module for a writer that takes the two extents, arrays of `dtypes`, and options."""
     f = Code("i64 @kernel(ptr %plan, ptr %data, i64 %begin, i64 %end)", dtypes[0], target, [])
     size = len(Team._fields)
-    # The team is copied, so that each call has a fault of its own.
+    # The team is copied, so that each call has a fault and memory of its own.
     f.do(f"%team = alloca [{size} x i64]")
     for place in range(size):
         f.set_word("%team", place, f.word_at("%plan", place))
@@ -39,5 +39,6 @@ def print_factorization(
             start = f.moved(f.pointer_at("%data", tabled + n), f.word_at(row, 2 + n) * steps)
             arrays.append(Array(f, start, dtype))
         procedure(write)(f, f.word_at(row, 0), f.word_at(row, 1), *arrays, **dict(options))
+    f.release()
     f.do(f"ret i64 {f.team().fault}")
     return module(*f.module)

@@ -31,6 +31,9 @@ class Team(NamedTuple, Generic[Field]):
     """What every function of a factorization shares."""
 
     fault: Field
+    memory: Field
+    """The workspace, which serves one matrix after another."""
+    capacity: Field
     dispatch: Field
     """The address of the workers' function that runs a plan."""
     threads: Field
@@ -71,6 +74,10 @@ class Code(Function):
         """A constant, where a word is needed."""
         return self.word(f"add i64 {value}, 0")
 
+    def pointer(self, address: Word) -> str:
+        """A word as a pointer."""
+        return self.value(f"inttoptr i64 {address} to ptr")
+
     def real(self, value: float) -> Number:
         """A constant of the dtype's precision."""
         return self.vector.real.constant(self, value)
@@ -85,9 +92,12 @@ class Code(Function):
         """The words at `%team`."""
         return self.fields("%team", Team)[0]
 
+    def _set(self, field: str, value: Integer) -> None:
+        self.set_word("%team", Team._fields.index(field), value)
+
     def fail(self) -> None:
         """Report a fault. The function goes on."""
-        self.set_word("%team", Team._fields.index("fault"), 1)
+        self._set("fault", 1)
 
     def stop_if(self, condition: str | Mask) -> None:
         """Report a fault and return, if the condition holds."""
@@ -99,14 +109,20 @@ class Code(Function):
         """A few elements on the stack."""
         return Array(self, self.stack(f"[{size * self.dtype.itemsize} x i8]"), self.dtype)
 
-    @contextmanager
-    def allocated(self, layout: Callable[[Workspace], _Layout]) -> Iterator[_Layout]:
-        """What `layout` makes of new memory, which lasts for the block. No memory is a fault."""
+    def allocate(self, layout: Callable[[Workspace], _Layout]) -> _Layout:
+        """What `layout` makes of the team's memory, which grows to fit. No memory is a fault."""
         layout(measured := Workspace(self, "null", self.dtype))
-        memory = self.target.system.allocate(self, measured.used)
-        self.stop_if(self.value(f"icmp eq ptr {memory}, null"))
-        yield layout(Workspace(self, memory, self.dtype))
-        self.target.system.release(self, memory)
+        with self.when(measured.used > self.team().capacity):
+            self.release()
+            memory = self.target.system.allocate(self, measured.used)
+            self._set("memory", address := self.word(f"ptrtoint ptr {memory} to i64"))
+            self._set("capacity", self.select(address.eq(0), 0, measured.used))
+            self.stop_if(address.eq(0))
+        return layout(Workspace(self, self.pointer(self.team().memory), self.dtype))
+
+    def release(self) -> None:
+        """Free the team's memory."""
+        self.target.system.release(self, self.pointer(self.team().memory))
 
     @contextmanager
     def shared(self, tasks: Word, work: Word, *, in_runs: bool = False) -> Iterator[Word]:
@@ -149,7 +165,7 @@ class Code(Function):
             )
             for place, word in enumerate(LaunchHeader[Integer](tasks, grain, threads - 1, 0), 1):
                 self.set_word(plan, place, word)
-            dispatch = self.value(f"inttoptr i64 {team.dispatch} to ptr")
+            dispatch = self.pointer(team.dispatch)
             self.value(f"call i64 {dispatch}(ptr {plan}, ptr {data}, ptr {caller})")
 
 

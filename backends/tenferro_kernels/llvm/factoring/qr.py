@@ -55,15 +55,15 @@ def qr(
     def layout(space: Workspace) -> tuple[Matrix, Reflectors]:
         return space.matrix(m, n.at_least(width)), new_reflectors(f, space, m, k)
 
-    with f.allocated(layout) as (a, q):
-        copy_in(f, m, n, Matrix(given, m), a, f.real(1))
-        triangularize(f, q, a, n)
-        with strips(f, n.at_least(width), m * k * width) as (left, count):
-            copy_upper(f, width, (left, (left + count).at_most(n)), a, Matrix(r_out, width))
-            columns, strip = (width - left).at_most(count), a.corner(0, left)
-            with f.when(columns > 0):
-                strip.first.clear(a.stride * columns)
-                with f.loop(0, columns) as j:
-                    strip.column(j)[left + j] = 1
-                apply_first(f, q, (left + columns).at_most(k), strip, columns)
-                copy(f, m, columns, strip, Matrix(q_out, m).corner(0, left), f.real(1))
+    a, q = f.allocate(layout)
+    copy_in(f, m, n, Matrix(given, m), a, f.real(1))
+    triangularize(f, q, a, n)
+    with strips(f, n.at_least(width), m * k * width) as (left, count):
+        copy_upper(f, width, (left, (left + count).at_most(n)), a, Matrix(r_out, width))
+        columns, strip = (width - left).at_most(count), a.corner(0, left)
+        with f.when(columns > 0):
+            strip.first.clear(a.stride * columns)
+            with f.loop(0, columns) as j:
+                strip.column(j)[left + j] = 1
+            apply_first(f, q, (left + columns).at_most(k), strip, columns)
+            copy(f, m, columns, strip, Matrix(q_out, m).corner(0, left), f.real(1))

@@ -58,28 +58,28 @@ class _Tridiagonal:
 def eigvalsh(f: Code, m: Word, n: Word, given: Array, values: Array) -> None:
     """The eigenvalues of (a + aᴴ) / 2."""
     scale = checked_scale(f, n * n, given)
-    with f.allocated(lambda space: _Tridiagonal(f, space, n)) as t:
-        t.reduce(f, given, scale)
-        find_values(f, t.band, n, values, scale)
+    t = f.allocate(lambda space: _Tridiagonal(f, space, n))
+    t.reduce(f, given, scale)
+    find_values(f, t.band, n, values, scale)
 
 
 def eigh(f: Code, m: Word, n: Word, given: Array, values: Array, vectors: Array) -> None:
     """The decomposition of (a + aᴴ) / 2."""
     scale = checked_scale(f, n * n, given)
-    with f.allocated(
+    t, s, order = f.allocate(
         lambda space: (
             t := _Tridiagonal(f, space, n),
             new_spectrum(f, space, t.band, n, singular=False),
             space.doubles(n),
         )
-    ) as (t, s, order):
-        t.reduce(f, given, scale)
-        join_all(f, t.q)
-        decompose(f, s, order, values, scale)
-        with strips(f, n, n * n * n) as (left, columns):
-            _gather(f, s.vectors[0], order, n, (left, left + columns), t.a)
-            apply_first(f, t.q, t.q.number, strip := t.a.corner(0, left), columns)
-            copy(f, n, columns, strip, Matrix(vectors, n).corner(0, left), f.real(1))
+    )
+    t.reduce(f, given, scale)
+    join_all(f, t.q)
+    decompose(f, s, order, values, scale)
+    with strips(f, n, n * n * n) as (left, columns):
+        _gather(f, s.vectors[0], order, n, (left, left + columns), t.a)
+        apply_first(f, t.q, t.q.number, strip := t.a.corner(0, left), columns)
+        copy(f, n, columns, strip, Matrix(vectors, n).corner(0, left), f.real(1))
 
 
 class _Side(NamedTuple):
@@ -123,11 +123,11 @@ class _Bidiagonal:
 def svdvals(f: Code, rows: Word, columns: Word, given: Array, values: Array) -> None:
     """The singular values."""
     scale = checked_scale(f, rows * columns, given)
-    with f.allocated(
+    b, work = f.allocate(
         lambda space: (b := _Bidiagonal(f, space, rows, columns, False), space.doubles(b.order * 4))
-    ) as (b, work):
-        b.reduce(f, given, scale)
-        find_values(f, b.band, b.order, values, scale, work)
+    )
+    b.reduce(f, given, scale)
+    find_values(f, b.band, b.order, values, scale, work)
 
 
 def svd(
@@ -143,27 +143,27 @@ def svd(
 ) -> None:
     """U, the singular values, and Vᴴ."""
     scale, wide = checked_scale(f, rows * columns, given), rows < columns
-    with f.allocated(
+    b, s, order = f.allocate(
         lambda space: (
             b := _Bidiagonal(f, space, rows, columns, full),
             new_spectrum(f, space, b.band, b.order, singular=True),
             space.doubles(b.order),
         )
-    ) as (b, s, order):
-        b.reduce(f, given, scale)
-        join_all(f, b.q)
-        join_all(f, b.p)
-        decompose(f, s, order, values, scale)
-        sides = (b.shorter, wide), (b.longer, rows > columns - 1)
-        for ((number, matrix, factors), is_u), vectors in zip(sides, s.vectors, strict=True):
-            size = factors[-1].rows
-            with strips(f, number, size * b.order * number) as (left, count):
-                _gather(f, vectors, order, b.order, (left, left + count), matrix)
-                strip = matrix.corner(0, left)
-                for reflectors in factors:
-                    apply_first(f, reflectors, reflectors.number, strip, count)
-                with f.cases() as case:
-                    with case(is_u):
-                        copy(f, size, count, strip, Matrix(u, size).corner(0, left), f.real(1))
-                    adjoint = Matrix(vh, number).corner(left, 0)
-                    copy_adjoint(f, size, count, strip, adjoint, f.real(1))
+    )
+    b.reduce(f, given, scale)
+    join_all(f, b.q)
+    join_all(f, b.p)
+    decompose(f, s, order, values, scale)
+    sides = (b.shorter, wide), (b.longer, rows > columns - 1)
+    for ((number, matrix, factors), is_u), vectors in zip(sides, s.vectors, strict=True):
+        size = factors[-1].rows
+        with strips(f, number, size * b.order * number) as (left, count):
+            _gather(f, vectors, order, b.order, (left, left + count), matrix)
+            strip = matrix.corner(0, left)
+            for reflectors in factors:
+                apply_first(f, reflectors, reflectors.number, strip, count)
+            with f.cases() as case:
+                with case(is_u):
+                    copy(f, size, count, strip, Matrix(u, size).corner(0, left), f.real(1))
+                adjoint = Matrix(vh, number).corner(left, 0)
+                copy_adjoint(f, size, count, strip, adjoint, f.real(1))
