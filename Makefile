@@ -8,10 +8,8 @@ CUDA ?= $(shell nvidia-smi --query-gpu=compute_cap,driver_version --format=csv,n
 
 .PHONY: demo test test-arm test-windows lint bench peers nvrtc gpu-check
 
-demo: $(VENV)/has-base
-	$(BIN)/python examples/heisenberg_dmrg.py --sites 100 --spin 1/2
-	$(BIN)/python examples/ising.py --beta 0.5
-	$(BIN)/python examples/ipeps.py
+demo: $(VENV)/has-plot
+	$(BIN)/python examples/demo.py
 
 test: $(VENV)/has-dev $(VENV)/has-examples
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
@@ -46,10 +44,6 @@ gpu-check:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/has-base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
 
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"

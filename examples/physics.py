@@ -45,7 +45,7 @@ def plot_file(text: str) -> Path:
     if not file.parent.is_dir():
         raise argparse.ArgumentTypeError(f"there is no folder {file.parent}")
     if not find_spec("matplotlib"):
-        raise argparse.ArgumentTypeError('needs matplotlib; pip install "tenferro[examples]"')
+        raise argparse.ArgumentTypeError("needs matplotlib; pip install matplotlib")
     return file
 
 

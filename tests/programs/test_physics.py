@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import ctmrg
+import demo
 import fermionic_peps
 import heisenberg_dmrg
 import ipeps
@@ -144,3 +145,10 @@ def test_bad_arguments_are_refused(run, capsys, program, arguments, complaint):
     with pytest.raises(SystemExit, match="2"):
         run(program, arguments)
     assert complaint in capsys.readouterr().err
+
+
+def test_the_demo_agrees_with_its_references(run, tmp_path):
+    output = run(demo, f"--plot {tmp_path / 'demo.png'}")
+    distances = [float(line.split(" from ")[0].split()[-1]) for line in output.splitlines()[1:-1]]
+    assert len(distances) == 4 and max(distances) < 1e-6
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")

@@ -40,7 +40,10 @@ RUNS = [
     Run(f"resnet.py {_PHOTO}", "46.6%  bell cote"),
 ]
 
-EXCLUDED = {"tiny_backend.py": "it is a backend of its own, on the host"}
+EXCLUDED = {
+    "tiny_backend.py": "it is a backend of its own, on the host",
+    "demo.py": "it is the programs above, at greater sizes",
+}
 """The programs in `examples/` that are not run, each with its reason."""
 
 
