@@ -28,7 +28,7 @@ def test_defaults_are_numpys(name, s):
 def test_every_short_length_and_some_long_ones(dtype):
     s = tn.CpuBackend().session()
     for n in (*range(1, 66), 210, 343, 1000, 4096, 6720, 8192):
-        for shape, axis in (((n, 19), 0), ((5, n, 7), 1))[: 1 + (n < 400)]:
+        for shape, axis in (((n, 19), 0), ((5, n, 7), 1), ((43, n, 3), 1))[: 1 + 2 * (n < 400)]:
             z = normal(n, *shape, dtype=dtype)
             for name, x in (("fft", z), ("ifft", z), ("irfft", z), ("rfft", z.real(s))):
                 wide = x.to_numpy().astype(np.result_type(x.dtype.numpy, np.longdouble))

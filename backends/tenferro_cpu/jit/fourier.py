@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tenferro_kernels.llvm.fourier import Ends, Lines, print_fourier, radices_of
-from tenferro_typed.dtypes import DType, real_dtype
+from tenferro_typed.dtypes import DType, int64, real_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import fft
 from tenferro_typed.primitives.linalg import complex_dtype
@@ -22,10 +22,12 @@ from .builder import Builder, Machine, Plan
 from .copying import compact
 from .schedule import Launch, View, new_view
 
-# A task's scratch is 4 vectors a point, and must stay in cache.
+# A group's scratch is 2 vectors a point, and must stay in cache.
 _MAX_POINTS = 1 << 13
+# Several groups at once use whole runs of each row of a slab, if their scratch fits in this.
+_MAX_GROUPS, _SCRATCH_BYTES = 4, 1 << 18
 # A few lines leave lanes idle, which costs more than a second launch once they are this long.
-_FEW, _MAX_POINTS_OF_FEW = 4, 128
+_FEW, _MAX_POINTS_OF_FEW = 4, 400
 # Lines are often a power of two apart, and then more of them would evict each other from L1.
 _MAX_LANES = 8
 
@@ -43,12 +45,26 @@ def _roots(powers: Array, points: int) -> Array:
 
 
 @functools.lru_cache(maxsize=64)
-def _table(points: int, inverse: bool, norm: str, dtype: DType) -> Array:
+def _order(points: int) -> Array:
+    """The digit-reversed place of each point, and of one more."""
+    order = np.zeros(1, np.int64)
+    for radix in radices_of(points) or ():
+        order = np.add.outer(order, np.arange(radix) * len(order)).ravel()
+    return np.append(order, points)
+
+
+@functools.lru_cache(maxsize=64)
+def _table(points: int, halved: bool, inverse: bool, norm: str, dtype: DType) -> Array:
     """An inverse transform is a forward one between two conjugations."""
-    divided = norm == ("backward" if inverse else "forward")
-    scale, sign = points ** (-0.5 if norm == "ortho" else -divided), -1 if inverse else 1
-    roots = _roots(np.arange(points), points).ravel()
-    return np.concatenate([(sign, scale, sign * scale), roots]).astype(dtype.numpy)
+    length, divided = points << halved, norm == ("backward" if inverse else "forward")
+    scale, sign = length ** (-0.5 if norm == "ortho" else -divided), -1 if inverse else 1
+    scale /= 2 if halved and not inverse else 1
+    parts, done = [np.array([sign, scale, sign * scale])], 1
+    for radix in radices_of(points) or ():
+        parts.append(_roots(np.outer(np.arange(done), np.arange(1, radix)), done * radix).ravel())
+        done *= radix
+    parts.append(_roots(np.arange((points // 2 + 1) * halved), length).ravel())
+    return np.concatenate(parts).astype(dtype.numpy)
 
 
 @functools.lru_cache(maxsize=16)
@@ -63,17 +79,29 @@ def _lanes(machine: Machine, call: Call) -> int:
     return min(machine.target.vector_bytes // real_dtype(call.result.dtype).itemsize, _MAX_LANES)
 
 
-def _transform(machine: Machine, call: Call, ends: Ends, lines: Lines) -> _Transform:
-    dtype, lanes, n = real_dtype(call.result.dtype), _lanes(machine, call), lines.points
-    inverse = call.params.get("inverse", call.primitive is fft.irfft)
-    table, tasks = _table(n, inverse, call.params["norm"], dtype), -(-lines.total // lanes)
-    code = print_fourier, dtype.itemsize, ends, lanes, machine.target.system
-    words = [*lines, *(radices_of(n) or ()), 0]
+def _transform(
+    machine: Machine, call: Call, ends: Ends, source: tuple[int, int, int], written: int
+) -> _Transform:
+    """The transform of the middle axis of a source, to `written` elements."""
+    (before, read, after), lanes = source, _lanes(machine, call)
+    dtype, length = real_dtype(call.result.dtype), max(read, written)
+    halved = ends in ("from_real", "to_real") and length % 2 == 0
+    n, inverse = length >> halved, call.params.get("inverse", call.primitive is fft.irfft)
+    constants = _order(n), _table(n, halved, inverse, call.params["norm"], dtype)
+    fitting = _SCRATCH_BYTES // (n * 2 * lanes * dtype.itemsize)
+    groups = max(min(_MAX_GROUPS, fitting, before // lanes * after // machine.threads), 1)
+    tasks = -(-(before // lanes) // groups) * after - (-(before % lanes * after) // lanes)
+    work = -(-before * after // lanes) * n * (100 + 20 * math.log2(n))
+    code = print_fourier, dtype.itemsize, ends, halved, lanes, machine.target.system
+    words = [*Lines(n, before, after, read, written, groups), *(radices_of(n) or ()), 0]
 
     def transform(b: Builder, x: View, y: View, *twists: View) -> View:
-        header = b.header(tasks, tasks * n * (200 + 40 * math.log2(n)))
-        views = x, y, new_view(TensorSpec(table.shape, dtype), table), *twists
-        b.steps.append(Launch(code, header, words, views, may_fault=True))
+        tables = [
+            new_view(TensorSpec(table.shape, kind), table)
+            for table, kind in zip(constants, (int64, dtype), strict=True)
+        ]
+        views = x, y, *tables, *twists
+        b.steps.append(Launch(code, b.header(tasks, work), words, views, may_fault=True))
         return y
 
     return transform
@@ -86,10 +114,8 @@ def _in_two_halves(machine: Machine, call: Call, points: int, count: int) -> _Tr
     rows = min(fitting, key=lambda n: max(n, points // n), default=0)
     if not rows or (columns := points // rows) > _MAX_POINTS:
         return None
-    first = _transform(
-        machine, call, "twisted", Lines(columns, rows, rows * count, columns, columns)
-    )
-    second = _transform(machine, call, "complex", Lines(rows, columns, columns * count, rows, rows))
+    first = _transform(machine, call, "twisted", (rows, columns, count), columns)
+    second = _transform(machine, call, "complex", (columns, rows, count), rows)
     dtype = real_dtype(call.result.dtype)
     between = TensorSpec((points * count,), complex_dtype(dtype))
     twists = functools.partial(_twists, rows, columns, lanes, dtype)
@@ -102,11 +128,11 @@ def _along(
 ) -> _Transform | None:
     """A function that transforms one axis of a source into a target, which may be the same."""
     before, read, after = around(source, axis)
-    lines = Lines(max(read, target[axis]), before, before * after, read, target[axis])
-    if radices_of(lines.points) is None:
+    length = max(read, target[axis])
+    if radices_of(length) is None:
         return None
-    if lines.points <= (_MAX_POINTS_OF_FEW if lines.total < _FEW else _MAX_POINTS):
-        return _transform(machine, call, ends, lines)
+    if length <= (_MAX_POINTS_OF_FEW if before * after < _FEW else _MAX_POINTS):
+        return _transform(machine, call, ends, (before, read, after), target[axis])
     return _in_two_halves(machine, call, read, after) if ends == "complex" and before == 1 else None
 
 

@@ -1,22 +1,30 @@
 """A kernel that Fourier-transforms the lines of an array `[before, n, after]`, one to a lane.
 
-A task reads its lines into scratch, with the real and imaginary parts as separate vectors. Each
-pass of Stockham's algorithm then turns transforms of l points into those of l r, so that no pass
-shuffles lanes or reverses bits. The arrays are the source, the target, and a table that holds the
-factors of the imaginary input and of both output parts, then the n roots exp(-2πi k / n).
+A task reads its lines into scratch in digit-reversed order, with the real and imaginary parts as
+separate vectors. Each pass then turns transforms of l points into those of l r in place, and
+shuffles no lanes. A real line of even length is *halved*: it is read as complex points, two by two.
+
+The arrays are the source, the target, each point's place in scratch, and a table. That holds the
+factors of the imaginary input and of both output parts, then the twiddles of each pass in the order
+of use, and for halved lines the roots exp(-2πi k / n).
 
 A "twisted" kernel is the first half of one long transform, of `before` times n points. It writes
-`[n, before, after]`, with point k of line i multiplied by exp(-2πi i k / (before n)). A fourth
-array holds that root in two factors: a vector for each k, then a number for each task and k.
+`[n, before, after]`, with point k of line i multiplied by exp(-2πi i k / (before n)). A fifth
+array holds that root in two factors: a vector for each k, then a number for each group and k.
 """
 
 from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Generic, Literal, NamedTuple, TypeAlias
 
+from tenferro_typed.dtypes import float32, float64
+
+from ..layout import Field
+from .blocks.floats import Floats
 from .builder import Function, Integer, Variable, Word, kernel, module
 from .target import System
 
@@ -25,18 +33,24 @@ Ends: TypeAlias = Literal["complex", "from_real", "to_real", "twisted"]
 
 _Pair: TypeAlias = tuple[str, str]
 _FACTORS = 3
+_POINTS_AHEAD = 6
 
 
-class Lines(NamedTuple):
+class Lines(NamedTuple, Generic[Field]):
     """The first words of a plan. The radix of each pass follows, and then a zero."""
 
-    points: int
-    before: int
-    total: int
-    """How many lines there are."""
-    read: int
+    points: Field
+    """Those of the complex transform."""
+    before: Field
+    after: Field
+    read: Field
     """The source's extent along a line."""
-    written: int
+    written: Field
+    groups: Field
+    """A *group* is as many adjacent lines as there are lanes. A task takes up to this many.
+
+    The lines that are left in each slab go to the last tasks, which gather them.
+    """
 
 
 def radices_of(points: int) -> list[int] | None:
@@ -46,6 +60,10 @@ def radices_of(points: int) -> list[int] | None:
         while points % radix == 0:
             found.append(radix)
             points //= radix
+    if 8 in found and 2 in found:
+        found.remove(8)
+        found[found.index(2)] = 4
+        found.append(4)
     return found if points == 1 else None
 
 
@@ -81,6 +99,18 @@ class _Vectors:
 
     def spread(self, array: str, index: Integer) -> str:
         return self.shuffled(1, self.load(1, array, index), "poison", [0] * self.lanes)
+
+    def root(self, table: str, index: Integer) -> _Pair:
+        return self.spread(table, index * 2), self.spread(table, index * 2 + 1)
+
+    def joined(self, width: int, pieces: Sequence[str]) -> str:
+        if len(pieces) == 1:
+            return pieces[0]
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        return self.joined(2 * width, [self.shuffled(width, *x, range(2 * width)) for x in pairs])
+
+    def conjugate(self, z: _Pair) -> _Pair:
+        return z[0], self.neg(z[1])
 
     def get(self, scratch: str, index: Word) -> _Pair:
         at = index * (2 * self.lanes)
@@ -130,81 +160,226 @@ class _Vectors:
         return y
 
 
-def _pass(v: _Vectors, radix: int, done: Word, left: Word, buffers: _Pair, table: str) -> None:
-    """From transforms of `done` points, with `left` interleaved ones in the result."""
-    with v.f.loop(0, done) as j:
-        roots = [j * left * (2 * q) + _FACTORS for q in range(1, radix)]
-        twiddles = [(v.spread(table, at), v.spread(table, at + 1)) for at in roots]
-        with v.f.loop(0, left) as k:
-            first, *rest = (v.get(buffers[0], k + left * (j * radix + q)) for q in range(radix))
-            for p, z in enumerate(v.transformed([first, *map(v.product, rest, twiddles)])):
-                v.put(buffers[1], k + left * (j + done * p), z)
+def _pass(
+    v: _Vectors, radix: int, done: Word | None, points: Word, scratch: str, table: str
+) -> None:
+    """From transforms of `done` points. `None` stands for 1, which needs no twiddles."""
+    f, length = v.f, 1 if done is None else done
+    with f.loop(0, points, length * radix) as start, f.loop(0, length) as j:
+        places = [start + j + length * q for q in range(radix)]
+        x = [v.get(scratch, place) for place in places]
+        if done is not None:
+            twiddles = f.moved(table, (done - 1 + j * (radix - 1)) * 2 + _FACTORS, v.real)
+            x[1:] = [v.product(z, v.root(twiddles, q)) for q, z in enumerate(x[1:])]
+        for place, z in zip(places, v.transformed(x), strict=True):
+            v.put(scratch, place, z)
 
 
-def _gathered(v: _Vectors, width: int, lines: Sequence[str], index: Word) -> _Pair:
-    """One element of `width` parts from each line."""
-    pieces, size = [v.load(width, line, index * width) for line in lines], width
-    while len(pieces) > 1:
-        pairs = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces, size = [v.shuffled(size, *pair, range(2 * size)) for pair in pairs], 2 * size
-    if width == 1:
-        return pieces[0], "zeroinitializer"
-    real, imaginary = (v.shuffled(size, pieces[0], "poison", range(at, size, 2)) for at in (0, 1))
-    return real, imaginary
+def _passes(v: _Vectors, points: Word, scratch: str, table: str) -> None:
+    f = v.f
+    done, word = Variable(f, 1), Variable(f, len(Lines._fields))
+    with f.repeat() as transformed:
+        radix = f.word_at("%plan", word.get())
+        f.jump_if(radix.eq(0), transformed)
+        with f.cases() as case:
+            with case(f.all_of(radix.eq(RADICES[0]), done.get().eq(1))):
+                _pass(v, RADICES[0], None, points, scratch, table)
+            for candidate in RADICES:
+                with case(radix.eq(candidate)):
+                    _pass(v, candidate, done.get(), points, scratch, table)
+        done.set(done.get() * radix)
+        word.set(word.get() + 1)
 
 
-def print_fourier(itemsize: int, ends: Ends, lanes: int, system: System) -> str:
-    """The module for floats of `itemsize` bytes. Real data is transformed as complex."""
+def _untangle(
+    v: _Vectors, points: Word, scratch: str, table: str, place: Callable[[Word], Word]
+) -> None:
+    """Between the spectrum of a real line and that of its halved form, either way but for scale."""
+    roots = v.f.moved(table, (points - 1) * 2 + _FACTORS, v.real)
+    with v.f.loop(0, points // 2 + 1) as k:
+        here, there = place(k), place(points - k)
+        x, y = v.get(scratch, here), v.conjugate(v.get(scratch, there))
+        even = v.both("fadd", x, y)
+        odd = v.turned(v.product(v.both("fsub", x, y), v.root(roots, k)), 1, 4)
+        v.put(scratch, here, v.both("fadd", even, odd))
+        v.put(scratch, there, v.conjugate(v.both("fsub", even, odd)))
+
+
+def _transform(
+    v: _Vectors, ends: Ends, halved: bool, n: Word, scratch: str, order: str, table: str
+) -> None:
+    """From the points that were read to those that will be written."""
+    f, zero = v.f, n * 0
+    if ends == "to_real" and halved:
+        for end in zero, n:
+            v.put(scratch, end, (v.get(scratch, end)[0], "zeroinitializer"))
+        _untangle(v, n, scratch, table, partial(f.word_at, order))
+    elif ends == "to_real":
+        with f.loop(1, n // 2 + 1) as j:
+            v.put(
+                scratch, f.word_at(order, n - j), v.conjugate(v.get(scratch, f.word_at(order, j)))
+            )
+    _passes(v, n, scratch, table)
+    if ends == "from_real" and halved:
+        v.put(scratch, n, v.get(scratch, zero))
+        _untangle(v, n, scratch, table, lambda k: k)
+
+
+class _Side:
+    """The source or the target, whose elements are `width` floats and whose points are `parts`."""
+
+    def __init__(
+        self, v: _Vectors, array: str, extent: Word, before: Word, width: int, halved: bool
+    ) -> None:
+        self.v, self.array, self.extent, self.before, self.width = v, array, extent, before, width
+        self.parts = 2 if halved else width
+        self.points = extent * width // self.parts
+        self._square = Floats(v.f, float64 if v.itemsize == 8 else float32, v.lanes)
+
+    def start(self, line: Word, slab: Word) -> str:
+        """The address of a line."""
+        offset = (line + slab * self.before * self.extent) * self.width
+        return self.v.f.moved(self.array, offset, self.v.real)
+
+    def _offsets(self, j: Word) -> list[Word]:
+        """Those of a point's elements in its line."""
+        count = self.parts // self.width
+        return [(j * count + n) * self.before * self.width for n in range(count)]
+
+    def _point(self, elements: Sequence[str]) -> _Pair:
+        """A point from its elements, each of every lane."""
+        v, size = self.v, 2 * self.v.lanes
+        if self.width == 2:
+            elements = [v.shuffled(size, elements[0], "poison", range(n, size, 2)) for n in (0, 1)]
+        return elements[0], elements[1] if self.parts == 2 else "zeroinitializer"
+
+    def _prefetch(self, start: str, j: Word) -> None:
+        """A group's points lie too far apart for the hardware to follow."""
+        for at in self._offsets(j + _POINTS_AHEAD):
+            self.v.f.prefetch(self.v.f.moved(start, at, self.v.real))
+
+    def read_group(self, start: str, j: Word) -> _Pair:
+        """Point j of adjacent lines."""
+        size = self.width * self.v.lanes
+        self._prefetch(start, j)
+        return self._point([self.v.load(size, start, at) for at in self._offsets(j)])
+
+    def write_group(self, start: str, j: Word, z: _Pair) -> None:
+        """The inverse of `read_group`."""
+        v, size, elements = self.v, self.width * self.v.lanes, [*z]
+        self._prefetch(start, j)
+        if self.width == 2:
+            elements = [v.shuffled(v.lanes, *z, [n // 2 + n % 2 * v.lanes for n in range(size)])]
+        for at, element in zip(self._offsets(j), elements, strict=False):
+            v.store(size, start, at, element)
+
+    def _in_squares(self) -> tuple[Word, int]:
+        """The points of contiguous lines that go by transposed squares, and those of a square."""
+        each = self.v.lanes // self.parts
+        return self.v.f.select(self.before.eq(1), self.points // each * each, 0), each
+
+    def read_lines(self, starts: Sequence[str], accept: Callable[[Word, _Pair], None]) -> None:
+        """Pass on each point of lines that lie anywhere."""
+        v, (whole, each) = self.v, self._in_squares()
+        with v.f.loop(0, whole, each) as j:
+            rows = self._square.transposed([v.load(v.lanes, x, j * self.parts) for x in starts])
+            for n in range(each):
+                real, *rest = rows[n * self.parts : (n + 1) * self.parts]
+                accept(j + n, (real, rest[0] if rest else "zeroinitializer"))
+        with v.f.loop(whole, self.points) as j:
+            pieces = [[v.load(self.width, x, at) for x in starts] for at in self._offsets(j)]
+            accept(j, self._point([v.joined(self.width, x) for x in pieces]))
+
+    def write_lines(self, starts: Sequence[str], produce: Callable[[Word], _Pair]) -> None:
+        """The inverse of `read_lines`."""
+        v, (whole, each) = self.v, self._in_squares()
+        with v.f.loop(0, whole, each) as j:
+            rows = [part for n in range(each) for part in produce(j + n)[: self.parts]]
+            for start, row in zip(starts, self._square.transposed(rows), strict=True):
+                v.store(v.lanes, start, j * self.parts, row)
+        with v.f.loop(whole, self.points) as j:
+            z = produce(j)
+            for part, at in enumerate(self._offsets(j)):
+                for lane, start in enumerate(starts):
+                    picks = (lane + part * v.lanes, lane + v.lanes)[: self.width]
+                    v.store(self.width, start, at, v.shuffled(v.lanes, *z, picks))
+
+
+class _Task:
+    """Which lines a task has: `groups` of adjacent ones, or else one vector of those left over."""
+
+    def __init__(self, f: Function, task: Word, lines: Lines[Word], lanes: int) -> None:
+        in_slab = lines.before // lanes
+        each = (in_slab + lines.groups - 1) // lines.groups
+        rest, grouped = task - each * lines.after, task < each * lines.after
+        first, slab = task % each.at_least(1) * lines.groups, task // each.at_least(1)
+        self.grouped, self.first_group = grouped, first
+        self.groups = f.select(grouped, (in_slab - first).at_most(lines.groups), 1)
+        self.lines: list[tuple[Word, Word]] = []
+        spare = (lines.before % lanes).at_least(1)
+        for lane in range(lanes):
+            # Spare lanes repeat the last line, and write the same values again.
+            number = (rest * lanes + lane).at_most(spare * lines.after - 1).at_least(0)
+            line = f.select(grouped, first * lanes + lane, in_slab * lanes + number % spare)
+            self.lines.append((line, f.select(grouped, slab, number // spare)))
+
+
+def print_fourier(itemsize: int, ends: Ends, halved: bool, lanes: int, system: System) -> str:
+    """The module for floats of `itemsize` bytes."""
     f, begin, end = kernel()
-    v = _Vectors(f, itemsize, lanes)
-    n, before, total, read, written = (f.word_at("%plan", at) for at in range(len(Lines._fields)))
-    source, target, table = (f.pointer_at("%data", at) for at in range(3))
-    in_width, out_width = 1 + (ends != "from_real"), 1 + (ends != "to_real")
-    half = n * (2 * lanes * itemsize)
-    scratch = system.allocate(f, half * 2)
-    failed, finish = f.value(f"icmp eq ptr {scratch}, null"), f.label()
+    v, lines = _Vectors(f, itemsize, lanes), f.fields("%plan", Lines)[0]
+    given, wanted, order, table = (f.pointer_at("%data", at) for at in range(4))
+    n, twisted = lines.points, ends == "twisted"
+    source = _Side(v, given, lines.read, lines.before, 1 + (ends != "from_real"), halved)
+    before = f.word("add i64 0, 1") if twisted else lines.before
+    target = _Side(v, wanted, lines.written, before, 1 + (ends != "to_real"), halved)
+    group_bytes = (n + 1) * (2 * lanes * itemsize)
+    memory = system.allocate(f, group_bytes * lines.groups)
+    failed, finish = f.value(f"icmp eq ptr {memory}, null"), f.label()
     f.jump_if(failed, finish)
     sign, *scales = (v.spread(table, at) for at in range(_FACTORS))
-    with f.loop(begin, end) as task:
-        # Spare lanes repeat the last line, and write the same values again.
-        lines = [(task * v.lanes + lane).at_most(total - 1) for lane in range(v.lanes)]
-        places = [(line % before, line // before * before) for line in lines]
-        starts = [f.moved(source, (at + on * read) * in_width, v.real) for at, on in places]
-        with f.loop(0, read) as j:
-            real, imaginary = _gathered(v, in_width, starts, j * before)
-            imaginary = v.op("fmul", imaginary, sign)
-            v.put(scratch, j, (real, imaginary))
-            if ends == "to_real":
-                with f.when(j > 0):
-                    v.put(scratch, n - j, (real, v.neg(imaginary)))
-        done, side, word = Variable(f, 1), Variable(f, 0), Variable(f, len(Lines._fields))
-        with f.repeat() as transformed:
-            radix = f.word_at("%plan", word.get())
-            f.jump_if(radix.eq(0), transformed)
-            buffers = f.moved(scratch, side.get()), f.moved(scratch, half - side.get())
-            for candidate in RADICES:
-                with f.when(radix.eq(candidate)):
-                    _pass(v, candidate, done.get(), n // (done.get() * radix), buffers, table)
-            done.set(done.get() * radix)
-            side.set(half - side.get())
-            word.set(word.get() + 1)
-        starts = [f.moved(target, (at + on * written) * out_width, v.real) for at, on in places]
-        if ends == "twisted":
-            starts = [f.moved(target, line * n * 2, v.real) for line in lines]
-        with f.loop(0, written) as k:
-            z = v.get(f.moved(scratch, side.get()), k)
-            if ends == "twisted":
-                twists = f.pointer_at("%data", 3)
-                at = ((task % (before // v.lanes) + v.lanes) * n + k) * 2
-                root = v.product(v.get(twists, k), (v.spread(twists, at), v.spread(twists, at + 1)))
-                z = v.product(z, root)
-            z = v.both("fmul", z, (scales[0], scales[1]))
-            for lane, start in enumerate(starts):
-                element = v.shuffled(v.lanes, *z, (lane, lane + v.lanes)[:out_width])
-                v.store(
-                    out_width, start, (k if ends == "twisted" else k * before) * out_width, element
+
+    def scratch(group: Integer) -> str:
+        return f.moved(memory, group_bytes * group)
+
+    def accept(group: Integer, j: Word, z: _Pair) -> None:
+        v.put(scratch(group), f.word_at(order, j), (z[0], v.op("fmul", z[1], sign)))
+
+    def produce(task: _Task, group: Word, k: Word) -> _Pair:
+        z = v.get(scratch(group), k)
+        if twisted:
+            twists = f.pointer_at("%data", 4)
+            own = v.root(twists, (task.first_group + group + lanes) * n + k)
+            z = v.product(z, v.product(v.get(twists, k), own))
+        return v.both("fmul", z, (scales[0], scales[1]))
+
+    with f.loop(begin, end) as number:
+        task = _Task(f, number, lines, lanes)
+        line, slab = task.lines[0]
+        with f.cases() as case:
+            with case(task.grouped), f.loop(0, source.points) as j, f.loop(0, task.groups) as group:
+                accept(group, j, source.read_group(source.start(line + group * lanes, slab), j))
+            if not twisted:
+                source.read_lines([source.start(*x) for x in task.lines], partial(accept, 0))
+        with f.loop(0, task.groups) as group:
+            _transform(v, ends, halved, n, scratch(group), order, table)
+        with f.cases() as case:
+            if not twisted:
+                with (
+                    case(task.grouped),
+                    f.loop(0, target.points) as k,
+                    f.loop(0, task.groups) as group,
+                ):
+                    start = target.start(line + group * lanes, slab)
+                    target.write_group(start, k, produce(task, group, k))
+            with f.loop(0, task.groups) as group:
+                places = task.lines
+                if twisted:
+                    places = [(i * 0, i + group * lanes + j * lines.before) for i, j in places]
+                target.write_lines(
+                    [target.start(*x) for x in places], partial(produce, task, group)
                 )
-    system.release(f, scratch)
+    system.release(f, memory)
     f.enter(finish)
     f.do(f"ret i64 {f.word(f'zext i1 {failed} to i64')}")
     return module(f)
