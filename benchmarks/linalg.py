@@ -1,6 +1,7 @@
 """Decompositions and Fourier transforms.
 
-Our matrices are the transposes of the peers'. The inputs are symmetric, so all factor the same one.
+Our square matrices are the transposes of the peers', and are symmetric or Hermitian, so all factor
+the same one or its conjugate. The others are stored by columns for all, as LAPACK wants them.
 """
 
 from functools import partial
@@ -20,17 +21,21 @@ from .timing import OURS, Contender, medians, timed
 
 SHAPES = {
     "16x16": (16, 16),
+    "100x100": (100, 100),
     "256x256": (256, 256),
+    "500x500": (500, 500),
     "1024x1024": (1024, 1024),
     "1000 of 8x8": (1000, 8, 8),
 }
 
 
-def _matrices(shape, dtype, definite, count):
+def _matrices(shape, dtype, kind, count):
     def draw():
         (x,) = normals(dtype, shape)()
         a = x + x.swapaxes(-1, -2)
-        if definite:
+        if kind == "eigh" and np.iscomplexobj(x):
+            a = x + x.swapaxes(-1, -2).conj()
+        if kind == "cholesky":
             a = x @ x.swapaxes(-1, -2).conj() + shape[-1] * np.eye(shape[-1])
         return (a,) * count
 
@@ -56,9 +61,23 @@ def _decomposition(name, size, dtype=np.float64):
             _numpy_lu,
             jnp.vectorize(jax.scipy.linalg.lu, signature="(n,n)->(n,n),(n,n),(n,n)"),
         )
-    inputs = _matrices(SHAPES[size], dtype, name == "cholesky", 1 + (name == "solve"))
+    inputs = _matrices(SHAPES[size], dtype, name, 1 + (name == "solve"))
     title = f"{name}, {size} {dtype.__name__}"
     return Row(title, inputs, getattr(linalg, name), *peers, check=_same_magnitudes)
+
+
+def _oblong(name, m, n, dtype=np.float64):
+    """The thin factors of a matrix that a tensor network has reshaped."""
+    options = {"full_matrices": False} if name == "svd" else {}
+
+    def peer(library):
+        return lambda a: getattr(library.linalg, name)(a.T, **options)
+
+    def check(ours, theirs):
+        np.testing.assert_allclose(abs(ours.T), abs(theirs), rtol=0, atol=1e-7 * abs(ours).max())
+
+    title, inputs = f"{name}, {m}x{n} {dtype.__name__}", normals(dtype, (n, m))
+    return Row(title, inputs, getattr(linalg, name), *map(peer, (np, torch, jnp)), check=check)
 
 
 def _transform(name, shape, dtype):
@@ -80,6 +99,9 @@ ROWS = [
         for size in SHAPES
     ),
     *(_decomposition(name, "256x256", np.complex128) for name in ("svd", "qr")),
+    _decomposition("eigh", "256x256", np.complex128),
+    *(_oblong(name, *shape) for name in ("svd", "qr") for shape in ((1200, 300), (150, 600))),
+    *(_oblong(name, 200, 50, np.complex128) for name in ("svd", "qr")),
     _transform("fft", (256,), np.complex128),
     _transform("fft", (1 << 20,), np.complex128),
     _transform("fft", (1000, 1024), np.complex128),
