@@ -6,10 +6,11 @@ import functools
 import os
 from typing import TYPE_CHECKING, Any, Literal
 
-from tenferro_typed.backend import Kernel, MemoryStats
+from tenferro_typed.backend import Kernel, MemoryStats, kernel_for
 from tenferro_typed.errors import InvalidArgumentError
-from tenferro_typed.primitive import Call
-from tenferro_typed.spec import as_int, check_choice
+from tenferro_typed.primitive import Call, call_of
+from tenferro_typed.primitives import linalg
+from tenferro_typed.spec import TensorSpec, as_int, check_choice
 
 from .numpy_backend import NumpyBackend
 from .numpy_path import numpy_kernel
@@ -50,8 +51,20 @@ class CpuBackend(NumpyBackend):
             )
             if kernel is not None:
                 return kernel
-        kernel = numpy_kernel(call, self._threads)
+        if call.primitive is linalg.partial_svd and self._kernels == "auto":
+            kernel = self._partial_svd_kernel(call)
+        else:
+            kernel = numpy_kernel(call, self._threads)
         return self._pool.making_way(kernel) if kernel and largest >= POOLED_BYTES else kernel
+
+    def _partial_svd_kernel(self, call: Call) -> Kernel | None:
+        """SciPy's iteration, with this backend's whole SVD for the matrices that it gives up on."""
+        from .scipy_linalg import linalg_kernel
+
+        (shape, dtype), *_ = call.operands
+        whole = call_of(linalg.svd, TensorSpec(shape[:2], dtype), full=False)
+        find = functools.cache(lambda: kernel_for(self, whole))
+        return linalg_kernel(call, self._threads, whole=lambda a: find()(a))
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in pooled buffers, which are the results of 128 KiB or more that generated

@@ -48,10 +48,10 @@ def _svd(a: Any, full: bool = False, vectors: Any = True) -> Any:
         return scipy.linalg.svd(a, full, vectors, check_finite=False, lapack_driver="gesvd")
 
 
-def _partial_svd(a: Array, count: int) -> Any:
+def _partial_svd(a: Array, count: int, whole: Callable[[Array], Any] = _svd) -> Any:
     if (found := partial_svd(a, count)) is not None:
         return found
-    u, values, vh = _svd(a)
+    u, values, vh = whole(a)
     return u[:, :count].copy("F"), values[:count], vh[:count], scipy.linalg.norm(values[count:])
 
 
@@ -117,13 +117,16 @@ _FUNCTIONS: dict[Primitive, tuple[Callable[..., Any], str]] = {
 }
 
 
-def linalg_kernel(call: Call, threads: int) -> Kernel | None:
-    """The kernel for a call, or `None` for a composite that its decomposition serves well."""
+def linalg_kernel(call: Call, threads: int, **options: Any) -> Kernel | None:
+    """The kernel for a call, or `None` for a composite that its decomposition serves well.
+
+    `options` go to the function of one matrix, with the call's parameters.
+    """
     if call.primitive is not linalg.expm and call.primitive not in _FUNCTIONS:
         return None
     if any(spec.size == 0 for spec in call.operands):
         return functools.partial(_of_nothing, call)
-    options = dict(call.params)
+    options.update(call.params)
     if not fits_lapack(call):
         if call.primitive is not linalg.eigh:
             fix = (

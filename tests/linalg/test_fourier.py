@@ -15,9 +15,9 @@ def test_the_definition(n, s):
     assert_close(fft.fft(x, s), waves @ x.to_numpy())
 
 
-@pytest.mark.parametrize("name", fft.__all__)
+@pytest.mark.parametrize("name", [name for name in fft.__all__ if not name.endswith("freq")])
 def test_defaults_are_numpys(name, s):
-    x = normal(0, 3, 4, 5, dtype=float if name.startswith("r") else complex)
+    x = normal(0, 3, 4, 5, dtype=float if name.startswith(("r", "ih")) else complex)
     assert_close(getattr(fft, name)(x, s), getattr(np.fft, name)(x))
     if name.endswith("n"):
         expected = getattr(np.fft, name)(x, (6, 3), (1, 2))

@@ -87,7 +87,7 @@ def _transform(
     dtype, length = real_dtype(call.result.dtype), max(read, written)
     halved = ends in ("from_real", "to_real") and length % 2 == 0
     n, inverse = length >> halved, call.params.get("inverse", call.primitive is fft.irfft)
-    constants = _order(n), _table(n, halved, inverse, call.params["norm"], dtype)
+    order, table = _order(n), _table(n, halved, inverse, call.params["norm"], dtype)
     fitting = _SCRATCH_BYTES // (n * 2 * lanes * dtype.itemsize)
     groups = max(min(_MAX_GROUPS, fitting, before // lanes * after // machine.threads), 1)
     tasks = -(-(before // lanes) // groups) * after - (-(before % lanes * after) // lanes)
@@ -96,11 +96,8 @@ def _transform(
     words = [*Lines(n, before, after, read, written, groups), *(radices_of(n) or ()), 0]
 
     def transform(b: Builder, x: View, y: View, *twists: View) -> View:
-        tables = [
-            new_view(TensorSpec(table.shape, kind), table)
-            for table, kind in zip(constants, (int64, dtype), strict=True)
-        ]
-        views = x, y, *tables, *twists
+        places = new_view(TensorSpec(order.shape, int64), order)
+        views = x, y, places, new_view(TensorSpec(table.shape, dtype), table), *twists
         b.steps.append(Launch(code, b.header(tasks, work), words, views, may_fault=True))
         return y
 

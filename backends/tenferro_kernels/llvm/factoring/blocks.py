@@ -173,5 +173,6 @@ def multiply(
     with f.loop(0, k.at_least(1), _TERMS) as first, f.loop(0, m, f.line) as i:
         last = (first + _TERMS).at_most(k)
         for width in widths:
-            with f.loop(*((wide, n) if width == narrow else (0, wide)), width) as j:
+            start, stop = (wide, n) if width == narrow else (f.integer(0), wide)
+            with f.loop(start, stop, width) as j:
                 tile(i, j, width, first, last)
