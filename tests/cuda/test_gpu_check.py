@@ -41,11 +41,11 @@ def supervisor(tmp_path, monkeypatch):
 
 def test_it_goes_on_after_anything(supervisor):
     names = ["raises", "crashes", "passes", "hangs", "lacks", "ours", "passes again"]
-    found = {name: rest for name, *rest in supervisor.run("unruly", names, 3)}
+    found = {name: rest for name, *rest in supervisor.run("unruly", names, 2)}
     for name, status, text in [
         ("raises", FAILED, "ZeroDivisionError"),
         ("crashes", FAILED, "crashed: Segmentation fault"),
-        ("hangs", FAILED, "hung for 3 s"),
+        ("hangs", FAILED, "hung for 2 s"),
         ("lacks", SKIPPED, "needs the package a_package_that_is_absent"),
         ("ours", FAILED, "tenferro_misspelt"),
         ("passes", PASSED, "fine"),

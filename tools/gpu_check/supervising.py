@@ -16,7 +16,8 @@ from typing import NamedTuple
 from .log import FAILED, NOT_RUN, STARTED, Log, Outcome, failure
 
 ROOT = Path(__file__).resolve().parents[2]
-_OUT_OF_TIME = "the time ran out"
+# The seconds that imports may take, from a cluster's shared disks.
+_START_UP = 180
 
 
 class _Ended(NamedTuple):
@@ -61,7 +62,7 @@ class Supervisor:
     def _stop_reason(self) -> str:
         if self._interrupted:
             return "the check was interrupted"
-        return _OUT_OF_TIME if time.monotonic() > self.deadline else ""
+        return "the time ran out" if time.monotonic() > self.deadline else ""
 
     def _watch(self, process: subprocess.Popen[bytes], log: Log, patience: float) -> str:
         size, changed = 0, time.monotonic()
@@ -70,8 +71,9 @@ class Supervisor:
                 size, changed = now, time.monotonic()
             if reason := self._stop_reason():
                 return reason
-            if time.monotonic() - changed > patience:
-                return f"it hung for {patience:g} s"
+            allowed = patience if size else max(patience, _START_UP)
+            if time.monotonic() - changed > allowed:
+                return f"it hung for {allowed:g} s"
             time.sleep(0.05)
         if code < 0:
             return f"its process crashed: {signal.strsignal(-code)}"
