@@ -83,6 +83,10 @@ def test_an_array_of_more_than_4_gib():
     if not tn.CudaBackend.is_available():
         pytest.skip("there is no NVIDIA GPU with a driver and CuPy")
     with tn.CudaBackend().session() as s:
+        try:
+            s._backend._queue.run(s._backend._queue.empty, 13 << 30)
+        except MemoryError:
+            pytest.skip("it needs 13 GiB free on the GPU")
         x = tn.ones((2**32 + 5,), tn.uint8, s).add(1, s)
         x = x.dynamic_update_slice(tn.full((1,), 9, tn.uint8, s), (2**32 + 3,), s)
         assert (s.item(x.argmax(0, s)), s.item(x.reduce_min(0, s))) == (2**32 + 3, 2)

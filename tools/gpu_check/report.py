@@ -31,7 +31,7 @@ def _printed_by(*command: str) -> str:
 
 def _block(text: str) -> str:
     """The end of some output, indented so that Markdown leaves it alone."""
-    return "\n".join(f"    {line[:300]}" for line in text.splitlines()[-_LINES:])
+    return "\n".join(f"    {line[:500]}" for line in text.splitlines()[-_LINES:])
 
 
 def _by_reason(outcomes: list[Outcome]) -> list[str]:
