@@ -13,7 +13,8 @@ def names(log: Log) -> list[str]:
 
 def run(names: list[str], log: Log) -> None:
     """The backend has every kernel, so a case that it does not support has failed."""
-    by_name, backend = {str(case): case for case in cases()}, tn.CudaBackend()
+    ops = list({name.partition("-")[0] for name in names})
+    by_name, backend = {str(case): case for case in cases(ops)}, tn.CudaBackend()
     for name in names:
         log.start(name)
         _, status, detail, _ = run_case(by_name[name], backend)
