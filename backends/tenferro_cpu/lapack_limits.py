@@ -11,7 +11,7 @@ import math
 from tenferro_typed.dtypes import Complex
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import linalg
-from tenferro_typed.primitives.blocks import FACTORIZATIONS, block_eigh, block_svd
+from tenferro_typed.primitives.blocks import FACTORIZATIONS, block_qr
 
 from .libraries import LINEAR_ALGEBRA
 
@@ -28,15 +28,18 @@ _UNTHREADED = 1000
 # The m n min(m, n) from which BLAS's threads repay their spinning afterwards, beside ours.
 _THREADED_VOLUME = 400**3
 
-_REDUCING = (linalg.svd, linalg.svdvals, linalg.eigh, linalg.eigvalsh, block_svd, block_eigh)
-_TRIANGULAR = (
-    *(linalg.qr, linalg.lu, linalg.pivots, linalg.cholesky),
-    *(linalg.solve, linalg.triangular_solve),
+_GENERATED = frozenset(
+    (
+        *(linalg.svd, linalg.svdvals, linalg.eigh, linalg.eigvalsh, linalg.qr, linalg.lu),
+        *(linalg.pivots, linalg.cholesky, linalg.solve, linalg.triangular_solve),
+    )
 )
 # Generated code pads columns to whole cache lines, which would be most of a thinner matrix.
 _LEAST_GENERATED_ORDER = 8
-# Its reductions to a band write the whole matrix at each step, which pays only within the cache.
-_MOST_REDUCED_BYTES = 1 << 25
+# So many matrices that are small both ways repay its compiling all the same.
+_MANY, _SMALL_SIDE = 64, 32
+# It passes over the matrix more often than LAPACK, but for QR, so that must fit in the cache.
+_MOST_GENERATED_BYTES = 1 << 25
 
 
 def volume_of(call: Call) -> int:
@@ -59,13 +62,18 @@ def is_generated(call: Call) -> bool:
     """Whether a call is a factorization that generated code does sooner than LAPACK."""
     if call.primitive in FACTORIZATIONS:
         order = max(map(min, call.params["shapes"]), default=0)
-    elif call.primitive in (*_REDUCING, *_TRIANGULAR):
-        if (order := min(call.operands[0].shape[:2])) < _LEAST_GENERATED_ORDER:
+    elif call.primitive in _GENERATED:
+        m, n, *batch = call.operands[0].shape
+        order = min(m, n)
+        # Copying a triangle is as much work as solving for a few columns.
+        sides = call.operands[1].shape[:2] if call.primitive is linalg.triangular_solve else (m, n)
+        are_many = math.prod(batch) >= _MANY and max(sides) <= _SMALL_SIDE
+        if min(sides) < _LEAST_GENERATED_ORDER and not are_many:
             return False
     else:
         return False
     size = order * order * call.operands[0].dtype.itemsize
-    return call.primitive not in _REDUCING or size <= _MOST_REDUCED_BYTES
+    return size <= _MOST_GENERATED_BYTES or call.primitive in (linalg.qr, block_qr)
 
 
 def is_threaded(call: Call, threads: int) -> bool:

@@ -181,12 +181,39 @@ def test_cholesky_and_solve(dtype, no_fallback):
 )
 def test_triangular_solve(dtype, lower, adjoint, unit, no_fallback):
     rng = np.random.default_rng(0)
-    for n, count in (9, 1), (67, 50):
+    for n, count in (9, 8), (67, 50):
         a = (random(rng, n, n, dtype) / n + 2 * np.eye(n)).astype(dtype)
         b = random(rng, n, count, dtype).astype(dtype)
         found = run(linalg.triangular_solve, a, b, lower=lower, adjoint=adjoint, unit_diagonal=unit)
         expected = scipy.linalg.solve_triangular(a, b, 2 * adjoint, lower, unit)
         Judge("triangle", a).close(found, expected)
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (2, 2), (5, 5), (3, 7), (20, 1)])
+def test_many_tiny_matrices(m, n, no_fallback):
+    a = random(np.random.default_rng(0), 70 * m, n, complex).reshape(70, m, n)
+
+    def factors(op, *arrays, **options):
+        found = run(op, *(np.moveaxis(x, 0, -1) for x in arrays), **options)
+        return [np.moveaxis(x, -1, 0) for x in (found if isinstance(found, list) else [found])]
+
+    (u, values, vh), (p, lower, upper) = factors(linalg.svd, a), factors(linalg.lu, a)
+    pairs = [(u * values[:, None] @ vh, a), (p @ lower @ upper, a)]
+    pairs += zip(factors(linalg.qr, a), np.linalg.qr(a), strict=True)
+    if m == n:
+        h = a @ a.conj().mT + np.eye(n)
+        values, vectors = factors(linalg.eigh, h)
+        pairs += [(h @ vectors, vectors * values[:, None]), (h @ factors(linalg.solve, h, a)[0], a)]
+        pairs += [(factors(linalg.cholesky, h)[0], np.linalg.cholesky(h))]
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-13)
+
+
+def test_a_workspace_that_is_too_small_is_left_alone(no_fallback):
+    a = np.random.default_rng(0).standard_normal((1500, 200))
+    q, r = run(linalg.qr, a, full=True)
+    np.testing.assert_allclose(q[:, :200] @ r[:200], a, rtol=0, atol=1e-13)
+    np.testing.assert_allclose(a.T @ q[:, 200:], 0, atol=1e-12)
 
 
 def test_determinants(no_fallback):

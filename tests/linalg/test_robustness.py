@@ -165,7 +165,7 @@ def test_the_order_from_which_divide_and_conquer_overflows(name, n, fits):
 
 @kinds
 def test_eigh_takes_another_driver_where_the_workspace_would_wrap(kind, monkeypatch):
-    monkeypatch.setattr(lapack_limits, "_MOST_REDUCED_BYTES", 0)
+    monkeypatch.setattr(lapack_limits, "_MOST_GENERATED_BYTES", 0)
     monkeypatch.setattr(lapack_limits, "MAX_INTEGER", 3000)
     asked, a = fail_in_scipy(monkeypatch, "eigh", []), normal(0, 40, 40).to_numpy()
     values, vectors = linalg.eigh(tensor(a + a.T), tn.CpuBackend(kernels=kind).session())

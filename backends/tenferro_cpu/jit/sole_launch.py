@@ -20,8 +20,10 @@ class SoleLaunch:
     """Lacks its views."""
     results: Sequence[TensorSpec]
 
-    def __call__(self, b: Builder, *operands: View) -> list[View]:
-        """Add the launch to a schedule."""
+    def __call__(
+        self, b: Builder, *operands: View, scratch: Sequence[TensorSpec] = ()
+    ) -> list[View]:
+        """Add the launch to a schedule, with any scratch after its results."""
         views, results = [compact(b, x) for x in operands], list(map(new_view, self.results))
-        b.steps.append(self.launch._replace(views=[*views, *results]))
+        b.steps.append(self.launch._replace(views=[*views, *results, *map(new_view, scratch)]))
         return results

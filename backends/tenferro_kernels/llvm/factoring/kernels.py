@@ -2,7 +2,8 @@
 
 The plan is a `Team` and a word that says whether the first array is a table. Each row of a table
 is two extents and the byte offset in each other array. Without one, such a row ends the plan, and
-its offsets are those of task 1. Inf, NaN, no memory and no convergence are faults.
+its offsets are those of task 1. A team with a capacity has a workspace of that size as its last
+array. Inf, NaN, no memory and no convergence are faults.
 """
 
 from __future__ import annotations
@@ -31,6 +32,8 @@ def print_factorization(
     for place in range(size):
         f.set_word("%team", place, f.word_at("%plan", place))
     tabled, own_row = f.word_at("%plan", size), f.moved("%plan", size + 1, "i64")
+    with f.when(f.team().capacity > 0):
+        f.set_team("memory", f.word_at("%data", tabled + len(dtypes)))
     with f.loop(Word(f, "%begin"), Word(f, "%end")) as task:
         listed = f.moved(f.pointer_at("%data", 0), task * (2 + len(dtypes)), "i64")
         row = f.value(f"select i1 {tabled > 0}, ptr {listed}, ptr {own_row}")

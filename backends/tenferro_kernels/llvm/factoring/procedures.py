@@ -34,6 +34,8 @@ class Team(NamedTuple, Generic[Field]):
     memory: Field
     """The workspace, which serves one matrix after another."""
     capacity: Field
+    allocated: Field
+    """The same memory if the kernel allocated it, and zero if it was given."""
     dispatch: Field
     """The address of the workers' function that runs a plan."""
     threads: Field
@@ -92,12 +94,13 @@ class Code(Function):
         """The words at `%team`."""
         return self.fields("%team", Team)[0]
 
-    def _set(self, field: str, value: Integer) -> None:
+    def set_team(self, field: str, value: Integer) -> None:
+        """Change a word of the team."""
         self.set_word("%team", Team._fields.index(field), value)
 
     def fail(self) -> None:
         """Report a fault. The function goes on."""
-        self._set("fault", 1)
+        self.set_team("fault", 1)
 
     def stop_if(self, condition: str | Mask) -> None:
         """Report a fault and return, if the condition holds."""
@@ -115,14 +118,15 @@ class Code(Function):
         with self.when(measured.used > self.team().capacity):
             self.release()
             memory = self.target.system.allocate(self, measured.used)
-            self._set("memory", address := self.word(f"ptrtoint ptr {memory} to i64"))
-            self._set("capacity", self.select(address.eq(0), 0, measured.used))
+            self.set_team("allocated", address := self.word(f"ptrtoint ptr {memory} to i64"))
+            self.set_team("memory", address)
+            self.set_team("capacity", self.select(address.eq(0), 0, measured.used))
             self.stop_if(address.eq(0))
         return layout(Workspace(self, self.pointer(self.team().memory), self.dtype))
 
     def release(self) -> None:
-        """Free the team's memory."""
-        self.target.system.release(self, self.pointer(self.team().memory))
+        """Free what `allocate` took from the system."""
+        self.target.system.release(self, self.pointer(self.team().allocated))
 
     @contextmanager
     def shared(self, tasks: Word, work: Word, *, in_runs: bool = False) -> Iterator[Word]:
