@@ -21,13 +21,15 @@ from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
 from ..native.workers import shared_workers
-from .builder import WORK_PER_THREAD, Builder, Machine, Plan
+from .builder import Builder, Machine, Plan
 from .schedule import Launch
 from .sole_launch import SoleLaunch
 
 _Extent: TypeAlias = int | Array
 
 _PADDING = 48
+# Below this, moving one matrix between the cores' caches can cost more than they save.
+_LEAST_SHARED_WORK = 8_000_000
 # A workspace this large comes from the pool, since malloc would fault its pages in at each call.
 _POOLED_BYTES = 1 << 23
 
@@ -83,7 +85,7 @@ def _header(
 ) -> tuple[LaunchHeader[int], int]:
     """How matrices are shared, and the threads for each. `most` is the work of the largest."""
     header = Builder(machine).header(tasks, total)
-    if most < 4 * WORK_PER_THREAD or most * machine.threads <= 1.25 * total:
+    if most < _LEAST_SHARED_WORK or most * machine.threads <= 1.25 * total:
         return header, 1
     # As one claim, the launch leaves the workers to the kernel.
     return header._replace(grain=tasks, helpers=machine.threads - 1), machine.threads

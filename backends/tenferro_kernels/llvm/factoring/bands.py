@@ -58,7 +58,7 @@ def _iterate(f: Code, s: Spectrum, n: Word) -> None:
 
 @procedure
 def _decompose(f: Code, s: Spectrum, n: Word) -> None:
-    with f.shared(s.size, n * n * 8, in_runs=True) as j:
+    with f.shared(s.size, n * n * 8) as j:
         for matrix in s.vectors:
             matrix.column(j).clear(matrix.stride)
             matrix.column(j)[j] = 1

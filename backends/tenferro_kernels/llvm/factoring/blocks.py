@@ -28,9 +28,8 @@ def strip_width(f: Code, columns: Word) -> Word:
 def strips(f: Code, columns: Word, work: Word) -> Iterator[tuple[Word, Word]]:
     """A shared loop over the start and width of each strip, from the last, which may cost most."""
     width = strip_width(f, columns)
-    count = rounded_up(columns, width) // width
-    with f.shared(count, work) as task:
-        left = (count - task - 1) * width
+    with f.dealt(0, rounded_up(columns, width) // width, work, backward=True) as strip:
+        left = strip * width
         yield left, (columns - left).at_most(width)
 
 

@@ -276,7 +276,7 @@ def merge_all(f: Code, s: Spectrum) -> None:
         count = nodes.get()
         # Threads take whole merges while there are enough, and then share each one's steps.
         work = f.select(count < f.team().threads, 0, n * (n // count * 100 + 4000))
-        with f.shared(count, work, in_runs=True) as node:
+        with f.shared(count, work) as node:
             start, middle, stop = ((node * 2 + k) * n // (count * 2) for k in range(3))
             with f.when(f.all_of(start < middle, middle < stop)):
                 _merge(f, s, start, middle, stop)

@@ -30,12 +30,11 @@ def by_panels(
     (m, n, k), panel = shape, panel_width(f, shape[2])
     factor(f.integer(0))
     with f.loop(0, k.at_most(n - panel), panel) as first:
-        # The first task goes on to factor the next panel, while the others update the rest.
         following, width = first + panel, strip_width(f, n)
-        rest = (following + panel).at_most(n)
-        tasks = rounded_up(n - rest, width) // width + 1
-        with f.shared(tasks, (m - first) * (n - following) * panel * 2) as task:
-            left = f.select(task > 0, rest + (task - 1) * width, following)
-            update(first, left, (rest + task * width).at_most(n) - left)
-            with f.when(f.all_of(task.eq(0), following < k)):
+        work = (m - first) * (n - following) * panel * 2
+        with f.dealt(following // width, rounded_up(n, width) // width, work) as strip:
+            left = (strip * width).at_least(following)
+            update(first, left, (strip * width + width).at_most(n) - left)
+            # The next panel is factored while other threads still update the rest.
+            with f.when(f.all_of(left.eq(following), following < k)):
                 factor(following)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 
 from tenferro_typed.dtypes import DType
@@ -24,7 +24,8 @@ _P = ParamSpec("_P")
 _Layout = TypeVar("_Layout")
 
 # Work is multiply-adds times the bytes of their floats. A thread is worth a few microseconds of it.
-_WORK_PER_THREAD = 200_000
+_WORK_PER_THREAD = 300_000
+_MAX_HANDS = 32
 
 
 class Team(NamedTuple, Generic[Field]):
@@ -129,10 +130,9 @@ class Code(Function):
         self.target.system.release(self, self.pointer(self.team().allocated))
 
     @contextmanager
-    def shared(self, tasks: Word, work: Word, *, in_runs: bool = False) -> Iterator[Word]:
-        """A loop whose iterations the workers share, if their multiply-adds, `work`, repay it.
+    def _outlined(self, tasks: Word, threads: Word) -> Iterator[Word]:
+        """A loop that some threads divide into runs, each mostly taking the same one every time.
 
-        With `in_runs` a thread takes its whole share at once, so mostly the same one each time.
         The block becomes a kernel, which is handed the values that it uses.
         """
         outer = self._entry, self._lines
@@ -152,25 +152,46 @@ class Code(Function):
             kernel.do(f"%at{place} = getelementptr i64, ptr %data, i64 {place}")
             kernel.do(f"{value} = load {self.types[value]}, ptr %at{place}")
         kernel.do(f"{body}\nret i64 0")
-        self._launch(name, data, tasks, work, in_runs)
-
-    def _launch(self, kernel: str, data: str, tasks: Word, work: Word, in_runs: bool) -> None:
-        team = self.team()
-        worth = work * (self.dtype.itemsize * self.vector.parts) // _WORK_PER_THREAD
-        threads = worth.at_most(tasks).at_most(team.threads)
         with self.when(threads < 2):
-            self.value(f"call i64 {kernel}(ptr null, ptr {data}, i64 0, i64 {tasks})")
+            self.value(f"call i64 {name}(ptr null, ptr {data}, i64 0, i64 {tasks})")
         with self.when(threads > 1):
-            grain = rounded_up(tasks, threads) // threads if in_runs else 1
             # With no work counted, Python never gets a turn, so the caller's words stay zero.
             plan, caller = self.stack("[5 x i64]"), self.stack("[3 x i64]")
-            self.do(
-                f"store [3 x i64] zeroinitializer, ptr {caller}\nstore ptr {kernel}, ptr {plan}"
-            )
+            self.do(f"store [3 x i64] zeroinitializer, ptr {caller}\nstore ptr {name}, ptr {plan}")
+            grain = rounded_up(tasks, threads) // threads
             for place, word in enumerate(LaunchHeader[Integer](tasks, grain, threads - 1, 0), 1):
                 self.set_word(plan, place, word)
-            dispatch = self.pointer(team.dispatch)
+            dispatch = self.pointer(self.team().dispatch)
             self.value(f"call i64 {dispatch}(ptr {plan}, ptr {data}, ptr {caller})")
+
+    def _threads_for(self, tasks: Word, work: Word) -> Word:
+        worth = work * (self.dtype.itemsize * self.vector.parts) // _WORK_PER_THREAD
+        return worth.at_most(tasks).at_most(self.team().threads).at_least(1)
+
+    def shared(self, tasks: Word, work: Word) -> AbstractContextManager[Word]:
+        """A loop of equal tasks, which the workers share if the multiply-adds, `work`, repay it."""
+        return self._outlined(tasks, self._threads_for(tasks, work))
+
+    @contextmanager
+    def dealt(
+        self, start: Integer, stop: Word, work: Word, *, backward: bool = False
+    ) -> Iterator[Word]:
+        """The same for unequal tasks. A thread takes those of its own hand, and then any others.
+
+        A task's number fixes its hand, so its memory tends to stay in the cache of one core.
+        """
+        hands, words = self._threads_for(stop - start, work).at_most(_MAX_HANDS), LINE // 8
+        taken = Array(self, self.stack(f"[{_MAX_HANDS * words} x i64]"), self.dtype).address
+        with self.loop(0, hands) as hand:
+            self.set_word(taken, hand * words, 0)
+        with self._outlined(hands, hands) as own, self.loop(own, own + hands) as turn:
+            hand = turn % hands
+            low, high = ((hands - hand - 1 + end) // hands for end in (start, stop))
+            counter = self.moved(taken, hand * words, "i64")
+            with self.repeat() as emptied:
+                count = self.word(f"atomicrmw add ptr {counter}, i64 1 monotonic")
+                self.jump_if(count > high - low - 1, emptied)
+                yield (high - count - 1 if backward else low + count) * hands + hand
 
 
 def _mapped(x: Any, change: Callable[[Any], Any]) -> Any:

@@ -24,7 +24,7 @@ SPARE_COLUMNS = 4
 
 # Parts take turns at this many columns, so that no two write one line of a vector.
 _TURN = 16
-_MAX_PARTS, _PART_BYTES = 8, 1 << 16
+_MAX_PARTS, _PART_BYTES = 8, 1 << 18
 
 
 class Band(NamedTuple):
@@ -82,9 +82,9 @@ def _swept(
     """For each `step` columns, the first and a sum to add to. The total ends in the first sum."""
     (start, stop), lanes, parts = columns, f.vector.lanes, f.integer(1)
     # More parts than threads cost a little, so their number grows slowly.
-    for count, multiple in ((2, 1), (4, 8), (_MAX_PARTS, 32)):
+    for count, multiple in ((2, 1), (4, 4), (_MAX_PARTS, 16)):
         parts = f.select(size * f.dtype.itemsize > _PART_BYTES * multiple, count, parts)
-    with f.shared(parts, size * 8, in_runs=True) as part:
+    with f.shared(parts, size * 8) as part:
         total = sums.column(part)
         with f.loop(*rows, lanes) as i:
             total[i] = f.vector.constant(f, 0)

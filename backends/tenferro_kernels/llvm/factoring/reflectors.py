@@ -140,5 +140,5 @@ def apply_first(f: Code, q: Reflectors, count: Word, c: Matrix, columns: Word) -
 
 def join_all(f: Code, q: Reflectors) -> None:
     """Form every block."""
-    with f.shared(rounded_up(q.number, q.block) // q.block, q.rows * q.number * q.block) as task:
+    with f.dealt(0, rounded_up(q.number, q.block) // q.block, q.rows * q.number * q.block) as task:
         join(f, q, task * q.block)
