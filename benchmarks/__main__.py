@@ -25,6 +25,7 @@ SUITES = {
     "gradients": "gradients",
     "eager": "eager",
     "named": "named",
+    "array-api": "array_api",
     "compile": "compiled",
     "compile-cost": "compile_cost",
     "loops": "loops",

@@ -143,6 +143,7 @@ __all__ = [
     "__version__",
     "ad",
     "arange",
+    "array_api",
     "bfloat16",
     "bool_",
     "compile",
@@ -200,7 +201,20 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import ad, factorize, fft, io, krylov, linalg, named, primitives, random, symmetric, tree
+    from . import (
+        ad,
+        array_api,
+        factorize,
+        fft,
+        io,
+        krylov,
+        linalg,
+        named,
+        primitives,
+        random,
+        symmetric,
+        tree,
+    )
     from ._compiling.function import Compiled, compile
     from ._contraction.functions import einsum, einsum_plan, ncon
     from ._contraction.plan import EinsumPlan
@@ -243,6 +257,7 @@ else:
     def __getattr__(name):
         if name in (
             "ad",
+            "array_api",
             "factorize",
             "fft",
             "io",

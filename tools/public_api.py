@@ -23,6 +23,7 @@ SUBMODULES = (
     "factorize",
     "symmetric",
     "named",
+    "array_api",
     "krylov",
     "fft",
     "random",
@@ -35,6 +36,7 @@ MODULES = ("tenferro", *(f"tenferro.{name}" for name in SUBMODULES))
 # Functions make these, so their constructors are private.
 _MADE_BY_FUNCTIONS = (
     "BackendSession Case Compiled CustomCall Profile EinsumPlan Key Program "
+    "Array Namespace "
     "Along Axes Axis Cut Indexed Named Onto Pair Replacing Structure TensorFile TypedTensor"
 )
 # These are no class or function, so their docstrings are found only in the source.

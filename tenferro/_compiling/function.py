@@ -234,7 +234,7 @@ class Compiled(Fusing, Generic[_P, _R_co]):
                     self._entries.pop(stale, None)
         with planning, collector_paused():
             program, structure = trace_call(
-                "compile", self._f, given, options, session.device, fixes_keys
+                "compile", self._f, given, options, session.device, fixes_keys, session
             )
             guards = guards_of_call(self._f, [*given, *options.values()])
             entry = _Entry(self._name, program, structure, guards)

@@ -71,7 +71,7 @@ def _flattened(op: str, what: str, tree: object) -> tuple[list[Tensor], _Nested]
 def _traced(
     op: str, function: Callable[..., Sequence[Tensor]], specs: list[TensorSpec], s: BackendSession
 ) -> Program:
-    with Tracing(op, s.device) as tracing:
+    with Tracing(op, s.device, s) as tracing:
         return tracing.record(function, specs)
 
 

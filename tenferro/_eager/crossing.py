@@ -11,6 +11,7 @@ from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import T_co
 
 from .._tracing import trees
+from .._tracing.layers import Home, parted
 from .base import EagerBase
 from .recording import EagerTape
 
@@ -26,21 +27,21 @@ class Crossing(EagerBase[T_co]):
         made._tensor, made._tape = tensor, tape
         return made
 
-    def _take_apart(self) -> tuple[tuple[Tensor], _Home]:
+    def _take_apart(self) -> tuple[tuple[Tensor], Home[EagerTape]]:
         # A tensor with a history is of use only on a session that has the tape beneath it.
         tape = self._tape
         keeps = tape.transforms and not tape.paused
-        return (self._current() if keeps else self._plain(),), _Home(tape)
+        return (self._current() if keeps else self._plain(),), Home(tape)
 
     @classmethod
-    def _put_together(cls, home: _Home, children: Sequence[Any]) -> object:
+    def _put_together(cls, home: Home[EagerTape], children: Sequence[Any]) -> object:
         (child,) = children
         # A Jacobian nests one tree in another, and `tree.map` may give anything.
         if type(child) is not TypedTensor:
             return child
         session = trees.unflattening_for.get()
         return cls._on(
-            home.tape if session is None else EagerTape.of("EagerTensor", session), child
+            home.place if session is None else EagerTape.of("EagerTensor", session), child
         )
 
     @property
@@ -54,7 +55,7 @@ class Crossing(EagerBase[T_co]):
         arguments: Sequence[Any],
         options: Mapping[str, Any],
     ) -> Any:
-        given, session, options = _parted(arguments, options)
+        given, session, options = parted(arguments, options)
         # Histories on other tapes are refused, unless a transform has those beneath it already.
         first = self._joined(op := getattr(transform, "__name__", "transform"), *recorded)
         for x in recorded:
@@ -72,7 +73,7 @@ class Crossing(EagerBase[T_co]):
         self, function: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
     ) -> Any:
         op = function.__name__.strip("_")
-        given, session, options = _parted(arguments, options)
+        given, session, options = parted(arguments, options)
         first = self
         if session is not None and (tape := EagerTape.of(op, session)) is not self._tape:
             first = self if self._tape.depth > tape.depth else self._captured_by(op, tape)
@@ -92,36 +93,6 @@ class Crossing(EagerBase[T_co]):
             return given._operand(op, callback(given, tape.parent))
 
         return run
-
-
-class _Home:
-    """The tape that a tensor was on. It does not count as structure."""
-
-    __slots__ = ("tape",)
-
-    def __init__(self, tape: EagerTape) -> None:
-        self.tape = tape
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is _Home
-
-    def __hash__(self) -> int:
-        return 0
-
-    def __repr__(self) -> str:
-        return ""
-
-
-def _parted(
-    arguments: Sequence[Any], options: Mapping[str, Any]
-) -> tuple[Sequence[Any], BackendSession | None, Mapping[str, Any]]:
-    """The positional arguments, the session if there is one, and the other options."""
-    if arguments and isinstance(arguments[-1], BackendSession):
-        return arguments[:-1], arguments[-1], options
-    if "session" in options:
-        session = options["session"]
-        return arguments, session, {k: value for k, value in options.items() if k != "session"}
-    return arguments, None, options
 
 
 def call(

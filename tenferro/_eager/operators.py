@@ -225,7 +225,7 @@ class Operators(EagerBase[T_co]):
 
     def __len__(self) -> int:
         if not self.shape:
-            raise _NoLength(f"len: a {self.spec} tensor has no axis; read it with item()")
+            raise NoLength(f"len: a {self.spec} tensor has no axis; read it with item()")
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Self]:
@@ -242,7 +242,7 @@ class Operators(EagerBase[T_co]):
         return self._like(self._tensor.transpose(range(self.ndim)[::-1], self._tape))
 
 
-class _NoLength(RankMismatchError, TypeError):
+class NoLength(RankMismatchError, TypeError):
     """Python and NumPy take a `TypeError` from `len` to mean that an object is no sequence."""
 
 

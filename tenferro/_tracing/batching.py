@@ -48,6 +48,10 @@ class _Batching(BackendSession):
     def device(self) -> str:
         return self._trace.device
 
+    @property
+    def _beneath(self) -> BackendSession:
+        return self._parent
+
     def example(self, whole: Tensor) -> Tensor:
         """The traced tensor that stands for one slice across the last axis."""
         # In a tuple, or `strides` would read the batch's.

@@ -40,6 +40,10 @@ class _Converting(BackendSession):
     def device(self) -> str:
         return self._trace.device
 
+    @property
+    def _beneath(self) -> BackendSession:
+        return self._inner
+
     def traced(self, value: Tensor) -> Tensor:
         return wrap_storage((Var(value._spec), value), value._spec, self._trace)
 

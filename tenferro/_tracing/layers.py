@@ -10,11 +10,13 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, cast
 
+from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
 from tenferro_typed.tensor_base import T_co
 
 from . import trees
 
+_Place = TypeVar("_Place")
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -43,6 +45,36 @@ class Layer(Generic[T_co]):
     ) -> Any:
         """Answer a call of a transform, whose arguments hold the layers `recorded`."""
         raise NotImplementedError
+
+
+class Home(Generic[_Place]):
+    """The session or tape that a layer was on. It does not count as structure."""
+
+    __slots__ = ("place",)
+
+    def __init__(self, place: _Place) -> None:
+        self.place = place
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Home
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __repr__(self) -> str:
+        return ""
+
+
+def parted(
+    arguments: Sequence[Any], options: Mapping[str, Any]
+) -> tuple[Sequence[Any], BackendSession | None, Mapping[str, Any]]:
+    """The positional arguments, the session if there is one, and the other options."""
+    if arguments and isinstance(arguments[-1], BackendSession):
+        return arguments[:-1], arguments[-1], options
+    if "session" in options:
+        session = options["session"]
+        return arguments, session, {k: value for k, value in options.items() if k != "session"}
+    return arguments, None, options
 
 
 def first_layer(operands: Sequence[object]) -> Layer[Any] | None:

@@ -61,12 +61,16 @@ class _Valueless(Trace):
 class Tracing(ir.Recorder):
     """A recorder for a user's function, which may break any rule."""
 
-    def __init__(self, op: str, device: str = HOST) -> None:
+    def __init__(self, op: str, device: str = HOST, caller: BackendSession | None = None) -> None:
         super().__init__()
-        self._op = op
+        self._op, self._caller = op, caller
         self.trace = self._valueless = _Valueless(op, device)
         # The constants keep these tensors alive, so no id is used twice.
         self._captured: dict[int, ir.Var] = {}
+
+    @property
+    def _beneath(self) -> BackendSession | None:
+        return self._caller
 
     def var(self, x: Tensor) -> ir.Var:
         """The variable behind a tensor. A captured one is a single constant, however often used."""
@@ -93,7 +97,7 @@ class Tracing(ir.Recorder):
         """Note a call as one equation, which keeps its rule and the program that it runs."""
         check_operands(self, custom_call, operands)
         if function._routine is None:
-            with Tracing(self._op, self.device) as nested:
+            with Tracing(self._op, self.device, self._caller) as nested:
                 program = nested.record(function.run, [x._spec for x in operands])
             # A rule that only runs the program again covers what that captured, too.
             lifts = function._rule.recomputes
@@ -318,14 +322,14 @@ def make_program(
     Only the shapes and dtypes of the example tensors count. Other arguments, and tensors that `f`
     captures, are fixed in the program. A session may follow the examples, and is not used.
     """
-    op, device = "make_program", HOST
+    op, device, session = "make_program", HOST, None
     check_callable(op, f)
     if example_args and isinstance(example_args[-1], BackendSession):
         example_args, session = split_session(op, example_args)
         device = session.device
     program: Program[_P, _R] = object.__new__(Program)
     program._fixes_keys, (program._body, structure) = fixing_keys_if_needed(
-        functools.partial(trace_call, op, f, example_args, options, device),
+        functools.partial(trace_call, op, f, example_args, options, device, caller=session),
         (example_args, options),
     )
     program._name = getattr(f, "__name__", type(f).__name__)
@@ -346,6 +350,7 @@ def trace_call(
     options: Mapping[str, object],
     device: str,
     fixes_keys: bool,
+    caller: BackendSession | None = None,
 ) -> tuple[ir.Program, trees.Structure]:
     """The program from the arguments' tensors to the results of `f`, and how those are nested."""
     parted, structures = _parted(op, arguments, options, fixes_keys), []
@@ -359,5 +364,5 @@ def trace_call(
         structures.append(structure)
         return results
 
-    with Tracing(op, device) as tracing:
+    with Tracing(op, device, caller) as tracing:
         return tracing.record(flat, [x.spec for x in _tensors(parted)]), structures[0]

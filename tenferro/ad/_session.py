@@ -71,6 +71,10 @@ class Differentiating(BackendSession):
     def device(self) -> str:
         return self.trace.device
 
+    @property
+    def _beneath(self) -> BackendSession:
+        return self.inner
+
     def wrap(self, value: Tensor, link: object) -> Tensor:
         """A value with its link. One with no link, or of an exact dtype, is a constant."""
         if link is None or value._spec[1] not in INEXACT:

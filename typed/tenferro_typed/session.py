@@ -115,6 +115,11 @@ class BackendSession(ABC):
     def _check_open(self, op: str) -> None:  # noqa: B027 - optional for subclasses
         """Refuse `op` if the session is closed."""
 
+    @property
+    def _beneath(self) -> BackendSession | None:
+        """The session that this one wraps, or for a trace the one that asked for it."""
+        return None
+
     # The hooks below are the hot path of small ops. Backends shorten them.
 
     def _kernel_of(self, function: CustomCall) -> Prepared | None:

@@ -69,6 +69,10 @@ class WrappingSession(BackendSession):
         """Refuse further ops. Tensors made here stay valid."""
         self.__closed = True
 
+    @property
+    def _beneath(self) -> BackendSession:
+        return self.inner
+
     def _check_open(self, op: str) -> None:
         self.__open(op)._check_open(op)
 

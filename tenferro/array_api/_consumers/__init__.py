@@ -1,0 +1,18 @@
+"""Libraries that find an array's functions by its class, and so must be told of ours.
+
+None is imported here. Each is told at once if it is loaded, and otherwise as soon as it loads.
+"""
+
+from __future__ import annotations
+
+import importlib
+
+from .importing import after_import
+
+# For each library's module, ours that registers with it.
+_ADAPTERS = {"autoray": "for_autoray", "einops": "for_einops"}
+
+
+def register() -> None:
+    """Arrange for each library to know `Array`."""
+    after_import(_ADAPTERS, lambda name: importlib.import_module(f".{_ADAPTERS[name]}", __name__))
