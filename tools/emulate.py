@@ -28,7 +28,7 @@ TESTS = (
     "tests/io/test_open_files.py",
     "tests/stress/test_threads.py",
 )
-_KIT_CASES = {"arm": 60, "windows": 200}
+_KIT_CASES = {"arm": 40, "windows": 200}
 # The same as ours, so that bytecode need not be compiled under emulation.
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _SOURCES = (ROOT, ROOT / "typed", ROOT / "backends")

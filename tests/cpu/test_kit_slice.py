@@ -26,7 +26,7 @@ from tenferro_cpu.native.workers import shared_workers
 COUNT = int(os.environ.get("TENFERRO_KIT_SLICE", "5"))
 FAMILIES = (
     *("family-products-float64", "family-tiles-float32", "family-selection-float32"),
-    *("family-fourier-complex128", "program-0", "gradient-0", "family-blocks-float64"),
+    *("family-fourier-complex128", "family-blocks-float64", "program-0", "gradient-0"),
     *("family-products-complex64", "family-products-float16", "program-1"),
 )
 

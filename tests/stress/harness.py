@@ -19,9 +19,12 @@ _PATIENCE = 120 * SCALE
 
 def start(scenario, *arguments, **environment):
     """A new interpreter that calls `scenario`, and prints every thread's stack if it hangs."""
+    stacks = "register(signal.SIGUSR1)"
+    if os.name != "posix":
+        stacks = f"dump_traceback_later({_PATIENCE - 20})"
     code = (
         f"import faulthandler; faulthandler.enable()\n"
-        f"import os, signal; os.name == 'posix' and faulthandler.register(signal.SIGUSR1)\n"
+        f"import signal; faulthandler.{stacks}\n"
         f"from {scenario.__module__} import {scenario.__name__} as scenario\n"
         f"scenario(*{arguments!r})"
     )

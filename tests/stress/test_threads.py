@@ -1,6 +1,7 @@
 """Threads that share a backend, and threads that outlive the program."""
 
 import atexit
+import os
 import sys
 import threading
 import time
@@ -70,7 +71,9 @@ def test_a_cache_that_threads_share_keeps_its_bound():
 
 
 def _product(s):
-    x = tn.ones((), tn.float64, s).broadcast_to((1500, 1500), s)
+    # QEMU does each multiplication in software, and would take a minute over the larger one.
+    side = 300 if "QEMU_CPU" in os.environ else 1500
+    x = tn.ones((), tn.float64, s).broadcast_to((side, side), s)
     return lambda step: x.matmul(x, s)
 
 
