@@ -6,7 +6,6 @@ is traced once, differentiated and fused. Needs `pip install quimb`.
 
 from __future__ import annotations
 
-import argparse
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import scipy.optimize
 from numpy.typing import NDArray
 
 import tenferro as tn
+from devices import parser_with_device
 from tenferro import TypedTensor, array_api, float64
 from tenferro.array_api import Array
 
@@ -76,7 +76,7 @@ def optimised(qubits: int, layers: int, field: float, steps: int, s: tn.BackendS
 
 def main() -> None:
     """Print the energy found beside the exact one."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_device(__doc__)
     parser.add_argument("--qubits", type=int, default=8)
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--field", type=float, default=1.0)
@@ -84,7 +84,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.qubits < 2 or given.layers < 1:
         parser.error("needs at least 2 qubits and 1 layer")
-    with tn.CpuBackend().session() as s:
+    with given.backend.session() as s:
         found = optimised(given.qubits, given.layers, given.field, given.steps, s)
     print(f"energy {found:.6f}, exact {exact_energy(given.qubits, given.field):.6f}")
 

@@ -6,7 +6,7 @@ import scipy.linalg
 import scipy.special
 
 import tenferro as tn
-from tenferro import ad, factorize, krylov
+from tenferro import ad, array_api, factorize, krylov
 from tenferro.named import Axis, axes
 from tests.cuda.test_cuda_kernels import get, put
 
@@ -75,3 +75,20 @@ def test_named_axes_under_transforms(s):
     x, y = axes(Row, Inner).label(put(MATRIX, s)), axes(Column, Inner).label(put(SYMMETRIC, s))
     gradient = tn.compile(ad.grad(loss))(x, y, s).ordered(axes(Row, Inner), s)
     check(gradient, scipy.special.softmax(MATRIX @ SYMMETRIC.T, 1) @ SYMMETRIC, s)
+
+
+def test_the_array_api(s):
+    xp = array_api.namespace(s)
+
+    def residual(a):
+        x = xp.linalg.solve(a, xp.asarray(VECTOR))
+        return xp.sum(xp.where(x > 0, x[::-1] ** 2, 0.0))
+
+    a, x = xp.asarray(MATRIX), np.linalg.solve(MATRIX, VECTOR)
+    check(residual(a).value, np.where(x > 0, x[::-1] ** 2, 0).sum(), s)
+    pulled = np.linalg.solve(MATRIX.T, 2 * x * (x > 0)[::-1])
+    check(ad.grad(array_api.lift(residual))(a.value, s), -np.outer(pulled, x), s)
+    check(xp.reshape(a, (-1,))[xp.asarray([1, -2])].value, MATRIX.ravel()[[1, -2]], s)
+    check(xp.sort(a[a > 1]).value, np.sort(MATRIX[MATRIX > 1]), s)
+    check(xp.from_dlpack(a.value).value, MATRIX, s)
+    check(xp.from_dlpack(MATRIX).value, MATRIX, s)

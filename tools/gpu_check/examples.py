@@ -34,6 +34,7 @@ RUNS = [
     Run("fermionic_peps.py --iterations 20", "energy            -2.866"),
     Run("named_attention.py", "accuracy 1.000"),
     Run("train.py --epochs 2", "2      0.5489"),
+    Run("quimb_circuit.py --qubits 3 --layers 2", "energy -3.493959"),
     Run("circuit.py --cycles 8", "both give the same bits"),
     Run("gpt2.py --tokens 16 'The capital of France is'", "the capital of the French Republic"),
     Run("llama.py --tokens 16 'What is the capital of France?'", "Paris"),
