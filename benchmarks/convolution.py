@@ -129,7 +129,7 @@ def _timings(options):
     arrays = _as_theirs(s, layers)
     for gradient in (False, True):
         for batch in (1, 16):
-            name = f"{'gradient' if gradient else 'forward'}, batch of {batch}"
+            name = f"{'gradient' if gradient else 'forward'}, {batch} at a time"
             if options.only not in name:
                 continue
             images = rng.standard_normal((batch, 3, 224, 224), np.float32)

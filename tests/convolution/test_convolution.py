@@ -107,7 +107,10 @@ def test_a_transposed_convolution_multiplies_no_inserted_zero(s):
     assert found.tolist() == [np.inf, 2, 0, np.inf, 2, 0, np.inf, 2]
 
 
-def test_memory_does_not_grow_with_the_window(s, monkeypatch):
+@pytest.mark.parametrize("kernels", ["auto", "numpy"])
+def test_memory_does_not_grow_with_the_window(kernels, monkeypatch):
+    backend = tn.CpuBackend(kernels=kernels)
+    s = backend.session()
     monkeypatch.setattr(sliding, "_COPIED_ELEMENTS", 0)
     rng = np.random.default_rng(3)
     x, kernel = (
@@ -121,7 +124,7 @@ def test_memory_does_not_grow_with_the_window(s, monkeypatch):
     ad.grad(loss)((x, kernel), s)
     tracemalloc.start()
     ad.grad(loss)((x, kernel), s)
-    peak = tracemalloc.get_traced_memory()[1]
+    peak = tracemalloc.get_traced_memory()[1] + backend.memory_stats().peak
     tracemalloc.stop()
     # The windows have 441 times the elements of x.
     assert peak < 40 * 4 * x.size

@@ -25,6 +25,13 @@ reads: tn.GatherConfig
 writes: tn.ScatterConfig
 
 
+def convolutions() -> None:
+    x.conv(d, s)
+    m.conv_transpose(m, s)
+    z.reduce_window(2, s, combine="max")
+    x.reduce_window(2, s, combine="mean")
+
+
 def mixed_dtypes() -> None:
     x.add(d, s)
     d.mul(i, s)

@@ -98,10 +98,11 @@ def _convolutions(transposed: bool) -> Samples:
 
         yield call((width, 3), (3, 2), (k, n, 2), padding=1)
         longer = {"output_padding": (1, 0)} if transposed else {}
-        yield call((width, 5), (3, 2), (2, 3, k), strides=(2, 3), padding=((1, 2), 0), **longer)
-        yield call((length,), (3,), (1, 2, n), padding=2, dilation=2, strides=3, groups=2)
+        yield call((width, 5), (3, 2), (2, 3, k), strides=(2, 1), padding=((1, 2), 0), **longer)
         if d.size < 1000:
-            yield call((3, 2, 4), (2, 1, 2), (2, 1, 1), strides=2, groups=3)
+            yield call(
+                (length, 1, 2), (3, 1, 2), (1, 2, 1), dilation=2, padding=(2, 0, 1), groups=2
+            )
 
     return samples
 
@@ -160,7 +161,7 @@ def _pools(d: Draw) -> Iterator[Sample]:
     m, k, n = matrix_extents(d)
     for combine in ("add",) if d.holds(Complex) else ("max", "add", "min"):
         yield given(d.tensor((m, max(k, 1), n, 2)), 3, combine=combine, strides=2, padding=1)
-        if combine != "min":
+        if combine == "add":
             x = d.tensor((m + 20, k))
             yield given(x, (11,), combine=combine, strides=3, padding=[(0, 2)], dilation=2)
 

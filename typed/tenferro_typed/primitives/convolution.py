@@ -143,6 +143,10 @@ def conv_transpose(s: BackendSession, x: Tensor, kernel: Tensor, **params: Any) 
     shape = _transposed_rule("conv_transpose", x.spec, kernel.spec, **params).shape
     windows = Windows(kernel.shape[:-2], params["strides"], params["dilation"])
     rank, groups = len(windows.window), params["groups"]
+    # A lone window may have any stride, and with this one each place has one tap.
+    axes = zip(x.shape, *windows, strict=False)
+    strides = tuple(taps if n == dilation == 1 else step for n, taps, step, dilation in axes)
+    windows = windows._replace(strides=strides)
 
     def convolved(phases: Sequence[Phases], own: Windows, padding: Padding) -> Tensor:
         lengths = tuple(run.length for run in phases)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -190,24 +191,19 @@ class Phases(NamedTuple):
 def _phases(extent: int, low: int, taps: int, stride: int, dilation: int) -> Iterator[Phases]:
     common = math.gcd(stride, dilation)
     tap_step, step = stride // common, dilation // common
-    first_taps = {tap * dilation % stride: tap for tap in range(min(tap_step, taps))}
-    run = None
-    for place in range(min(stride, extent)):
-        tap = first_taps.get((place + low) % stride, taps)
-        count = len(range(tap, taps, tap_step))
-        shift = (place + low - tap * dilation) // stride if count else 0
-        if (
-            run
-            and (run.taps, run.shift) == (count, shift)
-            and (not count or tap == run.tap + run.length)
-        ):
-            run = run._replace(length=run.length + 1)
-            continue
-        if run:
-            yield run
-        run = Phases(place, 1, tap, count, tap_step, shift, step)
-    assert run
-    yield run
+    # A new kind begins at the first tap and past the last, or with dilation, around every tap.
+    edges = [0, taps]
+    if dilation > 1:
+        edges = [tap * dilation + n for tap in range(min(tap_step, taps)) for n in (0, 1)]
+    period = min(stride, extent)
+    starts = sorted({0, period, *(min((edge - low) % stride, period) for edge in edges)})
+    for first, stop in itertools.pairwise(starts):
+        multiple, missed = divmod(first + low, common)
+        tap = taps if missed else multiple * pow(step, -1, tap_step) % tap_step
+        shift = (first + low - tap * dilation) // stride
+        yield Phases(
+            first, stop - first, tap, len(range(tap, taps, tap_step)), tap_step, shift, step
+        )
 
 
 def by_phases(

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tenferro_kernels.blocking import summed_as
+from tenferro_kernels.blocking import LEFT, extent_of, summed_as
 from tenferro_kernels.layout import Axis, axes_of, merged
+from tenferro_kernels.llvm.products.panels import tile_shape
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives.sliding import Windows
-from tenferro_typed.spec import TensorSpec
+from tenferro_typed.spec import Shape, TensorSpec
 
 from ..builder import Builder
+from ..copying import compact, copied
 from ..products.kernel import multiplied
 from ..products.methods import Groups
 from ..schedule import View, new_view
 from .padding import padded
+
+_LONG_ROW_TILES, _SMALL_IMAGE_TILES, _MANY_TERMS = 16, 4, 64
 
 
 class _Axes(NamedTuple):
@@ -51,13 +55,44 @@ def _wide(spec: TensorSpec) -> View:
     return new_view(TensorSpec(spec.shape, summed_as(spec.dtype)))
 
 
+def _as_one_run(places: list[Axis], itemsize: int) -> Axis | None:
+    """A run through x that passes every place, and not too many of the gaps between its rows."""
+    steps = [axis.strides[LEFT] for axis in places]
+    if len(places) < 2 or steps[0] != itemsize or any(n <= 0 or n % itemsize for n in steps):
+        return None
+    length = 1 + sum((n - 1) * strides[LEFT] for n, strides in places) // itemsize
+    return Axis(length, places[0].strides) if length <= 2 * extent_of(places) else None
+
+
 def convolved(b: Builder, call: Call, x: View, kernel: View) -> View:
-    """Rows are the places of one image, and terms the taps of every input channel."""
-    x = padded(b, x, call.params["padding"])
-    axes = _axes(call, x, kernel, _wide(call.result))
-    rows, batch, terms = axes.places, [axes.groups, axes.batch], [*axes.taps, axes.inputs]
-    groups = Groups(*map(merged, (rows, [axes.outputs], batch, terms)))
-    return multiplied(b, groups, (x, kernel), call.result, overlapping=True)
+    """Rows are the places of an image, and terms the taps of every input channel."""
+    spec, x = call.result, padded(b, x, call.params["padding"])
+    axes, itemsize = _axes(call, x, kernel, _wide(spec)), spec.dtype.itemsize
+    tile_rows, tile_columns = tile_shape(spec.dtype, b.machine.target)
+    places, terms = merged(axes.places), merged([*axes.taps, axes.inputs])
+    (*space, channels, batch), size = spec.shape, extent_of(places)
+
+    def product(shape: Shape, rows: list[Axis], *others: Axis) -> View:
+        """`shape` has the extents of the rows, the outputs of each group, and then any others."""
+        listed, step = [], summed_as(spec.dtype).itemsize
+        for extent, (left, right, _) in (*rows, axes.outputs, axes.groups, *others):
+            listed.append(Axis(extent, (left, right, step)))
+            step *= extent
+        parts = listed[: len(rows)], [listed[len(rows)]], listed[len(rows) + 1 :]
+        groups = Groups(*map(merged, parts), terms)
+        return multiplied(b, groups, (x, kernel), TensorSpec(shape, spec.dtype), overlapping=True)
+
+    # Packing would take longer than so few columns, and one run needs none.
+    short = bool(places) and places[0].extent < _LONG_ROW_TILES * tile_rows
+    if short and axes.outputs.extent <= tile_columns and (run := _as_one_run(places, itemsize)):
+        y = product((run.extent, channels, batch), [run], axes.batch)
+        strides = *(axis.strides[LEFT] for axis in axes.places), *y.strides[1:]
+        return copied(b, y._replace(spec=spec, strides=strides))
+    # Small images fill tiles only together.
+    if batch > 1 and size < _SMALL_IMAGE_TILES * tile_rows and extent_of(terms) >= _MANY_TERMS:
+        y = product((*space, batch, channels), [*places, axes.batch])
+        return compact(b, y._replace(spec=spec, strides=(*y.strides[:-2], *y.strides[:-3:-1])))
+    return product(spec.shape, places, axes.batch)
 
 
 def kernel_transposed(b: Builder, call: Call, x: View, y: View) -> View:
