@@ -18,7 +18,10 @@ from ..products.methods import Groups
 from ..schedule import View, new_view
 from .padding import padded
 
-_LONG_ROW_TILES, _SMALL_IMAGE_TILES, _MANY_TERMS = 16, 4, 64
+# A row or an image of fewer tiles than these leaves many lanes idle at its end.
+_LONG_ROW_TILES, _SMALL_IMAGE_TILES = 16, 4
+# With this many terms, a copy of the result costs little beside the product.
+_MANY_TERMS = 64
 
 
 class _Axes(NamedTuple):
@@ -73,13 +76,13 @@ def convolved(b: Builder, call: Call, x: View, kernel: View) -> View:
     (*space, channels, batch), size = spec.shape, extent_of(places)
 
     def product(shape: Shape, rows: list[Axis], *others: Axis) -> View:
-        """`shape` has the extents of the rows, the outputs of each group, and then any others."""
+        """A compact result, whose axes are the rows, the output channels and the others."""
         listed, step = [], summed_as(spec.dtype).itemsize
         for extent, (left, right, _) in (*rows, axes.outputs, axes.groups, *others):
             listed.append(Axis(extent, (left, right, step)))
             step *= extent
         parts = listed[: len(rows)], [listed[len(rows)]], listed[len(rows) + 1 :]
-        groups = Groups(*map(merged, parts), terms)
+        groups = Groups(*map(merged, (*parts, terms)))
         return multiplied(b, groups, (x, kernel), TensorSpec(shape, spec.dtype), overlapping=True)
 
     # Packing would take longer than so few columns, and one run needs none.

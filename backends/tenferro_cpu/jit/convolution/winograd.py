@@ -68,7 +68,7 @@ def _even_block(extent: int, most: int, unit: int) -> int:
 def _images(b: Builder, x: View, padding: Padding = ((0, 0), (0, 0))) -> tuple[View, Images[int]]:
     x, ((left, _), (top, _)) = cropped(x, padding)
     x = x if x.strides[0] == x.spec.dtype.itemsize else copied(b, x)
-    return x, Images(*x.spec.shape[:2], left, top, *x.strides[1:])
+    return x, Images._make((*x.spec.shape[:2], left, top, *x.strides[1:]))
 
 
 def _header(
@@ -80,9 +80,24 @@ def _header(
     # The further line takes a vector that overshoots, and keeps planes in different cache sets.
     x_plane, y_plane = (count * image_row + LINE for count in channels)
     return WinogradHeader(
-        *(scratch_key(), inputs, outputs, across, down, across * down * y.shape[-1]),
-        *(block, *channels, share, *kernel.strides[2:], kernel.strides[0] < 0),
-        *(image_row, x_plane, y_plane, kernel_row, channels[1] * kernel_row + LINE),
+        scratch_key=scratch_key(),
+        inputs=inputs,
+        outputs=outputs,
+        across=across,
+        down=down,
+        patches=_patches(y),
+        block=block,
+        input_block=channels[0],
+        output_block=channels[1],
+        share=share,
+        input_stride=kernel.strides[2],
+        output_stride=kernel.strides[3],
+        flipped=kernel.strides[0] < 0,
+        image_row=image_row,
+        x_plane=x_plane,
+        y_plane=y_plane,
+        kernel_row=kernel_row,
+        kernel_plane=channels[1] * kernel_row + LINE,
     )
 
 
@@ -149,6 +164,8 @@ def kernel_transposed(b: Builder, call: Call, x: View, y: View) -> View:
     # Packing takes whole vectors of terms.
     block = _even_block(share, _BLOCK, target.vector_bytes // spec.dtype.itemsize)
     header = _header(kernel, y.spec, block, channels, share)
+    # One further plane's worth of x is packed.
+    assert (PLANES + 1) * (header.x_plane + header.y_plane + header.kernel_plane) <= WORKSPACE_BYTES
     partial = kernel if parts == 1 else new_view(TensorSpec((spec.size, parts), spec.dtype))
     launch = b.header(blocks * parts, PLANES * work_of(spec.dtype, inputs, outputs, patches))
     code, words = (print_kernel_transpose, spec.dtype, target), [*header, *x_images, *y_images]
