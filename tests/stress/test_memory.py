@@ -68,6 +68,7 @@ def run_out(kernels):
     backend = tn.CpuBackend(threads=2, kernels=kernels)
     s = backend.session()
     do_all(150, s)
+    tn.linalg.cholesky(tn.eye(2, tn.float64, s), s)  # Loads SciPy, which takes much of the room.
     x = tn.ones((20_000,), tn.float64, s)
     with room_for(400 * MIB):
         for op in TOO_LARGE:

@@ -36,10 +36,12 @@ def test_tensors_and_backends_travel_to_workers_and_back(method):
 
 def fork_while_busy(name):
     s = tn.CpuBackend(threads=2).session()
+    with_lapack = tn.CpuBackend(threads=2, kernels="numpy").session()
     x = tn.eye(410, tn.float64, s).mul(4, s)
 
     def check():
         root = tn.linalg.cholesky(x, s)
+        assert root.allclose(tn.linalg.cholesky(x, with_lapack), s)
         assert tn.compile(lambda y, s: y.mul(y, s).reduce_sum(None, s))(root, s).item() == 1640
 
     check()
@@ -55,7 +57,7 @@ def fork_while_busy(name):
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["llvm", "lapack"])
+@pytest.mark.parametrize("name", ["llvm", "lapack", "cholesky"])
 def test_a_fork_while_another_thread_is_in_native_code(name, tmp_path):
     cold = {"TENFERRO_CACHE_DIR": str(tmp_path)} if name == "llvm" else {}
     isolated(fork_while_busy, name, **cold)

@@ -93,9 +93,13 @@ def _llvm(s):
     return lambda step: tn.compile(chain)(x, step, s)
 
 
-def _lapack(s):
+def _cholesky(s):
     x = tn.eye(700, tn.float64, s)
     return lambda step: tn.linalg.cholesky(x, s)
+
+
+def _lapack(s):
+    return _cholesky(tn.CpuBackend(threads=2, kernels="numpy").session())
 
 
 def _trees(s):
@@ -103,7 +107,14 @@ def _trees(s):
     return lambda step: scaled(x, 2, s)
 
 
-BUSY = {"trees": _trees, "product": _product, "add": _add, "llvm": _llvm, "lapack": _lapack}
+BUSY = {
+    "trees": _trees,
+    "product": _product,
+    "add": _add,
+    "llvm": _llvm,
+    "lapack": _lapack,
+    "cholesky": _cholesky,
+}
 
 
 def keep_busy(name, s):
