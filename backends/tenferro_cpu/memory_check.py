@@ -15,6 +15,15 @@ def check_memory(library: str, size: int) -> None:
     making_way(_try_mapping, library, size)
 
 
+def has_room(size: int) -> bool:
+    """Whether the process may map `size` more bytes, with the pools as they are."""
+    try:
+        _try_mapping("it", size)
+    except MemoryError:
+        return False
+    return True
+
+
 def _try_mapping(library: str, size: int) -> None:
     try:
         mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()

@@ -20,20 +20,35 @@ def _directory() -> Path:
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
     """What `build` gives. `key` must hold everything that the answer depends on."""
-    name = hashlib.sha256(key.encode()).hexdigest()
+    if (code := stored(key)) is None:
+        store(key, code := build())
+    return code
 
-    def digest(code: bytes) -> bytes:
-        return hashlib.sha256(name.encode() + code).digest()
 
+def stored(key: str) -> bytes | None:
+    """What was stored under a key, unless it is gone or damaged."""
+    name = _name(key)
     # Path.home raises RuntimeError for a user with no home.
     with contextlib.suppress(OSError, RuntimeError):
-        stored = (_directory() / name).read_bytes()
-        if stored[:_DIGEST_BYTES] == digest(stored[_DIGEST_BYTES:]):
-            return stored[_DIGEST_BYTES:]
-    code = build()
+        content = (_directory() / name).read_bytes()
+        if content[:_DIGEST_BYTES] == _digest(name, content[_DIGEST_BYTES:]):
+            return content[_DIGEST_BYTES:]
+    return None
+
+
+def store(key: str, code: bytes) -> None:
+    """Keep some code for later processes, if the cache can be written."""
+    name = _name(key)
     with contextlib.suppress(OSError, RuntimeError):
-        _write(_directory() / name, digest(code) + code)
-    return code
+        _write(_directory() / name, _digest(name, code) + code)
+
+
+def _name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def _digest(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -207,7 +207,7 @@ def test_a_new_shape_generates_no_machine_code(monkeypatch):
 
     compiled, s = tn.compile(tn.ad.value_and_grad(loss)), tn.CpuBackend().session()
     compiled(tensor(64, 100), tensor(64, 64), s)
-    monkeypatch.setattr(compiler, "cached", lambda *_: pytest.fail("a new kernel was loaded"))
+    monkeypatch.setattr(compiler, "stored", lambda *_: pytest.fail("a new kernel was loaded"))
     for rows, columns in [(64, 101), (65, 90), (97, 211), (128, 128)]:
         compiled(tensor(rows, columns), tensor(rows, rows), s)
 

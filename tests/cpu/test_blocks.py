@@ -12,7 +12,8 @@ from cpu.random_tables import small_integers
 from tenferro_cpu.jit.builder import Machine
 from tenferro_cpu.jit.linking import linked_kernel
 from tenferro_cpu.jit.table import plan_of
-from tenferro_cpu.native.compiler import kernel_address, target
+from tenferro_cpu.native import addresses
+from tenferro_cpu.native.compiler import target
 from tenferro_typed.dtypes import dtype_from_numpy
 from tenferro_typed.primitive import call_of
 from tenferro_typed.primitives.blocks import (
@@ -235,7 +236,7 @@ def test_a_new_table_needs_no_new_code():
             table = random_tables.product_table(rng, 3, limits)
             a, b = (tn.TypedTensor.from_numpy(np.ones(x.size)) for x in (table.left, table.right))
             s.apply(grouped_matmul, a, b, table=table, conj=(False, False))
-        return kernel_address.cache_info().misses
+        return {*addresses._addresses}
 
     assert run() == run()
 

@@ -34,9 +34,9 @@ def test_a_helper_that_a_machine_lacks_is_found(cpus):
 
 
 def _ask_for_a_missing_function():
-    load = compiler.load
+    units_of = compiler.units_of
     missing = "@wanted = global ptr @no_such_function\ndeclare void @no_such_function()\n"
-    compiler.load = lambda text, *symbols: load(text + missing, *symbols)
+    compiler.units_of = lambda text: units_of(text + missing)
 
 
 def _refuse_to_make_a_linker():

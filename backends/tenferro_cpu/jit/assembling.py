@@ -12,7 +12,7 @@ from tenferro_kernels.llvm.runner import FIRST_ARRAY, ZERO, Instruction, Opcode,
 from tenferro_kernels.llvm.workers import KEEP_GIL, LaunchHeader
 from tenferro_typed.values import Array
 
-from ..native.compiler import kernel_address
+from ..native.addresses import kernel_address
 from ..native.workers import shared_workers
 from .builder import WORK_PER_THREAD
 from .lifetimes import Lifetimes

@@ -18,13 +18,14 @@ from tenferro_typed.primitive import Call
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
+from ..native.addresses import load_kernels
 from ..native.compiler import LinkError
 from ..native.workers import shared_workers
 from .assembling import Assembler, Stop, address_of, launch_words
 from .builder import Builder, Machine, Plan, careful_kernel
 from .copying import copied
 from .lifetimes import Lifetimes, root_of
-from .schedule import Attempt, Buffer, Launch, ParallelLoop, Schedule, View
+from .schedule import Attempt, Buffer, Launch, ParallelLoop, Schedule, View, launches_in
 from .sole_launch import SoleLaunch
 
 Allocator: TypeAlias = Callable[[TensorSpec], Callable[[], Array]]
@@ -39,6 +40,7 @@ def linked_kernel(
 ) -> Kernel:
     """The kernel that runs a call's plan, or that of `unlinked` if its code cannot be linked."""
     if isinstance(plan, SoleLaunch):
+        load_kernels([plan.launch.code], machine.threads)
         return _sole_kernel(call, plan.launch, allocator)
 
     def for_layout(*arrays: Array) -> Kernel:
@@ -58,6 +60,7 @@ def _for_layout(
         operands = [View(Buffer(), 0, spec, x.strides) for spec, x in pairs]
         # A result in a loop's carry has no fixed place, and would keep the other half alive.
         results = [copied(b, x) if x.buffer.within else x for x in b.apply(call, plan, operands)]
+        load_kernels([step.code for step in launches_in(b.steps)], machine.threads)
         several = call.primitive.multiple_results
         return link(Schedule(b.steps, results), operands, allocator, several)
 

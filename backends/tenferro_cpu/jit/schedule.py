@@ -6,7 +6,7 @@ kernels and gives its buffers addresses.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -16,8 +16,7 @@ from tenferro_typed.backend import Kernel
 from tenferro_typed.spec import TensorSpec
 from tenferro_typed.values import Array
 
-Code: TypeAlias = tuple[Callable[..., str], *tuple[Hashable, ...]]
-"""A printer of LLVM IR, and its arguments."""
+from ..native.addresses import Code
 
 
 @dataclass(eq=False, slots=True)
@@ -140,3 +139,18 @@ class Schedule(NamedTuple):
 
     steps: Sequence[Step]
     results: Sequence[View]
+
+
+def launches_in(steps: Iterable[Step]) -> Iterator[Launch]:
+    """Every launch among some steps, however deep."""
+    for step in steps:
+        match step:
+            case Launch():
+                yield step
+            case Attempt():
+                yield from launches_in(step.steps)
+            case Branch():
+                yield from launches_in((*step.on_true, *step.on_false))
+            case Loop():
+                test = step.repeats.steps if isinstance(step.repeats, Schedule) else ()
+                yield from launches_in((*test, *step.body))

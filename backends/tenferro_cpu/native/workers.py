@@ -14,7 +14,7 @@ from tenferro_kernels.llvm import workers
 from tenferro_kernels.llvm.runner import print_runner
 from tenferro_typed.values import Array
 
-from .compiler import exclusively, link_failure, load, target
+from .compiler import Module, exclusively, link_failure, load, target
 
 _METH_FASTCALL = 0x80
 _THREAD_FAILED = c_ulong(-1).value
@@ -35,6 +35,15 @@ class _MethodDef(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("function", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
+@functools.cache
+def runner_module() -> Module:
+    """The code that launches kernels and runs schedules."""
+    cpu = target()
+    assert cpu is not None
+    symbols = "launch", "run", "batch", "dispatch", "work", "state"
+    return Module(print_runner(cpu, _DATA_OFFSET), symbols)
+
+
 class Workers:
     """Threads that spin briefly after a kernel and then sleep. They never take the GIL."""
 
@@ -49,11 +58,8 @@ class Workers:
         probe = np.empty(2)[1:]
         if c_void_p.from_address(id(probe) + _DATA_OFFSET).value != probe.ctypes.data:
             raise link_failure(f"NumPy {np.__version__} keeps an array's address in a new place")
-        cpu = target()
-        assert cpu is not None
-        text = print_runner(cpu, _DATA_OFFSET)
-        symbols = load(text, "launch", "run", "batch", "dispatch", "work", "state")
-        launch, self.run, self.batch, self.dispatch, self._work, state = symbols
+        text, symbols = runner_module()
+        launch, self.run, self.batch, self.dispatch, self._work, state = load(text, *symbols)
         self._state = (c_int64 * workers.STATE_WORDS).from_address(state)
         definition = _MethodDef(b"launch", launch, _METH_FASTCALL, None)
         # The function points into its definition, and may outlive this object at exit.
