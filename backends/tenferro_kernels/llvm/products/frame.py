@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -27,46 +28,65 @@ SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
 
 
 class BlockGroup:
-    """A `Blocks` in the plan."""
+    """A `Blocks` in the plan. Its loops are functions, which a kernel compiles only once."""
 
     def __init__(self, f: Function, address: str) -> None:
-        self._f = f
-        header, self._inner = f.fields(address, BlocksHeader)
-        self.length, self._span, self.number, self._inner_count, self._outer_count = header
-        self._outer = f.moved(self._inner, self._inner_count * _AXIS_WORDS, "i64")
-        self.end = f.moved(self._outer, self._outer_count * _AXIS_WORDS, "i64")
+        self._f, self._address = f, address
+        header, self.inner = f.fields(address, BlocksHeader)
+        self.length, self.span, self.number, self.inner_count, self.outer_count = header
+        self.outer = f.moved(self.inner, self.inner_count * _AXIS_WORDS, "i64")
+        self.end = f.moved(self.outer, self.outer_count * _AXIS_WORDS, "i64")
 
     def list_offsets(self, operand: int, table: str) -> None:
         """Fill a table with an operand's offset at each index of a block."""
-        f, filled = self._f, Variable(self._f, 1)
-        f.do(f"store i64 0, ptr {table}")
-        with f.loop(0, self._inner_count) as number:
-            axis, before = f.moved(self._inner, number * _AXIS_WORDS, "i64"), filled.get()
-            extent, stride = f.word_at(axis, 0), f.word_at(axis, 1 + operand)
-            with f.loop(0, before) as first:
-                start = f.word_at(table, first)
-                with f.loop(1, extent) as index:
-                    entry = f.moved(table, index * before + first, "i64")
-                    f.do(f"store i64 {start + index * stride}, ptr {entry}")
-            filled.set(before * extent)
+        self._f.declarations["list_offsets"] = _print_list_offsets()
+        self._f.do(f"call void @list_offsets(ptr {self._address}, i64 {operand}, ptr {table})")
 
     def locate(self, block: Word, bases: list[str]) -> tuple[list[str], Word]:
         """The operands' addresses moved to a block, and that block's length."""
-        f = self._f
-        offsets = [Variable(f, 0) for _ in _OPERANDS]
-        rest, length = Variable(f, block), Variable(f, self.length)
-        with f.loop(0, self._outer_count) as number:
-            axis = f.moved(self._outer, number * _AXIS_WORDS, "i64")
-            extent = f.word_at(axis, 0)
-            index = rest.get() % extent
-            rest.set(rest.get() // extent)
-            for operand, offset in enumerate(offsets):
-                offset.set(offset.get() + index * f.word_at(axis, 1 + operand))
-            with f.when(number.eq(0)):
-                length.set((self._span - index * self.length).at_most(self.length))
+        f, offsets = self._f, self._f.stack(f"[{len(_OPERANDS)} x i64]")
+        f.declarations["locate"] = _print_locate()
+        length = f.word(f"call i64 @locate(ptr {self._address}, i64 {block}, ptr {offsets})")
         return [
-            f.moved(base, at.get()) for base, at in zip(bases, offsets, strict=True)
-        ], length.get()
+            entry(f, base, offsets, n) for n, base in zip(_OPERANDS, bases, strict=True)
+        ], length
+
+
+@functools.cache
+def _print_list_offsets() -> str:
+    f = Function("internal void @list_offsets(ptr %group, i64 %operand, ptr noalias %table)")
+    group, filled = BlockGroup(f, "%group"), Variable(f, 1)
+    f.set_word("%table", 0, 0)
+    with f.loop(0, group.inner_count) as number:
+        axis, before = f.moved(group.inner, number * _AXIS_WORDS, "i64"), filled.get()
+        extent, stride = f.word_at(axis, 0), f.word_at(axis, Word(f, "%operand") + 1)
+        with f.loop(0, before) as first:
+            start = f.word_at("%table", first)
+            with f.loop(1, extent) as index:
+                f.set_word("%table", index * before + first, start + index * stride)
+        filled.set(before * extent)
+    f.do("ret void")
+    return f.definition()
+
+
+@functools.cache
+def _print_locate() -> str:
+    f = Function("internal i64 @locate(ptr %group, i64 %block, ptr noalias %offsets)")
+    group, offsets = BlockGroup(f, "%group"), [Variable(f, 0) for _ in _OPERANDS]
+    rest, length = Variable(f, Word(f, "%block")), Variable(f, group.length)
+    with f.loop(0, group.outer_count) as number:
+        axis = f.moved(group.outer, number * _AXIS_WORDS, "i64")
+        extent = f.word_at(axis, 0)
+        index = rest.get() % extent
+        rest.set(rest.get() // extent)
+        for operand, offset in enumerate(offsets):
+            offset.set(offset.get() + index * f.word_at(axis, 1 + operand))
+        with f.when(number.eq(0)):
+            length.set((group.span - index * group.length).at_most(group.length))
+    for operand, offset in enumerate(offsets):
+        f.set_word("%offsets", operand, offset.get())
+    f.do(f"ret i64 {length.get()}")
+    return f.definition()
 
 
 class Block(NamedTuple):
