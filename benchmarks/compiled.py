@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from tenferro import TypedTensor, ad
 
 from . import gradients
 from .gradients import RATE, draw
-from .report import Result, duration, print_header, print_row, print_table
+from .report import Result, duration, print_header, print_row, print_summary, print_table
 from .rows import assert_close, start_compilers
 from .timing import OURS, Contender, Peer, medians, timed
 
@@ -163,19 +164,28 @@ def _first_calls(name):
         return [{key: timed(contender)[0] for key, contender in each.items()} for each in calls]
 
 
-def _print_cold(names):
+def _in_new_process(name):
+    with tempfile.TemporaryDirectory() as empty:
+        printed = subprocess.check_output(
+            [sys.executable, "-m", __spec__.name, name],
+            env={**os.environ, "TENFERRO_CACHE_DIR": empty},
+        )
+    return json.loads(printed)
+
+
+def _print_cold(names, processes):
     print_header("Compiled, cold", "Case", "First call", JAX, "Ratio", "New shape", JAX, "Ratio")
+    ratios = {}
     for name in names:
-        with tempfile.TemporaryDirectory() as empty:
-            printed = subprocess.check_output(
-                [sys.executable, "-m", __spec__.name, name],
-                env={**os.environ, "TENFERRO_CACHE_DIR": empty},
-            )
-        cells = [
-            (duration(seconds[OURS]), duration(seconds[JAX]), f"{seconds[OURS] / seconds[JAX]:.2f}")
-            for seconds in json.loads(printed)
-        ]
+        runs = [_in_new_process(name) for _ in range(processes)]
+        first, reshaped = (
+            [statistics.median(seconds[key] for seconds in calls) for key in (OURS, JAX)]
+            for calls in zip(*runs, strict=True)
+        )
+        ratios[name] = first[0] / first[1]
+        cells = [(duration(x), duration(y), f"{x / y:.2f}") for x, y in (first, reshaped)]
         print_row(name, *cells[0], *cells[1])
+    print_summary(ratios, f"{JAX}'s first call")
 
 
 def _print_memory(names):
@@ -200,7 +210,7 @@ def run(options):
         results = (_warm(name, *cases[name][:2], options) for name in names)
         print_table(title, results, (JAX,), (JAX,))
     if large or small:
-        _print_cold(large + small)
+        _print_cold(large + small, processes=options.effort.rounds - 1)
     if large:
         _print_memory(large)
 

@@ -65,7 +65,10 @@ def print_table(title, results, peers, baseline):
         times = [duration(seconds.get(library)) for library in (OURS, *peers)]
         print_row(name, *times, f"{ratios[name]:.2f}", duration(first_call))
     if ratios:
-        against = baseline[0] if len(baseline) == 1 else "the fastest peer"
-        worst = max(ratios, key=ratios.get)
-        mean, highest = statistics.geometric_mean(ratios.values()), ratios[worst]
-        print(f"\nAgainst {against}: geometric mean {mean:.2f}, highest {highest:.2f} ({worst}).")
+        print_summary(ratios, baseline[0] if len(baseline) == 1 else "the fastest peer")
+
+
+def print_summary(ratios, against):
+    worst = max(ratios, key=ratios.get)
+    mean, highest = statistics.geometric_mean(ratios.values()), ratios[worst]
+    print(f"\nAgainst {against}: geometric mean {mean:.2f}, highest {highest:.2f} ({worst}).")
