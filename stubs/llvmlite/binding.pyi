@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 llvm_version_info: tuple[int, int, int]
 
@@ -22,7 +22,6 @@ class TargetMachine:
     def triple(self) -> str: ...
     @property
     def target_data(self) -> TargetData: ...
-    def emit_object(self, module: ModuleRef) -> bytes: ...
 
 class Target:
     @classmethod
@@ -70,3 +69,6 @@ def create_lljit_compiler(
 def create_new_module_pass_manager() -> ModulePassManager: ...
 def create_pipeline_tuning_options() -> PipelineTuningOptions: ...
 def create_pass_builder(tm: TargetMachine, pto: PipelineTuningOptions) -> PassBuilder: ...
+
+# The C functions themselves, whose types ctypes sets at run time.
+ffi: Any

@@ -91,7 +91,9 @@ def compute_as_a_mac():
     builder.export_symbol = lambda x, name: export(x, "_" + name)
     tracker.__getitem__ = lambda x, name: look_up(x, "_" + name)
     compiler.pinned_symbols = lambda: {
-        "_" + name: ctypes.cast(process[name], ctypes.c_void_p).value for name in needed
+        "_" + name: ctypes.cast(process[name], ctypes.c_void_p).value
+        for name in needed
+        if hasattr(process, name)  # The others are in another unit of the module.
     }
     do_all(130, tn.CpuBackend(threads=2).session())
     print(target().triple, len(compiler._loaded))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tenferro as tn
+from platforms import on_x86
 from stress.harness import isolated
 from tenferro_cpu.native import compiler
 from tenferro_cpu.native.side_by_side import side_by_side
@@ -38,6 +39,17 @@ def test_the_units_of_a_module_call_each_other():
     assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(address)(5000) == 5721
     with_global = "@count = global i64 0\n" + text
     assert units_of(with_global) == [with_global]
+
+
+def link_as_on_windows():
+    cpu = compiler.target()
+    compiler.target = lambda: cpu._replace(system=cpu.system._replace(scattered_sections=True))
+    test_the_units_of_a_module_call_each_other()
+
+
+@on_x86
+def test_the_other_linker_joins_units_too():
+    isolated(link_as_on_windows)
 
 
 def test_a_function_is_the_same_unit_in_any_module():

@@ -30,7 +30,7 @@ def load_kernels(codes: Iterable[Code], threads: int) -> None:
 
 def kernel_address(printer: Callable[..., str], *arguments: Hashable) -> int:
     """The address of the kernel that `printer(*arguments)` writes, printed only once."""
-    code = printer, *arguments
+    code: Code = printer, *arguments
     return _addresses.get(code) or _load([code], 1)[0]
 
 
