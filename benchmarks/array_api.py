@@ -33,9 +33,10 @@ def rows(s):
         "reshape": (lambda: xp.reshape(x, (2, 8)), lambda: a.reshape((2, 8), s, order="C")),
         "permute_dims": (lambda: xp.permute_dims(x, (1, 0)), lambda: a.transpose((1, 0), s)),
         "x[:, 1:3]": (lambda: x[:, 1:3], lambda: a.slice((0, 1), (4, 3), s)),
+        "x[1]": (lambda: x[1], lambda: a.slice((1, 0), (2, 4), s).reshape(4, s)),
         "take": (lambda: xp.take(x, places, axis=1), lambda: a.take(indices, 1, s)),
         "concat": (lambda: xp.concat([x, y], axis=1), lambda: tn.concatenate([a, b], 1, s)),
-        "zeros": (lambda: xp.zeros((4, 4)), lambda: tn.zeros((4, 4), tn.float64, s)),
+        "ones": (lambda: xp.ones((4, 4)), lambda: tn.ones((4, 4), tn.float64, s)),
         "linalg.solve": (lambda: xp.linalg.solve(x, y), lambda: tn.linalg.solve(a, b, s)),
         "fft.rfft": (lambda: xp.fft.rfft(x), lambda: tn.fft.rfft(a, s)),
     }

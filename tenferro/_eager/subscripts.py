@@ -31,6 +31,8 @@ _WHOLE = slice(None)
 def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
     """`x[key]`."""
     op = "x[...]"
+    if (box := _box(x, key, s)) is not None:
+        return box
     picks, together = _picks(op, x, key, s)
     if any(isinstance(pick.places, TypedTensor) for pick in picks):
         return _walk(op, x, picks, together, s).read(x, s)
@@ -42,6 +44,31 @@ def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
         view = view.reverse(backward, s)
     shape = tuple(len(places) for _, places in picks if isinstance(places, range))
     return view if view.shape == shape else view.reshape(shape, s)
+
+
+def _box(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor | None:
+    """`x[key]` for valid ints and slices with no step. Most keys are such, and picks are slow."""
+    shape = x._spec[0]
+    if len(key) > len(shape):
+        return None
+    starts, limits, kept = [0] * len(shape), list(shape), []
+    for axis, entry in enumerate(key):
+        extent = shape[axis]
+        if type(entry) is slice and entry.step is None:
+            try:
+                start, limit, _ = entry.indices(extent)
+            except TypeError:
+                return None
+            if limit < start:
+                return None
+            starts[axis], limits[axis] = start, limit
+            kept.append(limit - start)
+        elif type(entry) is int and -extent <= entry < extent:
+            starts[axis], limits[axis] = entry % extent, entry % extent + 1
+        else:
+            return None
+    view = x.slice(tuple(starts), tuple(limits), s)
+    return view if len(kept) == len(key) else view.reshape((*kept, *shape[len(key) :]), s)
 
 
 def written(x: Tensor, key: tuple[Any, ...], values: object, s: BackendSession) -> Tensor:

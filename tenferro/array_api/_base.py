@@ -28,7 +28,7 @@ N = TypeVar("N", bound=Number)
 R = TypeVar("R", bound=Real)
 E = TypeVar("E", bound=Inexact)
 F = TypeVar("F", bound=Floating)
-C = TypeVar("C", bound=Complex)
+Z = TypeVar("Z", bound=Complex)
 Axes: TypeAlias = int | tuple[int, ...] | None
 
 

@@ -14,7 +14,7 @@ from tenferro_typed.tensor_base import T, U
 
 from .. import fft
 from ._array import Array, wrap
-from ._base import AnyArray, ArrayBase, C, F, standard
+from ._base import AnyArray, ArrayBase, F, Z, standard
 from ._creation import Bound, Device
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
@@ -29,8 +29,8 @@ class Fft(Bound):
 
     @overload
     def fft(
-        self, x: Array[C], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
-    ) -> Array[C]: ...
+        self, x: Array[Z], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+    ) -> Array[Z]: ...
     @overload
     def fft(
         self, x: Array[float32], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
@@ -48,8 +48,8 @@ class Fft(Bound):
 
     @overload
     def ifft(
-        self, x: Array[C], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
-    ) -> Array[C]: ...
+        self, x: Array[Z], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
+    ) -> Array[Z]: ...
     @overload
     def ifft(
         self, x: Array[float32], /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
@@ -68,13 +68,13 @@ class Fft(Bound):
     @overload
     def fftn(
         self,
-        x: Array[C],
+        x: Array[Z],
         /,
         *,
         s: Sequence[int] | None = None,
         axes: Sequence[int] | None = None,
         norm: Norm = "backward",
-    ) -> Array[C]: ...
+    ) -> Array[Z]: ...
     @overload
     def fftn(
         self,
@@ -111,13 +111,13 @@ class Fft(Bound):
     @overload
     def ifftn(
         self,
-        x: Array[C],
+        x: Array[Z],
         /,
         *,
         s: Sequence[int] | None = None,
         axes: Sequence[int] | None = None,
         norm: Norm = "backward",
-    ) -> Array[C]: ...
+    ) -> Array[Z]: ...
     @overload
     def ifftn(
         self,

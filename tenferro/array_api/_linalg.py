@@ -28,7 +28,7 @@ from tenferro_typed.tensor_base import T, U
 from .. import linalg
 from .._gaps import largest, reciprocal_above
 from ._array import Array
-from ._base import AnyArray, ArrayBase, Axes, C, E, F, N, standard
+from ._base import AnyArray, ArrayBase, Axes, E, F, N, Z, standard
 from ._products import Products, batch_first, batch_last
 from ._promotion import NUMBERS, converted, innermost, tensor_on, together
 from ._statistics import widened
@@ -135,7 +135,7 @@ class Linalg(Products):
         return x._holding(batch_first(y.diagonal(s, offset=offset, axes=(-2, -1)), 1, s))
 
     @overload
-    def eig(self, x: Array[C], /) -> Eig[C, C]: ...
+    def eig(self, x: Array[Z], /) -> Eig[Z, Z]: ...
     @overload
     def eig(self, x: Array[float32], /) -> Eig[complex64, complex64]: ...
     @overload
@@ -146,7 +146,7 @@ class Linalg(Products):
         return Eig(*_factors(linalg.eig, x))
 
     @overload
-    def eigvals(self, x: Array[C], /) -> Array[C]: ...
+    def eigvals(self, x: Array[Z], /) -> Array[Z]: ...
     @overload
     def eigvals(self, x: Array[float32], /) -> Array[complex64]: ...
     @overload
