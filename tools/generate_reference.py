@@ -89,6 +89,9 @@ class _Page:
 
     def text(self) -> str:
         public = {entry.name for module in MODULES for entry in entries(module)}
+        if "tenferro.array_api" not in self.parts[0]:
+            # Elsewhere this name is NumPy's array.
+            public.remove("Array")
         types = [
             f"- `{name}`: {meaning}" for name, meaning in sorted(self._types) if name not in public
         ]

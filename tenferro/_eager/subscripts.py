@@ -25,6 +25,10 @@ class _Pick(NamedTuple):
     places: int | range | Tensor
 
 
+class _MaskMismatchError(ShapeMismatchError, IndexError):
+    """NumPy and the Array API raise an `IndexError` for a mask that does not fit."""
+
+
 _WHOLE = slice(None)
 
 
@@ -195,7 +199,7 @@ def _places(op: str, entry: Any, extent: int, s: BackendSession) -> int | range 
 def _check_mask(op: str, x: Tensor, mask: Tensor, axis: int) -> None:
     covered = x.shape[axis : axis + mask.ndim]
     if mask.shape != covered:
-        raise ShapeMismatchError(
+        raise _MaskMismatchError(
             f"{op}: a mask of shape {mask.shape} does not match {covered}, "
             f"from axis {axis} of shape {x.shape}"
         )

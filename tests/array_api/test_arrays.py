@@ -98,6 +98,7 @@ def test_leaving_a_transform_with_a_derivative_is_an_error(leave, xp, s):
         ("xp.asarray(tn.EagerTensor(x.value, x.device))", ValueError, "keep the gradient"),
         ("xp.arange(3).__iadd__(0.5)", tn.DTypeMismatchError, "does not fit int64 in place"),
         ("x[0].__iadd__(x)", tn.ShapeMismatchError, "in place"),
+        ("x[xp.ones(3, dtype=xp.bool)]", IndexError, "a mask of shape"),
         ("bool(x)", TypeError, "bool: needs exactly one element"),
         ("xp.zeros(2, device='cpu')", tn.SessionError, "zeros: expected a session"),
         ("x.__array_namespace__(api_version='1')", ValueError, "api_version"),

@@ -12,7 +12,8 @@ import importlib, pkgutil, sys
 for package in map(importlib.import_module, sys.argv[1:]):
     assert package.__file__.startswith(sys.prefix), package
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        if not module.name.startswith(("tenferro_cuda.", "tenferro.distributed")):  # Extras.
+        extra = module.name.startswith(("tenferro_cuda.", "tenferro.distributed"))
+        if not extra and not module.name.endswith(".for_einops"):
             importlib.import_module(module.name)
 """
 PACKAGES = [ROOT / "tenferro", *ROOT.glob("typed/tenferro_*"), *ROOT.glob("backends/tenferro_*")]
