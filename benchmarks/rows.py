@@ -71,9 +71,11 @@ def with_mask(inputs):
 
 
 def start_compilers(s):
-    """Have both libraries load their compilers, which a process does once, on a trivial op."""
-    tn.compile(lambda xs, s: xs[0].neg(s))([tn.ones((3,), tn.int16, s)], s)
-    jax.jit(lambda x: -x)(np.ones(3, np.int16)).block_until_ready()
+    """Have both libraries compile one trivial op, which starts LLVM and loads their runtimes."""
+    # We would leave a shorter vector to NumPy, and compile nothing.
+    ones = np.ones(1 << 15, np.int16)
+    tn.compile(lambda xs, s: xs[0].neg(s))([s.upload(TypedTensor.from_numpy(ones))], s)
+    jax.jit(lambda x: -x)(ones).block_until_ready()
 
 
 def _contenders(row, s):
