@@ -18,14 +18,12 @@ def check_memory(library: str, size: int) -> None:
 def has_room(size: int) -> bool:
     """Whether the process may map `size` more bytes, with the pools as they are."""
     try:
-        _try_mapping("it", size)
-    except MemoryError:
+        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
+    except OSError:
         return False
     return True
 
 
 def _try_mapping(library: str, size: int) -> None:
-    try:
-        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
-    except OSError as error:
-        raise MemoryError(f"no room for the {size >> 20} MiB that {library} may need") from error
+    if not has_room(size):
+        raise MemoryError(f"no room for the {size >> 20} MiB that {library} may need")

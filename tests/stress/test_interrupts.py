@@ -7,10 +7,12 @@ import threading
 import time
 
 import numpy as np
+import pytest
 
 import tenferro as tn
 from platforms import on_posix
 from stress.harness import JOBS, SCALE, do, do_all, isolated
+from tenferro_cpu.native import addresses, compiler
 
 pytestmark = on_posix
 
@@ -102,6 +104,36 @@ def interrupt_at_random():
 
 def test_interrupts_at_random_moments():
     isolated(interrupt_at_random)
+
+
+def interrupt_the_compiler():
+    s, values = tn.CpuBackend(threads=2).session(), np.linspace(0.1, 0.9, 64)
+    x = tn.TypedTensor.from_numpy(values)
+
+    def chains(x, count, s):
+        """Each has a shape and a formula of its own, and so a kernel."""
+        results = [x.slice((0,), (64 - n,), s) for n in range(count)]
+        for n in range(count):
+            for digit in f"{n + 2:b}":
+                results[n] = results[n].sqrt(s) if digit == "1" else results[n].square(s)
+        return results
+
+    compiled, load_all = tn.compile(chains), addresses.load_all
+
+    def load_and_interrupt(*arguments):
+        addresses.load_all = load_all
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        return load_all(*arguments)
+
+    addresses.load_all, addresses._BATCH_PER_THREAD = load_and_interrupt, 2
+    interrupt(100, compiled, x, 12, s)
+    assert threading.active_count() == 1 and len(compiler._loaded) < 12
+    np.testing.assert_allclose(compiled(x, 12, s)[5].to_numpy(), values[:59] ** 0.125, 1e-14)
+
+
+@pytest.mark.skipif(not compiler.target(), reason="no generated kernels on this CPU")
+def test_compiling_many_kernels_stops_after_a_batch(tmp_path):
+    isolated(interrupt_the_compiler, TENFERRO_CACHE_DIR=str(tmp_path))
 
 
 def handle_without_raising():

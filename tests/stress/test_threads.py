@@ -90,7 +90,11 @@ def _llvm(s):
             x = x.sin(s) if digit == "1" else x.tanh(s)
         return x
 
-    return lambda step: tn.compile(chain)(x, step, s)
+    def chains(x, step, s):
+        """Two kernels, so that a helper thread is inside LLVM too."""
+        return chain(x, step, s), chain(x.reshape((-1,), s).exp(s), step, s)
+
+    return lambda step: tn.compile(chains)(x, step, s)
 
 
 def _cholesky(s):
