@@ -155,6 +155,9 @@ def multiply(
         left, right = a.corner(i, 0), [b.column(column) for column in columns]
         sums = [Cell(line.constant(f, 0)) for _ in columns]
         targets = [c.column(column) for column in columns]
+        # A strip has more columns than the hardware prefetches at once.
+        for target in targets if mode == "subtract" else ():
+            f.prefetch(target.after(i + 2 * f.line).address)
         with f.loop(first, last) as term:
             turns = left.column(term).vector(0, f.line).turns()
             f.prefetch(left.column(term).after(f.line).address)
