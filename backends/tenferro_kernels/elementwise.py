@@ -46,6 +46,8 @@ def _sign(x: Expr) -> Expr:
 
 def _shift(x: Expr, count: Expr, *, left: bool) -> Expr:
     width = 8 * x.dtype.itemsize
+    if count.op == "constant" and 0 <= count.value < width:
+        return x << count if left else x >> count
     fits = count.bitcast(unsigned_of(x.dtype.itemsize)) < width
     safe = select(fits, count, width - 1)
     if x.dtype in SIGNED and not left:

@@ -223,7 +223,10 @@ def row_length() -> Expr:
 
 
 def reduced(fold: Fold, x: Expr) -> Expr:
-    """`x` folded over the row. Float sums are compensated; min and max take integers only."""
+    """`x` folded over the row. Float sums are compensated, and max takes integers only.
+
+    The min of floats has -0 below 0, and is some NaN if any of them is.
+    """
     return Expr("reduced", x.dtype, x, value=fold)
 
 

@@ -11,6 +11,7 @@ Any other body scales as it goes, with the folds of `online`.
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Hashable, Mapping
 
@@ -27,16 +28,14 @@ from tenferro_typed.tensor_base import HOST, T, Trace
 from tenferro_typed.trees import over_trees
 
 from . import elementwise, online, ranges
-from .expr import Expr, Fold, argument, constant, position, reduced, running
+from .expr import Expr, Fold, argument, constant, position, reduced, running, select
 from .nests import KernelBody, Store
 from .values import (
     NotLoweredError,
     Value,
-    from_order_key,
     held_as,
     loaded,
     narrowed,
-    order_key,
     widened,
 )
 
@@ -70,8 +69,9 @@ class _Folding:
         return self.redoable and fold == "mul" and issubclass(x.dtype, Floating)
 
     def reduced(self, fold: Fold, x: Expr) -> Expr:
-        if fold in ("min", "max"):
-            return from_order_key(reduced(fold, order_key(x, nan_first=fold == "min")), x.dtype)
+        if fold in ("min", "max") and issubclass(x.dtype, Floating):
+            extreme = reduced("min", x) if fold == "min" else -reduced("min", -x)
+            return select(extreme.eq(extreme), extreme, math.nan)
         result = reduced(fold, x)
         if self._is_watched(fold, x):
             self.row_faults.append(ranges.product_fault(x, result))

@@ -7,12 +7,14 @@ one for each level of reduction, then one that stores. An elementwise op has no 
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from tenferro_typed.dtypes import DType, Floating, integer_range
 
 from .expr import Expr, Fold, Source, constant, load, select, walk
+from .functions.floats import bits
 
 # A value with more operations than this is cheaper to store and reload than to compute twice.
 _WORTH_KEEPING = 12
@@ -67,6 +69,10 @@ class Rows(NamedTuple):
     """Whether neighbouring lanes hold neighbouring rows, rather than neighbours within a row."""
     serial: bool = False
     """Whether elements must be taken one at a time, in order."""
+    registers: int = 4
+    """The most vector registers that the axis of the lanes is long enough to keep busy."""
+    reuse_output: bool = True
+    """Whether the output stays in the cache, and so can hold what the last pass would recompute."""
 
 
 class Tiles(NamedTuple):
@@ -151,6 +157,8 @@ def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
 
 def identity(fold: Fold, dtype: DType) -> Expr:
     """The value that a fold starts from."""
+    if fold == "min" and issubclass(dtype, Floating):
+        return constant(math.inf, dtype)
     if fold in ("min", "max"):
         return constant(integer_range(dtype)[fold == "min"], dtype)
     return constant({"add": 0, "or": 0, "mul": 1, "and": -1}[fold], dtype)
@@ -158,6 +166,9 @@ def identity(fold: Fold, dtype: DType) -> Expr:
 
 def combine(fold: Fold, x: Expr, y: Expr) -> Expr:
     """One step of a fold."""
+    if fold == "min" and issubclass(x.dtype, Floating):
+        # The two differ only for zeros and NaN, and their joined bits are then -0 or a NaN.
+        return (bits(x.at_most(y)) | bits(y.at_most(x))).bitcast(x.dtype)
     if fold in ("min", "max"):
         return x.at_most(y) if fold == "min" else x.at_least(y)
     return Expr(fold, x.dtype, x, y)

@@ -78,15 +78,10 @@ def _flipped(bits: Expr) -> Expr:
     return bits ^ ((bits >> (width - 1)) & ((1 << width - 1) - 1))
 
 
-def order_key(x: Expr, *, nan_first: bool) -> Expr:
-    """An integer that sorts as `x` does, with -0 below 0 and NaN at one end."""
+def order_key(x: Expr) -> Expr:
+    """An integer that sorts as `x` does, with -0 below 0 and NaN last."""
     if not issubclass(x.dtype, Floating):
         return x
     key = _flipped(x.bitcast(signed_like(x.dtype)))
     end = (1 << 8 * x.dtype.itemsize - 1) - 1
-    return select(x.eq(x), key, constant(-end - 1 if nan_first else end, key.dtype))
-
-
-def from_order_key(key: Expr, dtype: DType) -> Expr:
-    """The value that `order_key` was given. Both ends of the integers stand for a NaN."""
-    return _flipped(key).bitcast(dtype) if issubclass(dtype, Floating) else key
+    return select(x.eq(x), key, constant(end, key.dtype))

@@ -108,8 +108,9 @@ def take(x, make, rng):
 
 
 def topk(x, make, rng):
-    k, largest = int(rng.integers(1, x.shape[0] // 16 + 2)), bool(rng.integers(2))
-    return lambda s: x.topk(k, 0, s, largest=largest).indices
+    axis = int(rng.integers(x.ndim))
+    k, largest = int(rng.integers(1, x.shape[axis] // 16 + 2)), bool(rng.integers(2))
+    return lambda s: x.topk(k, axis, s, largest=largest).indices
 
 
 def scatter(name):
@@ -189,6 +190,18 @@ def test_topk_ranks_nan_highest_and_keeps_ties_in_order(largest, generated):
     expected = np.argsort(-rank if largest else rank, 0, kind="stable")[:20]
     found = TypedTensor.from_numpy(values).topk(20, 0, generated, largest=largest)
     assert np.array_equal(found.indices.to_numpy(), expected)
+
+
+@pytest.mark.parametrize("length", [19, 45, 141])
+@pytest.mark.parametrize("order", "FC")
+def test_an_extreme_is_found_at_every_place(length, order, generated):
+    pairs = (-0.0, 0.0), (-1.0, -0.0), (-np.inf, -3.0), (np.inf, np.nan), (1.0, -np.nan)
+    for others, greatest in pairs:
+        values = np.where(np.eye(length, dtype=bool), greatest, others).astype(np.float32, order)
+        x, negated = (TypedTensor.from_numpy(array, copy=False) for array in (values, -values))
+        for found in x.reduce_max(0, generated), negated.reduce_min(0, generated).neg(generated):
+            assert list(map(str, found.to_numpy())) == [str(greatest)] * length
+        assert np.array_equal(x.argmax(0, generated).to_numpy(), values.argmax(0))
 
 
 def test_rank_0_and_rank_64(generated):

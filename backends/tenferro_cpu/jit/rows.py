@@ -25,6 +25,8 @@ STREAMED_BYTES = 12 << 20
 """A result this large would leave the cache before it is read, so it is written past it."""
 
 _SERIAL_COST = 3
+# Each register in flight adds to the cost of starting and ending a row.
+_SHORT, _LONG = 32, 128
 
 
 class _Facts(NamedTuple):
@@ -59,13 +61,15 @@ def launch_rows(
     overwritable: Sequence[int] = (),
 ) -> None:
     """Run a body over a layout that is already chosen. `whole` is as in `map_elements`."""
-    access = access_along(layout.beside or layout.row, body.itemsizes)
-    nest = Rows(body, access, layout.beside is not None, serial)
+    lanes, across = layout.beside or layout.row, layout.beside is not None
+    access = access_along(lanes, body.itemsizes)
     axes = (layout.row, *layout.outer, *filter(None, [layout.beside]))
     size = math.prod(axis.extent for axis in axes)
     stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
     streaming, work = max(stored, whole) >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
+    registers = 4 if lanes.extent >= _LONG else 2 if across or lanes.extent >= _SHORT else 1
+    nest = Rows(body, access, across, serial, registers, reuse_output=not (across and streaming))
     code = print_rows, nest, b.machine.target
     header, words = b.header(layout.tasks, work, together), layout.words(arguments, streaming)
     may_fault = body.fault is not None or body.row_fault is not None

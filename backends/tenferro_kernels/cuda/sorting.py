@@ -83,6 +83,6 @@ def key_body(dtype: DType, descending: bool) -> KernelBody:
     """Operands: values, keys. The keys ascend in the order wanted, and both zeros share one."""
     x = widened(loaded(0, dtype)[0], dtype)
     if issubclass(dtype, Floating):
-        x = order_key(x + 0, nan_first=False)
+        x = order_key(x + 0)
     key = (x ^ 2**63 if dtype is uint64 else x).convert(int64)
     return KernelBody(itemsizes(dtype, int64), (Store(1, (~key if descending else key,)),))

@@ -9,7 +9,7 @@ from tenferro_typed.dtypes import DType, bool_, int32, int64, uint8
 
 from ..expr import Expr, Source, named, walk
 from ..nests import Access, Rows, Store
-from .builder import LINE, NONTEMPORAL, Function, Word
+from .builder import LINE, NONTEMPORAL, Function, Integer, Word
 from .vectors import Vectors, element, mangled
 
 
@@ -19,6 +19,8 @@ class Setting(NamedTuple):
     function: Function
     nest: Rows
     lanes: int
+    edge_lanes: int
+    """The lanes of a masked vector, as at the ends of a row."""
     lane_strides: Sequence[Word | int]
     arguments: Sequence[Word]
     row_length: Word
@@ -100,17 +102,22 @@ class Group(Vectors):
             with function.when(obstacles.eq(0)):
                 function.do(f"store {kind} {value}, ptr {address}, align {LINE}{NONTEMPORAL}")
                 function.jump_if("true", stored)
-        if self.mask is None:
-            function.do(f"store {kind} {value}, ptr {address}, align 1")
+        plain = f"store {kind} {value}, ptr {address}, align 1"
+        if self.count is None:
+            function.do(plain)
         else:
+            if not self.setting.cheap_masks:
+                with function.when(self.count.eq(self.lanes)):
+                    function.do(plain)
+                    function.jump_if("true", stored)
             name = f"llvm.masked.store.{mangled(count, dtype)}.p0"
             mask = self._lane_mask(len(parts))
             function.call("void", name, (kind, value), ("ptr", address), ("i32", 1), mask)
         function.enter(stored)
 
-    def prefetch(self, operand: int, offset: Expr | None = None) -> None:
-        """Ask for the lines that a contiguous load or store of an operand would touch."""
-        address = self._place(operand, offset)[0]
+    def prefetch(self, operand: int, ahead: Integer = 0, offset: Expr | None = None) -> None:
+        """Ask for the lines that a contiguous load or store would touch, `ahead` bytes on."""
+        address = self.function.moved(self._place(operand, offset)[0], ahead)
         for start in range(0, self.lanes * self.setting.nest.body.itemsizes[operand], LINE):
             self.function.prefetch(self.function.moved(address, start))
 

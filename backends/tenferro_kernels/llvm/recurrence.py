@@ -16,7 +16,7 @@ def print_recurrence(body: KernelBody, carries: int) -> str:
     f, begin, end = kernel()
     count = len(body.itemsizes)
     nest = Rows(body, (Access.NEXT,) * count, serial=True)
-    setting = Setting(f, nest, 1, body.itemsizes, (), end, end, False)
+    setting = Setting(f, nest, 1, 1, body.itemsizes, (), end, end, False)
     starts = [f.pointer_at("%data", operand) for operand in range(count)]
     strides = [f.word_at("%plan", operand) for operand in range(count)]
     # LLVM turns stack cells into registers.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tenferro_typed.dtypes import DType, bool_, int64, uint8
+from tenferro_typed.dtypes import DType, bool_, uint8
 
-from ..expr import Expr, Fold, constant, named, select
+from ..expr import Expr, Fold, constant, named, rarely, select
 from ..layout import MAX_BLOCK, RowsHeader
 from ..nests import (
     Access,
@@ -28,18 +28,28 @@ from .vectors import element
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
 _BARE = 32
+# A shorter run of bytes has too few whole lines to pay for finding them.
+_STREAMED_RUN = 512
 _LONG_FORMULA = range(40, 160)
-_ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 4, 48, 4096
+_ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 2, 48, 2048
+_CACHED_ROW = 1 << 14
 
 
-def lane_count(nest: Rows, target: Target) -> int:
-    """Several registers' worth of the widest value, so that chains of dependent work overlap."""
+def _lane_counts(nest: Rows, target: Target) -> tuple[int, int]:
+    """The lanes of a whole vector and of a masked one.
+
+    A vector is several registers of the widest value, so that chains of dependent work overlap.
+    """
+    if nest.serial:
+        return 1, 1
     nodes = nest.body.nodes()
-    widest = max(4, *(node.dtype.itemsize for node in nodes))
-    # Four chains pay in one long formula, if there are registers for them.
+    register = target.vector_bytes // max(4, *(node.dtype.itemsize for node in nodes))
+    if not target.cheap_masks:
+        return nest.registers * register, register
+    # Four such wide chains pay only in one long formula.
     long_formula = len(nodes) in _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
-    registers = 4 if long_formula and target.registers >= 32 else 2
-    return 1 if nest.serial else registers * target.vector_bytes // widest
+    lanes = (4 if long_formula else 2) * register
+    return lanes, lanes
 
 
 def print_rows(nest: Rows, target: Target) -> str:
@@ -54,9 +64,9 @@ def print_rows(nest: Rows, target: Target) -> str:
     known = {Access.SAME: [0] * count, Access.NEXT: body.itemsizes}
     lane_strides = [known.get(access, along_lanes)[n] for n, access in enumerate(nest.access)]
     row_strides = along_row if nest.across else lane_strides
-    lanes = lane_count(nest, target)
+    lanes, edge = _lane_counts(nest, target)
     setting = Setting(
-        f, nest, lanes, lane_strides, [*words], row_length, streaming, target.cheap_masks
+        f, nest, lanes, edge, lane_strides, [*words], row_length, streaming, target.cheap_masks
     )
     axes = f.moved(rest, 2 * count + arguments, "i64")
     first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
@@ -77,7 +87,7 @@ def print_rows(nest: Rows, target: Target) -> str:
                 for base, offset, stride in zip(bases, offsets, first_strides, strict=True)
             ]
             rows = (width - index * block).at_most(block) if nest.across else None
-            _Row(setting, addresses, row_strides, start, length, rows, fault).print()
+            _Row(setting, addresses, row_strides, start, length, rows, fault).print(first_strides)
         task.set(now + run)
     with f.when(streaming > 0):
         f.do(target.fence)
@@ -108,7 +118,7 @@ class _Cell:
         self.dtype = dtype
         self._row = row
         self._stored = uint8 if dtype is bool_ else dtype
-        size = row.setting.lanes if row.rows is None else MAX_BLOCK
+        size = row.setting.lanes if row.rows is None else MAX_BLOCK + row.setting.lanes
         shape = "<{} x {}>" if row.rows is None else "[{} x {}]"
         self._address = row.f.stack(shape.format(size, element(self._stored)))
 
@@ -123,7 +133,9 @@ class _Cell:
 
     def set(self, group: Group, value: Expr) -> None:
         stored = group.typed(value.convert(self._stored))
-        group.function.do(f"store {stored}, ptr {self._here()}, align 1")
+        # LLVM would turn a minimum in memory into a masked store, which AMD's cores do slowly.
+        kind = "store" if self._row.rows is None else "store volatile"
+        group.function.do(f"{kind} {stored}, ptr {self._here()}, align 1")
 
 
 class _Row:
@@ -145,13 +157,21 @@ class _Row:
         self.lane: Integer = 0
         self.saved: dict[Expr, _Cell] = {}
 
-    def print(self) -> None:
+    def print(self, to_next: Sequence[Word]) -> None:
+        """`to_next` is the bytes from this task to the next, for each operand."""
         body = self.setting.nest.body
-        # Along a row the output is in the cache, and can hold what the last pass would recompute.
-        trips = passes(body, reuse_output=self.rows is None)
+        trips = passes(body, reuse_output=self.setting.nest.reuse_output)
         may_stream = not self.setting.nest.serial and not any(trip.reloaded for trip in trips)
+        # The first pass that stores takes longest, and fetches what the next row will begin with.
+        longest = next((trip for trip in trips[1:] if trip.stores), None)
         for trip in trips:
-            self._pass(trip, may_stream)
+            ahead: Sequence[Integer] = [_BYTES_AHEAD] * len(to_next)
+            if self.rows is not None:
+                ahead = [stride * _ROWS_AHEAD for stride in self.strides]
+            elif trip is longest:
+                fits = self.length < _CACHED_ROW
+                ahead = [self.f.select(fits, step, _BYTES_AHEAD) for step in to_next]
+            self._pass(trip, may_stream, ahead)
         if not body.row_stores and body.row_fault is None:
             return
         if self.rows is None:
@@ -174,7 +194,7 @@ class _Row:
         found = group.any(fault if group.mask is None else fault & group.mask)
         self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
 
-    def _pass(self, trip: Pass, may_stream: bool) -> None:
+    def _pass(self, trip: Pass, may_stream: bool, ahead: Sequence[Integer]) -> None:
         sums = {
             x: (_Cell(self, x.dtype), _Cell(self, x.dtype)) for x in trip.folds if is_compensated(x)
         }
@@ -195,7 +215,7 @@ class _Row:
             return total, error
 
         def visit(group: Group) -> None:
-            self._look_ahead(trip, group)
+            self._look_ahead(trip, group, ahead)
             for x, again in trip.reloaded:
                 group.known[x] = group.value(again)
             for x, cell in partials.items():
@@ -203,7 +223,7 @@ class _Row:
                     group.known[x] = group.value(corrected(*flush(group, x, x.args[0])))
                     continue
                 before = cell.get(group)
-                after = combine(_fold(x), before, x.args[0])
+                after = self._advanced(x, before)
                 if group.mask is not None and self.rows is None:
                     after = select(group.mask, after, before)
                 cell.set(group, after)
@@ -222,8 +242,8 @@ class _Row:
                     for x in blocked:
                         flush(group, x, partials[x].get(group))
                         partials[x].set(group, constant(0, x.dtype))
-        elif may_stream and self.rows is None and trip.stores and not trip.folds:
-            self._each_element(0, self.length, visit, self._past_line(trip.stores[0].operand))
+        elif may_stream and trip.stores and not trip.folds:
+            self._each_element(0, self.length, visit, trip.stores[0].operand)
         else:
             self._each_element(0, self.length, visit)
         results = {x: cell for x, cell in partials.items() if x.op == "reduced"}
@@ -235,27 +255,37 @@ class _Row:
                 cell.set(group, _over_lanes(group, _fold(x), value) if self.rows is None else value)
         self.saved.update(results)
 
-    def _past_line(self, operand: int) -> Word:
-        """The lanes to leave out of the first vector, so that the later ones can be streamed."""
-        address = self.f.word(f"ptrtoint ptr {self.addresses[operand]} to i64")
-        past = address % LINE // self.setting.nest.body.itemsizes[operand]
-        return (past * self.setting.streaming).at_most(self.setting.lanes - 1)
+    def _advanced(self, x: Expr, before: Expr) -> Expr:
+        """A fold's state after one more term."""
+        fold, term = _fold(x), x.args[0]
+        if self.setting.nest.registers > 2 and _is_search(fold, term):
+            return rarely(term.args[0], combine(fold, before, term.args[1]), before)
+        return combine(fold, before, term)
 
-    def _look_ahead(self, trip: Pass, group: Group) -> None:
+    def _before_line(self, operand: int | None, index: Word | None, count: Word) -> Word | None:
+        """How many of `count` lanes to take apart, so that the later ones can be streamed."""
+        setting = self.setting
+        if operand is None or setting.nest.access[operand] is not Access.NEXT:
+            return None
+        address = self.addresses[operand]
+        if index is not None:
+            address = self.f.moved(address, index * self.strides[operand])
+        gap = (self.f.word(f"ptrtoint ptr {address} to i64") * -1) % LINE
+        itemsize = setting.nest.body.itemsizes[operand]
+        pays = count * itemsize * setting.streaming > _STREAMED_RUN
+        return self.f.select(pays, gap // itemsize, 0)
+
+    def _look_ahead(self, trip: Pass, group: Group, ahead: Sequence[Integer]) -> None:
         """Prefetch where the hardware cannot guess: other rows, other pages, scattered places."""
         nest = self.setting.nest
-        if nest.across:
-            ahead = self._group(group.position - self.start + _ROWS_AHEAD, None)
-            for operand in trip.reads:
+        if not nest.serial:
+            cached = [store.operand for store in trip.stores if nest.across and nest.reuse_output]
+            for operand in (*trip.reads, *cached):
                 if nest.access[operand] is Access.NEXT:
-                    ahead.prefetch(operand)
-        elif nest.serial and trip.stores and (store := trip.stores[0]).offset is not None:
+                    group.prefetch(operand, ahead[operand])
+        elif trip.stores and (store := trip.stores[0]).offset is not None:
             index = (group.position - self.start + _ELEMENTS_AHEAD).at_most(self.length - 1)
-            self._group(index, None).prefetch(store.operand, store.offset)
-        elif not nest.serial:
-            for operand in trip.reads:
-                if nest.access[operand] is Access.NEXT:
-                    group.prefetch(operand, constant(_BYTES_AHEAD, int64))
+            self._group(index, None).prefetch(store.operand, offset=store.offset)
 
     def _group(self, index: Word | None, count: Word | None) -> Group:
         """The elements at an index along the row, starting at row `self.lane` of the block."""
@@ -266,7 +296,10 @@ class _Row:
                 pairs = zip(addresses, strides, strict=True)
                 addresses = [self.f.moved(address, steps * stride) for address, stride in pairs]
         position = self.start if index is None else self.start + index
-        group = Group(self.setting, addresses, position, count)
+        setting = self.setting
+        if count is not None:
+            setting = setting._replace(lanes=setting.edge_lanes)
+        group = Group(setting, addresses, position, count)
         group.known.update((x, group.value(cell.get(group))) for x, cell in self.saved.items())
         return group
 
@@ -280,59 +313,81 @@ class _Row:
                 yield self._group(None, None)
 
     def _each_element(
-        self, first: Integer, stop: Word, visit: Callable[[Group], object], skew: Word | None = None
+        self,
+        first: Integer,
+        stop: Word,
+        visit: Callable[[Group], object],
+        streamed: int | None = None,
     ) -> None:
+        """Whole vectors begin on the cache lines of the operand `streamed`."""
         if self.rows is None:
-            self._vectors(first, stop, lambda index, count: visit(self._group(index, count)), skew)
+            head = self._before_line(streamed, None, stop)
+            self._vectors(first, stop, lambda index, count: visit(self._group(index, count)), head)
         else:
             with self.f.loop(first, stop) as index:
-                self._across(index, visit)
+                self._across(index, visit, streamed)
 
-    def _across(self, index: Word | None, visit: Callable[[Group], object]) -> None:
+    def _across(
+        self, index: Word | None, visit: Callable[[Group], object], streamed: int | None = None
+    ) -> None:
         def at(lane: Word, count: Word | None) -> None:
             self.lane = lane
             visit(self._group(index, count))
 
         assert self.rows is not None
-        self._vectors(0, self.rows, at)
+        self._vectors(0, self.rows, at, self._before_line(streamed, index, self.rows))
 
     def _vectors(
         self,
         first: Integer,
         stop: Word,
         visit: Callable[[Word, Word | None], object],
-        skew: Word | None = None,
+        head: Word | None = None,
     ) -> None:
-        """Vectors from `first` to `stop`. The first may have `skew` lanes fewer than the others."""
-        f, lanes = self.f, self.setting.lanes
+        """Vectors from `first` to `stop`, of which one begins at `head`."""
+        f, lanes, edge = self.f, self.setting.lanes, self.setting.edge_lanes
         body = self.setting.nest.body
-        # In a bare reduction the mask would be a good part of the work.
-        if self.setting.cheap_masks and lanes > 1 and (body.stores or len(body.nodes()) > _BARE):
-            # Masking every vector prints the body once, which halves the time to compile it.
-            index, room = (
-                Variable(f, first),
-                Variable(f, lanes if skew is None else skew * -1 + lanes),
-            )
-            with f.repeat() as done:
-                at = index.get()
-                count = (stop - at).at_most(room.get())
-                visit(at, count)
-                index.set(at + count)
-                room.set(lanes)
-                f.jump_if(index.get().eq(stop), done)
+        if lanes == 1:
+            with f.loop(first, stop) as at:
+                visit(at, None)
             return
-        left = (stop - first) % lanes
-        last = stop - left
-        with f.loop(first, last, lanes) as whole:
-            visit(whole, None)
-        if lanes > 1:
-            with f.when(left > 0):
-                visit(last, left)
+        # Masking every vector prints the body once, which halves the time to compile it. But in a
+        # bare reduction the mask would be a good part of the work.
+        all_masked = self.setting.cheap_masks and (body.stores or len(body.nodes()) > _BARE)
+        if head is None and not all_masked:
+            last = stop - (stop - first) % lanes
+            with f.loop(first, last, lanes) as at:
+                visit(at, None)
+            with f.loop(last, stop, edge) as at:
+                visit(at, (stop - at).at_most(edge))
+            return
+        index = Variable(f, first)
+        with f.repeat() as done:
+            at = index.get()
+            end = stop if head is None else f.select(at < head, head, stop)
+            if not all_masked:
+                last = end - (end - at) % lanes
+                with f.loop(at, last, lanes) as whole:
+                    visit(whole, None)
+                at = last
+            f.jump_if(at.eq(stop), done)
+            count = (end - at).at_most(edge)
+            visit(at, count)
+            index.set(at + count)
 
 
 def _fold(x: Expr) -> Fold:
     fold: Fold = x.value[0] if x.op == "running" else x.value
     return fold
+
+
+def _is_search(fold: Fold, term: Expr) -> bool:
+    """Whether a fold is of the positions where something is found, which are usually few."""
+    if term.op != "select":
+        return False
+    _, found, otherwise = term.args
+    is_identity = otherwise.op == "constant" and otherwise.value == identity(fold, term.dtype).value
+    return found.op == "position" and is_identity
 
 
 def _over_lanes(group: Group, fold: Fold, value: Expr) -> Expr:

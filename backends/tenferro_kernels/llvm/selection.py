@@ -38,7 +38,7 @@ def _rank(x: Expr, dtype: DType, descending: bool) -> Expr:
     x = widened(x, dtype)
     if issubclass(dtype, Floating):
         # Adding zero turns -0 into +0, with which it ties.
-        x = order_key(x + 0, nan_first=False)
+        x = order_key(x + 0)
     elif dtype in UNSIGNED:
         x = (x ^ 1 << 8 * dtype.itemsize - 1).bitcast(signed_like(dtype))
     return x if descending else ~x
