@@ -19,6 +19,7 @@ REPOSITORY = "timm/resnet18.a1_in1k"
 # timm's repository does not name ImageNet's classes.
 CLASS_NAMES = "microsoft/resnet-50"
 BATCH_NORM_EPS = 1e-5
+LONGEST_RATIO = 32
 BLOCKS = [f"layer{stage}.{block}" for stage in (1, 2, 3, 4) for block in (0, 1)]
 
 
@@ -88,6 +89,9 @@ def read_photo(path: Path) -> Image.Image:
 
 def prepared(photo: Image.Image, settings: dict[str, Any]) -> Floats:
     """A batch of one, resized, cropped and normalised as timm does."""
+    # Only the middle is kept, and the whole of a thin strip would grow huge when resized.
+    x, y = (max(extent - LONGEST_RATIO * min(photo.size), 0) // 2 for extent in photo.size)
+    photo = photo.crop((x, y, photo.width - x, photo.height - y))
     side = settings["input_size"][-1]
     shorter = int(side / settings["crop_pct"])
     width, height = (shorter * extent // min(photo.size) for extent in photo.size)

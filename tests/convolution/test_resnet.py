@@ -89,3 +89,6 @@ def test_the_middle_of_a_photo_is_kept():
     found = resnet.prepared(Image.fromarray(pixels), settings | {"mean": 0.5, "std": 0.25})
     expected = pixels[6:230, 38:262].transpose(2, 0, 1) / 255 * 4 - 2
     np.testing.assert_allclose(found.to_numpy().T[0], expected, atol=1e-6)
+    strip = Image.new("RGB", (1, 10**6))
+    strip.paste("white", (0, 499_990, 1, 500_010))
+    assert (resnet.prepared(strip, settings | {"mean": 0, "std": 1}).to_numpy() == 1).all()
