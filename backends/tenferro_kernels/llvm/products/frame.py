@@ -39,24 +39,31 @@ class BlockGroup:
 
     def list_offsets(self, operand: int, table: str) -> None:
         """Fill a table with an operand's offset at each index of a block."""
-        self._f.declarations["list_offsets"] = _print_list_offsets()
-        self._f.do(f"call void @list_offsets(ptr {self._address}, i64 {operand}, ptr {table})")
+        f = self._f
+        f.declarations["list_offsets"] = _print_list_offsets()
+        f.set_word(table, 0, 0)
+        with f.when(self.inner_count > 0):
+            f.do(f"call void @list_offsets(ptr {self._address}, i64 {operand}, ptr {table})")
 
     def locate(self, block: Word, bases: list[str]) -> tuple[list[str], Word]:
         """The operands' addresses moved to a block, and that block's length."""
-        f, offsets = self._f, self._f.stack(f"[{len(_OPERANDS)} x i64]")
+        f = self._f
         f.declarations["locate"] = _print_locate()
-        length = f.word(f"call i64 @locate(ptr {self._address}, i64 {block}, ptr {offsets})")
-        return [
-            entry(f, base, offsets, n) for n, base in zip(_OPERANDS, bases, strict=True)
-        ], length
+        offsets, length = [Variable(f, 0) for _ in _OPERANDS], Variable(f, self.length)
+        # A tiny product has one block, and would feel the call.
+        with f.when(self.outer_count > 0):
+            found = f.stack(f"[{len(_OPERANDS)} x i64]")
+            length.set(f.word(f"call i64 @locate(ptr {self._address}, i64 {block}, ptr {found})"))
+            for operand, offset in enumerate(offsets):
+                offset.set(f.word_at(found, operand))
+        moved = [f.moved(base, at.get()) for base, at in zip(bases, offsets, strict=True)]
+        return moved, length.get()
 
 
 @functools.cache
 def _print_list_offsets() -> str:
     f = Function("internal void @list_offsets(ptr %group, i64 %operand, ptr noalias %table)")
     group, filled = BlockGroup(f, "%group"), Variable(f, 1)
-    f.set_word("%table", 0, 0)
     with f.loop(0, group.inner_count) as number:
         axis, before = f.moved(group.inner, number * _AXIS_WORDS, "i64"), filled.get()
         extent, stride = f.word_at(axis, 0), f.word_at(axis, Word(f, "%operand") + 1)
