@@ -1,4 +1,4 @@
-"""What a call of LAPACK needs: its threads, and workspaces that 32-bit integers can count.
+"""Which calls are LAPACK's, their threads, and workspaces that 32-bit integers can count.
 
 LAPACK works out its own workspace in those integers, and past their range its answer wraps to any
 number. So it is asked only once a bound computed here is known to fit.

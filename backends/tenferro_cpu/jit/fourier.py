@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tenferro_kernels.llvm.fourier import Ends, Lines, print_fourier, radices_of
-from tenferro_typed.dtypes import DType, int64, real_dtype
+from tenferro_typed.dtypes import DType, real_dtype
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives import fft
 from tenferro_typed.primitives.linalg import complex_dtype
@@ -87,7 +87,7 @@ def _transform(
     dtype, length = real_dtype(call.result.dtype), max(read, written)
     halved = ends in ("from_real", "to_real") and length % 2 == 0
     n, inverse = length >> halved, call.params.get("inverse", call.primitive is fft.irfft)
-    order, table = _order(n), _table(n, halved, inverse, call.params["norm"], dtype)
+    tables = _order(n), _table(n, halved, inverse, call.params["norm"], dtype)
     fitting = _SCRATCH_BYTES // (n * 2 * lanes * dtype.itemsize)
     groups = max(min(_MAX_GROUPS, fitting, before // lanes * after // machine.threads), 1)
     tasks = -(-(before // lanes) // groups) * after - (-(before % lanes * after) // lanes)
@@ -96,9 +96,8 @@ def _transform(
     words = [*Lines(n, before, after, read, written, groups), *(radices_of(n) or ()), 0]
 
     def transform(b: Builder, x: View, y: View, *twists: View) -> View:
-        places = new_view(TensorSpec(order.shape, int64), order)
-        views = x, y, places, new_view(TensorSpec(table.shape, dtype), table), *twists
-        b.steps.append(Launch(code, b.header(tasks, work), words, views, may_fault=True))
+        header = b.header(tasks, work)
+        b.steps.append(Launch(code, header, words, (x, y, *twists), may_fault=True, tables=tables))
         return y
 
     return transform

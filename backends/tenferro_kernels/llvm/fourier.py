@@ -4,9 +4,9 @@ A task reads its lines into scratch in digit-reversed order, with the real and i
 separate vectors. Each pass then turns transforms of l points into those of l r in place, and
 shuffles no lanes. A real line of even length is *halved*: it is read as complex points, two by two.
 
-The arrays are the source, the target, each point's place in scratch, and a table. That holds the
-factors of the imaginary input and of both output parts, then the twiddles of each pass in the order
-of use, and for halved lines the roots exp(-2πi k / n).
+The arrays are each point's place in scratch, a table, the source and the target. The table holds
+the factors of the imaginary input and of both output parts, then the twiddles of each pass in the
+order of use, and for halved lines the roots exp(-2πi k / n).
 
 A "twisted" kernel is the first half of one long transform, of `before` times n points. It writes
 `[n, before, after]`, with point k of line i multiplied by exp(-2πi i k / (before n)). A fifth
@@ -328,7 +328,7 @@ def print_fourier(itemsize: int, ends: Ends, halved: bool, lanes: int, system: S
     """The module for floats of `itemsize` bytes."""
     f, begin, end = kernel()
     v, lines = _Vectors(f, itemsize, lanes), f.fields("%plan", Lines)[0]
-    given, wanted, order, table = (f.pointer_at("%data", at) for at in range(4))
+    order, table, given, wanted = (f.pointer_at("%data", at) for at in range(4))
     n, twisted = lines.points, ends == "twisted"
     source = _Side(v, given, lines.read, lines.before, 1 + (ends != "from_real"), halved)
     before = f.word("add i64 0, 1") if twisted else lines.before

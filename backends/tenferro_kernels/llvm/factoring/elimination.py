@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ..builder import Variable, Word
 from .blocks import (
     STRIP,
     checked_scale,
+    clear_padding,
     copy,
     copy_adjoint,
     copy_elements,
@@ -121,17 +125,32 @@ def _solve_strip(f: Code, t: Matrix, n: Word, b: Matrix, columns: Word, *, lower
         multiply(f, (rows, columns, order), *blocks, "subtract")
 
 
+@procedure
+def _apply_panel(
+    f: Code,
+    a: Matrix,
+    shape: tuple[Word, Word],
+    swaps: Array,
+    first: Word,
+    b: Matrix,
+    columns: Word,
+) -> None:
+    """Repeat a panel's swaps and eliminations on a strip. `shape` counts rows and pivots."""
+    m, k = shape
+    order, top = (k - first).at_most(panel_width(f, k)), b.corner(first, 0)
+    with f.loop(0, columns) as j:
+        _swap_rows(f, b.column(j), swaps, first, first + order)
+    _substitute(f, a.corner(first, first), order, top, columns, lower=True, unit=True)
+    blocks = a.corner(first + order, first), top, top.corner(order, 0)
+    multiply(f, (m - first - order, columns, order), *blocks, "subtract")
+
+
 def _factor(f: Code, a: Matrix, shape: tuple[Word, Word, Word], swaps: Array) -> None:
     """L and U in place. A panel's columns of L lack the swaps of later panels."""
     m, _, k = shape
 
     def update(first: Word, left: Word, columns: Word) -> None:
-        order, strip = (k - first).at_most(panel_width(f, k)), a.corner(first, left)
-        with f.loop(left, left + columns) as j:
-            _swap_rows(f, a.column(j), swaps, first, first + order)
-        _substitute(f, a.corner(first, first), order, strip, columns, lower=True, unit=True)
-        blocks = a.corner(first + order, first), strip, strip.corner(order, 0)
-        multiply(f, (m - first - order, columns, order), *blocks, "subtract")
+        _apply_panel(f, a, (m, k), swaps, first, a.corner(0, left), columns)
 
     by_panels(f, shape, lambda first: _lu_panel(f, a, shape, swaps, first), update)
 
@@ -178,27 +197,34 @@ def pivots(f: Code, m: Word, n: Word, given: Array, result: Array) -> None:
             result[j] = -result[j]
 
 
-def _finish_solving(f: Code, t: Matrix, n: Word, count: Word, x: Array, *, lower: bool) -> None:
-    """Solve for the `count` columns that follow a triangle.
+@contextmanager
+def _right_hand_sides(
+    f: Code, n: Word, count: Word, b: Array, room: Matrix, x: Array
+) -> Iterator[tuple[Matrix, Word]]:
+    """A shared loop over strips of b and their widths, whose block turns them into those of x.
 
-    A result that is not finite is a fault, which covers a zero on the diagonal.
+    A result that is not finite is a fault, which covers such a b, and a zero on the diagonal.
     """
     with strips(f, count, n * n * count) as (left, columns):
-        strip, target = t.corner(0, n + left), Matrix(x, n).corner(0, left)
-        _solve_strip(f, t, n, strip, columns, lower=lower)
+        strip, target = room.corner(0, left), Matrix(x, n).corner(0, left)
+        clear_padding(f, n, columns, strip)
+        copy(f, n, columns, Matrix(b, n).corner(0, left), strip, f.real(1))
+        yield strip, columns
         copy(f, n, columns, strip, target, f.real(1))
         with f.when(~(largest_part(f, n * columns, target.first) >= 0)):
             f.fail()
 
 
 def solve(f: Code, n: Word, count: Word, given: Array, b: Array, x: Array) -> None:
-    """The right-hand sides are eliminated as further columns."""
+    """x with a x = b."""
     checked_scale(f, n * n, given)
     a, swaps = f.allocate(lambda space: (space.matrix(n, n + count), space.doubles(n)))
     copy_in(f, n, n, Matrix(given, n), a, f.real(1))
-    copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
-    _factor(f, a, (n, n + count, n), swaps)
-    _finish_solving(f, a, n, count, x, lower=False)
+    _factor(f, a, (n, n, n), swaps)
+    with _right_hand_sides(f, n, count, b, a.corner(0, n), x) as (strip, columns):
+        with f.loop(0, n, panel_width(f, n)) as first:
+            _apply_panel(f, a, (n, n), swaps, first, strip, columns)
+        _solve_strip(f, a, n, strip, columns, lower=False)
 
 
 def triangular_solve(
@@ -217,11 +243,11 @@ def triangular_solve(
     checked_scale(f, n * n, given)
     a = f.allocate(lambda space: space.matrix(n, n + count))
     copy_in(f, n, n, Matrix(given, n), a, f.real(1), adjoint=adjoint)
-    copy_in(f, n, count, Matrix(b, n), a.corner(0, n), f.real(1))
     if unit_diagonal:
         with f.loop(0, n) as j:
             a.column(j)[j] = 1
-    _finish_solving(f, a, n, count, x, lower=lower != adjoint)
+    with _right_hand_sides(f, n, count, b, a.corner(0, n), x) as (strip, columns):
+        _solve_strip(f, a, n, strip, columns, lower=lower != adjoint)
 
 
 @procedure
