@@ -76,10 +76,14 @@ class Rows(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    """A copy between layouts, through a buffer that holds one tile."""
+    """A copy between layouts, a tile at a time."""
 
     itemsize: int
     streaming: bool = False
+    squares: bool = False
+    """Whether a tile is a matrix that is transposed in registers, rather than picked apart."""
+    buffered: bool = True
+    """Whether it passes through a buffer, which only a matrix can do without."""
 
 
 class Pass(NamedTuple):

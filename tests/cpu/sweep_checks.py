@@ -83,9 +83,9 @@ def _check_products(dtype, backend):
 
 
 def _check_tiles(dtype, backend):
-    """The larger result is written past the cache."""
-    s = backend.session()
-    for shape in (131, 67), (4096, 4096 // dtype.itemsize):
+    """Without a buffer, with one, too narrow for squares, and twice past the cache."""
+    s, long = backend.session(), 4096 // dtype.itemsize
+    for shape in (131, 67), (long, 64), (3, 2003), (4096, long), (3083, long + 1):
         values = _small_integers(shape, dtype)
         found = tn.TypedTensor.from_numpy(values).transpose((1, 0), s).contiguous(s)
         assert found.to_bytes() == values.tobytes("C"), shape

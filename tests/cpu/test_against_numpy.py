@@ -14,7 +14,7 @@ from cpu.guarded import guarded_empty, random_view
 from platforms import on_x86
 from tenferro import CpuBackend, TypedTensor
 from tenferro_cpu import backend as cpu
-from tenferro_cpu.jit import rows
+from tenferro_cpu.jit import copying, rows
 from tenferro_cpu.pool import BufferPool
 
 CASES = int(os.environ.get("TENFERRO_FUZZ_CASES", "12"))
@@ -178,6 +178,20 @@ def test_permutations_of_many_short_axes(extent, dtype, generated):
         perm = rng.permutation(rank).tolist()
         moved = x.transpose(perm, generated).contiguous(generated)
         assert np.array_equal(moved.to_numpy(), values.transpose(perm))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("dtype", [tn.float32, tn.int64, tn.complex128])
+def test_matrices_are_transposed_bit_for_bit(dtype, streamed, generated, monkeypatch):
+    if streamed:
+        monkeypatch.setattr(copying, "STREAMED_BYTES", 1)
+        monkeypatch.setattr(copying, "_NEAR_BYTES", 1)
+    rng = np.random.default_rng(dtype.itemsize)
+    for shape in (8, 33), (35, 9), (101, 99), (1024, 40), (48, 1024), (5, 7, 3, 11), (61, 3, 601):
+        values = guarded_empty(shape, dtype.numpy, True)
+        values.T.view(np.uint32)[...] = rng.integers(2**32, size=values.T.view(np.uint32).shape)
+        x = TypedTensor.from_numpy(values.T, copy=False)
+        assert x.contiguous(generated).to_bytes() == values.tobytes("C"), shape
 
 
 @pytest.mark.parametrize("largest", [True, False])

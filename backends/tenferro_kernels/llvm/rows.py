@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from tenferro_typed.dtypes import DType, bool_, uint8
 
@@ -32,7 +33,8 @@ _BARE = 32
 _STREAMED_RUN = 512
 _LONG_FORMULA = range(40, 160)
 _ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 2, 48, 2048
-_CACHED_ROW = 1 << 14
+# A row of up to this many bytes stays in the cache between its passes, beside the next.
+_CACHED_BYTES = 1 << 16
 
 
 def _lane_counts(nest: Rows, target: Target) -> tuple[int, int]:
@@ -70,6 +72,7 @@ def print_rows(nest: Rows, target: Target) -> str:
     )
     axes = f.moved(rest, 2 * count + arguments, "i64")
     first_extent, *first_strides = (f.word_at(axes, index) for index in range(1 + count))
+    ahead = _distances(f, nest, segment_length, row_strides, first_strides)
     bases = [f.pointer_at("%data", operand) for operand in range(count)]
     fault, task = Variable(f, 0), Variable(f, begin)
     with f.repeat() as done:
@@ -87,12 +90,34 @@ def print_rows(nest: Rows, target: Target) -> str:
                 for base, offset, stride in zip(bases, offsets, first_strides, strict=True)
             ]
             rows = (width - index * block).at_most(block) if nest.across else None
-            _Row(setting, addresses, row_strides, start, length, rows, fault).print(first_strides)
+            _Row(setting, addresses, row_strides, start, length, rows, fault).print(ahead)
         task.set(now + run)
     with f.when(streaming > 0):
         f.do(target.fence)
     f.do(f"ret i64 {fault.get()}")
     return module(f)
+
+
+class _Distances(NamedTuple):
+    """How many bytes ahead each operand is prefetched."""
+
+    usual: Sequence[Integer]
+    next_row: Sequence[Integer]
+
+
+def _distances(
+    f: Function, nest: Rows, length: Word, along_row: Sequence[Integer], to_next: Sequence[Word]
+) -> _Distances:
+    if nest.across:
+        later = [stride * _ROWS_AHEAD for stride in along_row]
+        return _Distances(later, later)
+    size = length * max(nest.body.itemsizes)
+    # Rows may lie far apart, and then what follows a short one in memory is of no use.
+    rows = f.word(f"udiv i64 {_BYTES_AHEAD}, {size.at_least(1)}") + 1
+    return _Distances(
+        [f.select(size > _BYTES_AHEAD, _BYTES_AHEAD, step * rows) for step in to_next],
+        [f.select(size > _CACHED_BYTES, _BYTES_AHEAD, step) for step in to_next],
+    )
 
 
 def _locate(
@@ -157,21 +182,14 @@ class _Row:
         self.lane: Integer = 0
         self.saved: dict[Expr, _Cell] = {}
 
-    def print(self, to_next: Sequence[Word]) -> None:
-        """`to_next` is the bytes from this task to the next, for each operand."""
+    def print(self, ahead: _Distances) -> None:
         body = self.setting.nest.body
         trips = passes(body, reuse_output=self.setting.nest.reuse_output)
         may_stream = not self.setting.nest.serial and not any(trip.reloaded for trip in trips)
         # The first pass that stores takes longest, and fetches what the next row will begin with.
         longest = next((trip for trip in trips[1:] if trip.stores), None)
         for trip in trips:
-            ahead: Sequence[Integer] = [_BYTES_AHEAD] * len(to_next)
-            if self.rows is not None:
-                ahead = [stride * _ROWS_AHEAD for stride in self.strides]
-            elif trip is longest:
-                fits = self.length < _CACHED_ROW
-                ahead = [self.f.select(fits, step, _BYTES_AHEAD) for step in to_next]
-            self._pass(trip, may_stream, ahead)
+            self._pass(trip, may_stream, ahead.next_row if trip is longest else ahead.usual)
         if not body.row_stores and body.row_fault is None:
             return
         if self.rows is None:

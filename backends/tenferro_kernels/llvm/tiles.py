@@ -6,9 +6,9 @@ from tenferro_typed.dtypes import int64
 
 from ..expr import named
 from ..nests import Tiles
-from ..tiling import MAX_TILE_BYTES, TilesHeader
+from ..tiling import MAX_TILE_BYTES, SQUARE_BYTES, TilesHeader
 from ..values import unsigned_of
-from .builder import LINE, NONTEMPORAL, Function, Variable, Word, kernel, module
+from .builder import LINE, NONTEMPORAL, Function, Integer, Variable, Word, kernel, module
 from .target import Target
 from .vectors import Vectors, mangled
 
@@ -28,20 +28,34 @@ def print_tiles(nest: Tiles, cpu: Target) -> str:
     run_bytes = source_run * nest.itemsize
     with f.loop(begin, end) as task:
         source, target = _locate(f, axes, axis_count, task)
-        with f.loop(0, source_runs) as run:
-            start = f.moved(source, f.word_at(source_offsets, run))
-            _read_run(f, nest, start, f.moved(buffer, run * run_bytes), run_bytes)
-        # The next tile is fetched a run at a time while this one is written.
         following = _locate(f, axes, axis_count, task + 1)
-        with f.loop(0, target_runs) as run:
-            with f.loop(run, source_runs, target_runs) as ahead:
-                _prefetch(f, f.moved(following[0], f.word_at(source_offsets, ahead)), run_bytes)
-            if not nest.streaming:
-                start = f.moved(following[1], f.word_at(target_offsets, run))
-                _prefetch(f, start, target_run * nest.itemsize)
-            first = f.moved(buffer, f.word_at(buffer_offsets, run))
-            start = f.moved(target, f.word_at(target_offsets, run))
-            _write_run(f, nest, first, run_offsets, start, target_run)
+        if nest.squares:
+            base, offsets = (buffer, buffer_offsets) if nest.buffered else (target, target_offsets)
+            side = SQUARE_BYTES // nest.itemsize
+            with f.loop(0, source_runs, side) as run:
+                top = run.at_most(source_runs - side)
+                rows = [f.moved(source, f.word_at(source_offsets, top + n)) for n in range(side)]
+                _transpose(f, nest, rows, source_run, f.moved(base, top * nest.itemsize), offsets)
+        else:
+            with f.loop(0, source_runs) as run:
+                start = f.moved(source, f.word_at(source_offsets, run))
+                _read_run(f, nest, start, f.moved(buffer, run * run_bytes), run_bytes)
+        if nest.buffered:
+            # The next tile is fetched a run at a time while this one is written.
+            with f.loop(0, target_runs) as run:
+                offset = f.word_at(target_offsets, run)
+                if nest.streaming or not nest.squares:
+                    with f.loop(run, source_runs, target_runs) as ahead:
+                        start = f.moved(following[0], f.word_at(source_offsets, ahead))
+                        _prefetch(f, start, run_bytes)
+                if not nest.streaming and not nest.squares:
+                    _prefetch(f, f.moved(following[1], offset), target_run * nest.itemsize)
+                first = f.moved(buffer, f.word_at(buffer_offsets, run))
+                start = f.moved(target, offset)
+                if nest.squares:
+                    _copy_run(f, nest, first, start, target_run, f.moved(following[1], offset))
+                else:
+                    _write_run(f, nest, first, run_offsets, start, target_run)
     if nest.streaming:
         f.do(cpu.fence)
     f.do("ret i64 0")
@@ -117,3 +131,59 @@ def _write_run(
             f.do(f"store {kind} {piece}, ptr {f.moved(target, index + start, scalar)}, {ending}")
     with f.loop(last, length) as index:
         f.do(f"store {scalar} {pick(index)}, ptr {f.moved(target, index, scalar)}, align 1")
+
+
+def _transpose(
+    f: Function, nest: Tiles, rows: list[str], length: Word, target: str, offsets: str
+) -> None:
+    """Write each column of a square's worth of rows to `target` plus its entry in `offsets`."""
+    scalar, parts = ("float", 1) if nest.itemsize == 4 else ("double", nest.itemsize // 8)
+    side, count = len(rows), len(rows) // 2
+    lanes = side * parts
+    half, whole, vectors = f"<{lanes // 2} x {scalar}>", f"<{lanes} x {scalar}>", Vectors(f, lanes)
+    # Loads bring the halves of a vector from two rows, so no shuffle need cross between halves.
+    low = [n // count * count + n % count // 2 + n % 2 * lanes for n in range(lanes)]
+    zips = low, [lane + count // 2 for lane in low]
+    with f.loop(0, length, side) as left:
+        first = left.at_most(length - side)
+        for start in (first, first + count):
+            offset = start * nest.itemsize
+            halves = [f.value(f"load {half}, ptr {f.moved(row, offset)}, align 1") for row in rows]
+            pairs = zip(halves, halves[count:], strict=False)
+            square = [vectors.shuffle(half, *pair, range(lanes)) for pair in pairs]
+            for _ in range(count.bit_length() - 1):
+                pairs = zip(square, square[count // 2 :], strict=False)
+                square = [vectors.shuffle(whole, *pair, picks) for pair in pairs for picks in zips]
+            for number, column in enumerate(square):
+                address = f.moved(target, f.word_at(offsets, start + number))
+                f.do(f"store {whole} {column}, ptr {address}, align 1")
+
+
+def _copy_run(
+    f: Function, nest: Tiles, source: str, target: str, length: Word, following: str
+) -> None:
+    """Copy `length` elements.
+
+    Streaming leaves part of a line at each end to the cache, so it fetches those of `following`.
+    """
+
+    def copy(first: Integer, stop: Word, size: int, ending: str = "align 1") -> None:
+        kind = f"<{size // 4} x float>"
+        with f.loop(first, stop, size) as offset:
+            at = offset.at_most(stop - size) if size == SQUARE_BYTES else offset
+            value = f.value(f"load {kind}, ptr {f.moved(source, at)}, align 1")
+            f.do(f"store {kind} {value}, ptr {f.moved(target, at)}, {ending}")
+
+    size = length * nest.itemsize
+    if not nest.streaming:
+        copy(0, size, SQUARE_BYTES)
+        return
+    head = ((f.word(f"ptrtoint ptr {target} to i64") * -1) % LINE).at_most(size)
+    tail = size - (size - head) % LINE
+    start = f.word(f"ptrtoint ptr {following} to i64")
+    for edge, inside in ((start, following), (start + size, f.moved(following, size - 1))):
+        with f.when(edge % LINE > 0):
+            f.prefetch(inside)
+    copy(0, head, nest.itemsize)
+    copy(head, tail, LINE, f"align {LINE}{NONTEMPORAL}")
+    copy(tail, size, nest.itemsize)
