@@ -81,13 +81,18 @@ def _write_launcher(path: Path, environment: dict[str, object], *command: object
     path.chmod(0o755)
 
 
-def set_up_arm(folder: Path, launcher: Path) -> None:
+def set_up_arm(folder: Path) -> None:
     """QEMU, which runs one Linux process of another architecture."""
     _unpack_debian(["qemu-user-static"], folder)
-    qemu = shutil.copy(folder / "debian/usr/bin/qemu-aarch64-static", folder)
+    shutil.copy(folder / "debian/usr/bin/qemu-aarch64-static", folder)
     shutil.rmtree(folder / "debian")
     _install_python(folder, "linux-aarch64", "sysroot_linux-aarch64=2.28", "libstdcxx")
     _install_wheels(folder, ["manylinux_2_28_aarch64", "manylinux2014_aarch64"])
+
+
+def write_arm_launcher(folder: Path, launcher: Path) -> None:
+    """The script that runs this checkout under QEMU."""
+    qemu = folder / "qemu-aarch64-static"
     environment: dict[str, object] = {
         "PYTHONPATH": ":".join(map(str, (*_SOURCES, folder / "wheels"))),
         "PYTHONHOME": folder / "python",
@@ -99,7 +104,7 @@ def set_up_arm(folder: Path, launcher: Path) -> None:
     _write_launcher(launcher, environment, qemu, "-0", launcher, folder / "python/bin/python")
 
 
-def set_up_windows(folder: Path, launcher: Path) -> None:
+def set_up_windows(folder: Path) -> None:
     """Wine, which runs Windows's programs on this CPU."""
     _unpack_debian(["wine64", "libwine", "libz-mingw-w64"], folder)
     _install_python(folder, "win-64")
@@ -111,9 +116,14 @@ def set_up_windows(folder: Path, launcher: Path) -> None:
     shutil.copy(usr / "x86_64-w64-mingw32/lib/zlib1.dll", libraries / "wine/x86_64-windows")
     # In place of a script that looks for it in the system's /usr.
     (usr / "lib/wine/wineserver64").replace(usr / "lib/wine/wineserver")
+
+
+def write_windows_launcher(folder: Path, launcher: Path) -> None:
+    """The script that runs this checkout under Wine."""
+    usr = folder / "debian/usr"
     environment: dict[str, object] = {
         "PYTHONPATH": ";".join(f"Z:{path}" for path in (*_SOURCES, folder / "wheels")),
-        "LD_LIBRARY_PATH": libraries,
+        "LD_LIBRARY_PATH": usr / "lib/x86_64-linux-gnu",
         "WINEPREFIX": folder / "prefix",
         "WINEDEBUG": "-all",
         # Microsoft's own C library, and no offer to download Mono or Gecko.
@@ -122,13 +132,16 @@ def set_up_windows(folder: Path, launcher: Path) -> None:
     _write_launcher(launcher, environment, usr / "lib/wine/wine64", folder / "python/python.exe")
 
 
-MACHINES = {"arm": set_up_arm, "windows": set_up_windows}
+MACHINES = {
+    "arm": (set_up_arm, write_arm_launcher),
+    "windows": (set_up_windows, write_windows_launcher),
+}
 
 
 def python_of(machine: str) -> Path:
     """A script that acts as that machine's Python. It is set up unless it is up to date."""
     folder = Path(os.environ.get("EMULATORS", ROOT / ".emulators")).resolve() / machine
-    launcher, stamp = folder / "run-python", folder / "made-for"
+    (set_up, write_launcher), stamp = MACHINES[machine], folder / "made-for"
     wanted = "\n".join([str(folder), _PYTHON, *_requirements()])
     if not stamp.exists() or stamp.read_text() != wanted:
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
@@ -140,10 +153,14 @@ def python_of(machine: str) -> Path:
         if folder.exists():
             shutil.rmtree(folder)
         try:
-            MACHINES[machine](folder, launcher)
+            set_up(folder)
         except subprocess.CalledProcessError as error:
             sys.exit(f"emulate: setting up failed at: {shlex.join(map(str, error.cmd))}")
         stamp.write_text(wanted)
+    # It names the sources, so each checkout has its own even where they share the emulators.
+    launcher = ROOT / ".emulators" / f"python-{machine}"
+    launcher.parent.mkdir(exist_ok=True)
+    write_launcher(folder, launcher)
     return launcher
 
 
