@@ -2,10 +2,13 @@
 
 import functools
 import random
+import re
 import struct
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
+import tenferro_cpu
 from tenferro_cpu.jit import assembling
 from tenferro_cpu.native import compiler
 from tenferro_cpu.native.c_library import C_FUNCTIONS
@@ -51,15 +54,25 @@ def check_module(text, target):
     assert not lacking, f"{target.triple} lacks {lacking}"
 
 
+def printers():
+    """The name of each printer that the CPU backend uses."""
+    files = Path(tenferro_cpu.__file__).parent.rglob("*.py")
+    return {name for file in files for name in re.findall(r"\bprint_\w+", file.read_text("utf-8"))}
+
+
 def compile_for_other_machines():
-    """From now on, this process prints and compiles each kernel for every other system first."""
+    """From now on, this process prints and compiles each kernel for every other system first.
+
+    Gives a set that gains the name of each printer.
+    """
     # Imported here because it loads SciPy.
     from tenferro_cpu.jit.lapack import calls
 
-    address, load = assembling.kernel_address, compiler.load
+    address, load, seen = assembling.kernel_address, compiler.load, set()
 
     @functools.cache
     def kernel_address(printer, *arguments):
+        seen.add(printer.__name__)
         turn = random.Random(printer(*arguments))
         for target in map(turn.choice, MACHINES):
             theirs = {Target: target, System: target.system}
@@ -67,11 +80,13 @@ def compile_for_other_machines():
         return address(printer, *arguments)
 
     def load_helpers(text, *symbols):
+        seen.add("print_helpers")
         for cpus in MACHINES:
             check_module(text, cpus[0])
         return load(text, *symbols)
 
     assembling.kernel_address, calls.load = kernel_address, load_helpers
+    return seen
 
 
 def check_runner():

@@ -7,6 +7,8 @@ import numpy as np
 
 import tenferro as tn
 from compiling.test_random_programs import check_gradients, check_values
+from convolution.checking import assert_equal, conv_and_pullback, whole_numbers
+from convolution.loops import conv_and_transposes
 from cpu.test_blocks import check_copies, check_factors, check_products
 from tenferro.conformance._catalog import Case
 from tenferro.conformance._drawing import Draw
@@ -116,6 +118,39 @@ def _check_blocks(dtype, backend):
     check_factors(dtype.numpy)
 
 
+def _check_convolution(dtype, backend):
+    """By Winograd's method, with both transposes."""
+    draw = partial(whole_numbers, np.random.default_rng(0), dtype.numpy)
+    x, kernel = draw((19, 13, 17, 2)), draw((3, 3, 17, 19))
+    y, dy, dx, dkernel = conv_and_transposes(x, kernel, draw, (1, 1), [(1, 1)] * 2, (1, 1), 1)
+    tensors = map(tn.TypedTensor.from_numpy, (x, kernel, dy))
+    found = conv_and_pullback(*tensors, backend.session(), padding=1)
+    assert_equal([z.to_numpy() for z in found], (y, dx, dkernel))
+
+
+def _check_elimination(dtype, backend):
+    """The generated factorizations that blocks do not have."""
+    s, b = backend.session(), _small_integers((40, 40), dtype)
+    a = b @ b.conj().T + 400 * np.eye(40, dtype=b.dtype)
+    x, y = map(tn.TypedTensor.from_numpy, (a, b))
+    root, factors = tn.linalg.cholesky(x, s), [z.to_numpy() for z in tn.linalg.lu(x, s)]
+    for found, expected in (
+        (root.to_numpy(), np.linalg.cholesky(a)),
+        (np.linalg.multi_dot(factors), a),
+        (a @ tn.linalg.solve(x, y, s).to_numpy(), b),
+        (root.to_numpy() @ tn.linalg.triangular_solve(root, y, s, lower=True).to_numpy(), b),
+    ):
+        assert abs(found - expected).max() <= 100 * np.finfo(b.dtype).eps * abs(expected).max()
+
+
+def _check_recurrence(dtype, backend):
+    s, values = backend.session(), _small_integers((100,), dtype)
+    start, x = tn.zeros((), dtype, s), tn.TypedTensor.from_numpy(values)
+    totals = partial(tn.scan, lambda total, x, s: (total.add(x, s), total))
+    _, before = tn.compile(totals)(start, x, s)
+    assert np.array_equal(before.to_numpy(), values.cumsum() - values)
+
+
 def _check_program(check, seed, steps, backend):
     check(seed, steps, backend.session())
 
@@ -133,6 +168,9 @@ def _all_checks():
         ("selection", _check_selection, [x for x in DTYPES[1:] if issubclass(x, tn.Real)]),
         ("fourier", _check_fourier, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
         ("blocks", _check_blocks, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
+        ("convolution", _check_convolution, (tn.float32, tn.float64)),
+        ("elimination", _check_elimination, (tn.float32, tn.float64, tn.complex64, tn.complex128)),
+        ("recurrence", _check_recurrence, (tn.int32, tn.float32, tn.complex128)),
     ):
         yield from ((f"family-{family}-{dtype}", partial(check, dtype)) for dtype in dtypes)
     for seed in range(_PROGRAMS):

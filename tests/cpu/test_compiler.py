@@ -84,7 +84,4 @@ def test_a_slice_of_the_sweep(target):
     chosen = names[: 12 * count]
     for kind in "family-", "program-":
         chosen += [name for name in names if name.startswith(kind)][:count]
-    if target == "others":
-        chosen += [f"family-{x}-float32" for x in ("products", "tiles", "selection", "fourier")]
-        chosen += ["family-blocks-float64", "cast-float16-strided", "sin-float64-compact"]
     assert dict(sweep.failures(target, chosen)) == {}

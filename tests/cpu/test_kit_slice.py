@@ -28,6 +28,7 @@ FAMILIES = (
     *("family-products-float64", "family-tiles-float32", "family-selection-float32"),
     *("family-fourier-complex128", "family-blocks-float64", "program-0", "gradient-0"),
     *("family-products-complex64", "family-products-float16", "program-1"),
+    *("family-convolution-float32", "family-elimination-float64", "family-recurrence-float32"),
 )
 
 # A machine that was asked for a slice must have generated kernels.

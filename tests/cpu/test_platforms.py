@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from unittest import mock
 
 import numpy as np
@@ -9,8 +11,10 @@ import pytest
 
 import tenferro as tn
 from cpu import cross_compiling
+from cpu.sweep_checks import CHECKS
 from stress.harness import isolated
 from tenferro_cpu.jit.builder import Machine
+from tenferro_cpu.jit.lapack.calls import helpers
 from tenferro_cpu.jit.table import plan_of
 from tenferro_cpu.native import compiler, workers
 from tenferro_kernels.llvm.target import MACOS
@@ -24,6 +28,26 @@ VALUES = np.random.default_rng(0).standard_normal((200, 200))
 
 def test_the_runner_compiles_for_every_machine():
     cross_compiling.check_runner()
+
+
+def compile_every_printer():
+    seen, backend = cross_compiling.compile_for_other_machines(), tn.CpuBackend(threads=1)
+    families = "products", "tiles", "selection", "fourier", "convolution", "recurrence"
+    for name in (
+        *(f"family-{x}-float32" for x in families),
+        *("family-blocks-float64", "family-elimination-float64"),
+        *("cast-float16-strided", "sin-float64-compact"),
+    ):
+        CHECKS[name](backend)
+    helpers(tn.complex128)
+    return seen
+
+
+def test_every_printer_compiles_for_every_machine():
+    with ProcessPoolExecutor(1, get_context("spawn")) as child:
+        seen = child.submit(compile_every_printer).result()
+    # The test above has the runner. A new printer needs a check in the list that reaches it.
+    assert cross_compiling.printers() - seen == {"print_runner"}
 
 
 @pytest.mark.parametrize("cpus", cross_compiling.MACHINES, ids=lambda cpus: cpus[0].triple)
