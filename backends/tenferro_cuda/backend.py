@@ -28,6 +28,11 @@ def _open_device(number: int) -> Device:
         importlib.import_module("cupy")
     except ImportError as error:
         raise BackendError(f"CudaBackend: cannot import CuPy; {WHICH_EXTRA}") from error
+    except OSError as error:
+        raise BackendError(
+            f"CudaBackend: cannot import CuPy ({error}), which makes a cache in the home folder; "
+            "set CUPY_CACHE_DIR to a folder that you can write"
+        ) from error
     from .device import open_device
 
     return open_device(number)

@@ -213,6 +213,16 @@ def test_without_cupy_the_error_says_what_to_install():
     assert "install tenferro[cuda12] or tenferro[cuda13]" in done.stdout, done.stderr
 
 
+def test_a_home_that_cupy_cannot_write_is_named(monkeypatch):
+    def refuse(name):
+        raise OSError(30, "Read-only file system", "home")
+
+    monkeypatch.setattr(importlib, "import_module", refuse)
+    assert not tn.CudaBackend.is_available()
+    with pytest.raises(tn.BackendError, match=r"Read-only file system.*set CUPY_CACHE_DIR"):
+        tn.CudaBackend()
+
+
 def test_without_a_driver_the_error_says_what_to_install(nvrtc):
     if tn.CudaBackend.is_available():
         pytest.skip("this machine has a GPU")

@@ -80,7 +80,9 @@ def gpu_check(*arguments, report, flags=(), **environment):
 def test_a_rehearsal_on_the_stand_in(stand_in_backend, tmp_path):
     chosen = "neg-float32-values-small-compact", "test_open_sessions_share_tensors", "gpt2.py"
     options = ["kit", "tests", "examples", "--stand-in", *(f"--only={name}" for name in chosen)]
-    code, report = gpu_check(*options, report=tmp_path / "report.md", HF_HOME=str(tmp_path))
+    # A home under a file refuses root as well, which permission bits would not.
+    home = {"HOME": f"{__file__}/home", "HF_HOME": str(tmp_path)}
+    code, report = gpu_check(*options, report=tmp_path / "report.md", **home)
     assert code == 0 and "says nothing of any GPU" in report and "cupy-cuda" in report, report
     for row in ("kit | 1 | 0 | 0 | 0", "tests | 1 | 0 | 0 | 0", "examples | 0 | 0 | 1 | 0"):
         assert f"| {row} |" in report

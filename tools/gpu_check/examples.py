@@ -42,7 +42,6 @@ RUNS = [
 ]
 
 EXCLUDED = {
-    "quimb_circuit.py": "needs quimb, and runs on the CPU alone",
     "tiny_backend.py": "it is a backend of its own, on the host",
     "demo.py": "it is the programs above, at greater sizes",
 }

@@ -33,7 +33,7 @@ def failure(name: str, text: str) -> Outcome:
     """A failed check, or a skipped one if the text says that a package is not installed."""
     missing = re.search(r"ModuleNotFoundError: No module named '(\w+)'", text)
     if missing and not missing[1].startswith(_OURS):
-        return Outcome(name, SKIPPED, f"needs the package {missing[1]}")
+        return Outcome(name, SKIPPED, f"it needs the package {missing[1]}")
     return Outcome(name, FAILED, text)
 
 

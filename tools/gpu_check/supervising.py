@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -25,6 +27,18 @@ class _Ended(NamedTuple):
     reason: str
     """Why the worker ended, unless it just finished."""
     printed: str
+
+
+def _caches() -> dict[str, str]:
+    """Folders in place of a home that cannot be written, without which CuPy does not import."""
+    try:
+        tempfile.TemporaryFile(dir=Path.home()).close()
+    except (OSError, RuntimeError):
+        folder = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        names = "CUPY_CACHE_DIR", "MPLCONFIGDIR", "TENFERRO_CACHE_DIR"
+        return {name: os.path.join(folder, name.lower()) for name in names}
+    return {}
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -48,6 +62,7 @@ class Supervisor:
             # Workers share the cores, and JAX would claim most of the GPU's memory.
             "OPENBLAS_NUM_THREADS": "1",
             "JAX_PLATFORMS": "cpu",
+            **_caches(),
             **os.environ,
             **({} if download else {"HF_HUB_OFFLINE": "1"}),
             "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),
