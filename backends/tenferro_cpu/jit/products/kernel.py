@@ -21,7 +21,7 @@ from ..copying import copied
 from ..rows import launch_rows, map_elements
 from ..schedule import Launch, View, new_view
 from .blas import suits_blas
-from .methods import Groups, Resources, by_stride, choose, scattered, work_of
+from .methods import Groups, Resources, choose, ordered_terms, scattered, work_of
 
 _SAME_BITS = dict(zip(UNSIGNED, SIGNED, strict=True))
 # A small result with long sums is computed in parts, which threads can share.
@@ -91,7 +91,7 @@ def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int
     pairs = zip(lhs_summed, rhs_summed, strict=True)
     terms = [Axis(lhs.shape[i], (left[i], right[j], 0)) for i, j in pairs if lhs.shape[i] > 1]
     larger = RIGHT if rhs.size > lhs.size else LEFT
-    return Groups(merged(rows), merged(columns), merged(batch), by_stride(terms, larger))
+    return Groups(merged(rows), merged(columns), merged(batch), ordered_terms(terms, larger))
 
 
 def _swapped(groups: Groups) -> Groups:

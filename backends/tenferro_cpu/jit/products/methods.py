@@ -76,6 +76,15 @@ def by_stride(axes: Sequence[Axis], operand: int) -> list[Axis]:
     return merged(sorted(axes, key=lambda axis: abs(axis.strides[operand]) or _FAR))
 
 
+def ordered_terms(terms: Sequence[Axis], larger: int) -> list[Axis]:
+    """Summed axes in the order in which they are best walked, given the larger operand."""
+    smaller = LEFT + RIGHT - larger
+    if len(terms) < 2 or _reach(terms, smaller) <= _NEAR_BYTES:
+        return by_stride(terms, larger)
+    # Neither stays in the cache, so a block needs the innermost axes of both.
+    return merged(sorted(terms, key=lambda x: min([abs(n) or _FAR for n in x.strides[:RESULT]])))
+
+
 def work_of(dtype: DType, m: int, n: int, k: int) -> int:
     """The work of one matrix product, as `Builder.header` counts it."""
     return dtype.itemsize * (m * n + m * k + n * k + m * n * k // 8) + 500
@@ -227,6 +236,13 @@ def _interleaved(groups: Groups, operand: int, row_limit: int) -> tuple[Groups, 
     return groups._replace(rows=rows, batch=batch), min(together, 32)
 
 
+def _streamed_terms(groups: Groups) -> int:
+    """How many terms of the left operand to follow at once. Each block rereads the result."""
+    if groups.terms and abs(groups.terms[0].strides[LEFT]) < _PAGE_BYTES:
+        return 4 * _STREAMS
+    return _STREAMS if _reach(groups.axes(), LEFT) >= STREAMED_BYTES else 2 * _STREAMS
+
+
 def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> ProductLayout:
     dtype, rows = resources.dtype, groups.rows
     itemsize = summed_as(dtype).itemsize
@@ -239,7 +255,8 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
     few_columns = n <= 2 * tile_columns
     # With little reuse, memory is the limit: follow a few long runs through it at a time.
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
-    terms = blocks_of(groups.terms, _STREAMS if streamed else _TERMS * (1 + (itemsize < 8)), side)
+    most = _streamed_terms(groups) if streamed else _TERMS * (1 + (itemsize < 8))
+    terms = blocks_of(groups.terms, most, side)
     depth = -(-terms.length // side) * side
     # Tiles reread the block, which packing keeps from crowding into a few sets of the cache.
     if in_place and not few_columns and m > tile_rows:

@@ -15,7 +15,7 @@ from tenferro_typed.spec import compact_strides
 from ..builder import Machine, Plan
 from .blas import suits_blas
 from .kernel import product_plan
-from .methods import Groups, by_stride
+from .methods import Groups, ordered_terms
 
 
 def paired_product_plan(call: Call, machine: Machine) -> Plan | None:
@@ -61,4 +61,6 @@ def _groups(call: Call, left: Sequence[int], right: Sequence[int], itemsize: int
     terms = [
         Axis(lhs.shape[i], (left[i], right[j], 0)) for i, j, _ in grouped[-1] if lhs.shape[i] > 1
     ]
-    return Groups(rows, columns, batch, by_stride(terms, RIGHT if rhs.size > lhs.size else LEFT))
+    return Groups(
+        rows, columns, batch, ordered_terms(terms, RIGHT if rhs.size > lhs.size else LEFT)
+    )

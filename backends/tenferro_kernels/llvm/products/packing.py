@@ -49,13 +49,21 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
             for condition, chosen in ((height > side - 1, None), (height < side, mask)):
                 with f.when(condition), f.loop(first, stop) as term:
                     put(term, numbers.load(entry(f, start, "%term_table", term), chosen))
+                    if chosen is None:
+                        f.prefetch(entry(f, start, "%term_table", (term + run).at_most(terms - 1)))
             f.jump_if("true", done)
         # Lanes past the last row repeat it, and never reach the result.
         starts = [
             entry(f, "%source", "%row_table", (row + lane).at_most(rows - 1))
             for lane in range(side)
         ]
+        ahead = [
+            entry(f, "%source", "%row_table", (row + (2 * side + lane)).at_most(rows - 1))
+            for lane in range(side)
+        ]
         with f.loop(first, stop, side) as term:
+            for at in ahead:
+                f.prefetch(entry(f, at, "%term_table", term))
             width, onward = stop - term, f.label()
             with (
                 f.when(width > side // 2),

@@ -11,7 +11,7 @@ import functools
 from tenferro_typed.dtypes import Complex, DType
 
 from ...blocking import LEFT, RESULT, RIGHT, summed_as
-from ..builder import Function, Variable, Word, module
+from ..builder import LINE, Function, Variable, Word, module
 from ..target import Target
 from .frame import Frame, entry
 from .numbers import Numbers, Sum, write
@@ -36,6 +36,7 @@ MULTIPLY = {
 }
 # With fewer terms than this, a tile is done before a prefetch could arrive.
 _PREFETCH_TERMS = 24
+_AHEAD_BYTES = 256
 
 
 def tile_shape(dtype: DType, target: Target) -> tuple[int, int]:
@@ -141,10 +142,19 @@ def print_multiply(dtype: DType, target: Target) -> Function:
     rows, columns = Word(f, "%rows"), Word(f, "%columns")
     tile_rows, tile_columns = tile_shape(dtype, target)
     column = Variable(f, 0)
-    for width in dict.fromkeys((tile_columns, tile_columns * 2 // 3, 2, 1)):
-        with f.loop(column.get(), columns - (width - 1), width) as first:
+    widths = list(dict.fromkeys((tile_columns, tile_columns * 2 // 3, 2, 1)))
+    for width, narrower in zip(widths, [*widths[1:], 0], strict=True):
+        stop = columns - narrower
+        if width == tile_columns:
+            # A narrow tile waits on its own additions, so two middling ones end the row instead.
+            spared = f.all_of(columns > width, (columns - 1) % width < 2 * narrower - width)
+            stop = f.select(spared, stop - narrower, stop)
+        with f.loop(column.get(), stop, width) as first:
+            # A tile that is one column too wide does the last twice, and stores it twice.
+            places = [first + j for j in range(width)]
+            places[-1] = places[-1].at_most(columns - 1)
             rights, results = (
-                [entry(f, f"%{name}", f"%{name}_columns", first + j) for j in range(width)]
+                [entry(f, f"%{name}", f"%{name}_columns", place) for place in places]
                 for name in ("right", "result")
             )
             whole = rows - rows % tile_rows
@@ -177,10 +187,9 @@ def _tile(
     with f.loop(0, terms) as term:
         here, offset = entry(f, left, "%left_terms", term), f.word_at("%right_terms", term)
         xs = [numbers.load(f.moved(here, i * size), lanes) for i, lanes in enumerate(masks)]
-        # With so few columns the left operand comes straight from memory.
-        if len(rights) * numbers.parts <= 2 and mask is None:
-            for line in range(0, count * size, 64):
-                f.prefetch(f.moved(here, line + count * size))
+        # What follows is a later term of a packed panel, or later rows of an operand in place.
+        for line in range(0, count * size, LINE) if mask is None else ():
+            f.prefetch(f.moved(here, line + _AHEAD_BYTES))
         for right, column in zip(rights, sums, strict=True):
             for part in range(numbers.parts):
                 factor = numbers.broadcast(f.moved(right, offset), part)
