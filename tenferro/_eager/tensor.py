@@ -10,7 +10,7 @@ import numpy as np
 
 from tenferro_cpu import CpuBackend
 from tenferro_typed.dlpack import ExportError
-from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, dtype_from_numpy, require_kind
+from tenferro_typed.dtypes import Complex, Inexact, ReadAs, Scalar, require_kind
 from tenferro_typed.errors import (
     InvalidArgumentError,
     SessionError,
@@ -30,6 +30,7 @@ from .backward import Leaf, new_totals, transfer
 from .base import EagerBase
 from .crossing import Crossing, call
 from .loans import LentTensor
+from .numpy_calls import contraction_of, with_gradient
 from .operators import Operators
 from .ops import EagerOps
 from .recording import EagerTape
@@ -216,9 +217,9 @@ class EagerTensor(EagerOps[T], Operators[T], Writes[T], Crossing[T], Generic[T])
             return function(np.asarray(self))
         if function is np.repeat:
             return _numpy_repeat(*arguments, **options)
-        # opt_einsum contracts any array that it does not know with these.
-        if function in (np.tensordot, np.einsum) and any(map(_is_recording, arguments)):
-            return _numpy_contraction(function, arguments, options)
+        contraction = contraction_of(function, arguments, options)
+        if contraction is not None and (result := with_gradient(contraction)) is not None:
+            return result
         others = tuple(kind for kind in types if kind is not EagerTensor)
         return np.empty(0).__array_function__(function, others, arguments, options)
 
@@ -282,37 +283,6 @@ def _numpy_repeat(a: EagerTensor[T], repeats: Any, axis: int | None = None) -> E
     if axis is None:
         return a.reshape(a.size, order="C").repeat(repeats, 0)
     return a.repeat(repeats, axis)
-
-
-def _is_recording(x: object) -> bool:
-    return isinstance(x, EagerTensor) and x.requires_grad and not x._tape.paused
-
-
-def _numpy_contraction(function: Any, arguments: Sequence[Any], options: Any) -> Any:
-    """`np.tensordot` or `np.einsum` with the gradient kept, and with NumPy's promotion."""
-    from .._contraction.functions import einsum
-
-    op, lead = function.__name__, next(filter(_is_recording, arguments))
-    if function is np.einsum and not (
-        isinstance(arguments[0], str) and options.keys() <= {"optimize"}
-    ):
-        raise InvalidArgumentError(
-            f"{op}: NumPy would lose the gradient of an EagerTensor; use tn.einsum, or its detach()"
-        )
-    given = arguments[1:] if function is np.einsum else arguments[:2]
-    s = lead.session
-    tensors = [
-        x
-        if type(x) is EagerTensor
-        else EagerTensor(s.upload(TypedTensor.from_numpy(np.asarray(x))), s)
-        for x in given
-    ]
-    dtype = dtype_from_numpy(op, np.result_type(*(x.dtype.numpy for x in tensors)))
-    operands: list[Any] = [x if x.dtype is dtype else x.cast(dtype) for x in tensors]
-    if function is np.einsum:
-        return einsum(arguments[0], operands)
-    axes = arguments[2] if len(arguments) > 2 else options.get("axes", 2)
-    return operands[0].tensordot(operands[1], axes)
 
 
 @functools.cache

@@ -13,11 +13,14 @@ from tenferro_typed.errors import (
     SessionError,
     TenferroError,
 )
+from tenferro_typed.node_types import SessionBound
 from tenferro_typed.ops.dispatch import rename
 from tenferro_typed.tensor import Tensor
 from tenferro_typed.tensor_base import HOST, T_co, Trace
 
+from .._eager.numpy_calls import contraction_of
 from ._base import ArrayBase
+from ._promotion import innermost, tensor_on
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -72,10 +75,17 @@ class Reading(ArrayBase[T_co]):
         self, function: Any, types: Iterable[type], arguments: Any, options: Any
     ) -> Any:
         # These are what opt_einsum calls, for any array that it does not know.
-        if function in (np.tensordot, np.einsum, np.transpose) and options.keys() <= {"axes"}:
+        if function is np.transpose:
             from ._consumers.numpy_like import numpy_like
 
-            return getattr(numpy_like(), function.__name__)(*arguments, **options)
+            return numpy_like().transpose(*arguments, **options)
+        if (contraction := contraction_of(function, arguments, options)) is not None:
+            op, operands = function.__name__, contraction.operands
+            lead = innermost(op, operands)
+            s = lead._session
+            # `tensor_on` refuses an eager tensor, whose gradient `np.asarray` would drop.
+            given = [x if isinstance(x, SessionBound) else np.asarray(x) for x in operands]
+            return lead._holding(contraction.function([tensor_on(op, x, s) for x in given], s))
         others = tuple(kind for kind in types if not issubclass(kind, ArrayBase))
         return np.empty(0).__array_function__(function, others, arguments, options)
 
