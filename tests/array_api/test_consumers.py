@@ -85,6 +85,32 @@ def test_either_may_be_imported_first(opening):
     run("-c", opening + USE)
 
 
+ANOTHER_HOOK = """
+import importlib, importlib.util, threading
+class Delegating:
+    def find_spec(self, name, path=None, target=None):
+        specs = (f.find_spec(name, path, target) for f in sys.meta_path if f is not self)
+        return next(filter(None, specs), None)
+sys.meta_path.insert(1, Delegating())
+importlib.reload(tn.array_api)
+assert importlib.util.find_spec("einops").origin
+threads = [threading.Thread(target=__import__, args=[n]) for n in ("autoray", "einops") * 2]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+import autoray, einops
+importlib.reload(einops)
+"""
+
+
+def test_the_import_hook_bears_other_hooks_reloads_and_threads():
+    run("-c", OURS + ANOTHER_HOOK + USE)
+
+
+def test_a_library_that_we_cannot_adapt_still_imports(tmp_path):
+    (tmp_path / "einops.py").write_text("mine = True")
+    late = f"sys.path.insert(0, {str(tmp_path)!r}); import einops; assert einops.mine"
+    run("-c", OURS + late)
+
+
 def test_quimb_contracts_and_splits():
     qtn = pytest.importorskip("quimb.tensor")
 
