@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import tenferro as tn
-from public_api import MODULES, Entry, entries, has_body, members
+from public_api import MODULES, Entry, entries, extensions, has_body, members
 from tenferro.named._elementwise import ElementwiseOps
 from typed_signatures import meanings, typed_signature
 
@@ -183,6 +183,11 @@ def pages() -> dict[Path, str]:
             page.parts += _primitives(listed)
         else:
             _add_all(page, listed, 2)
+        if name == "array_api":
+            for extension in extensions():
+                page.parts += [f"## `xp.{extension.name}`", _prose(extension.doc)]
+                for member in members(extension):
+                    page.add(member, 3)
         rows.append(
             f"| [{module}](reference/{name}.md) | {_prose(doc.splitlines()[0]).rstrip('.')} |"
         )

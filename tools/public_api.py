@@ -166,9 +166,20 @@ def entries(module_name: str) -> Iterator[Entry]:
         yield Entry(path, value, _parameters(value), doc)
 
 
+def extensions() -> Iterator[Entry]:
+    """`linalg` and `fft` of an Array API namespace, each as the class that has its functions."""
+    owner = tn.array_api.Namespace
+    for name, kind in inspect.get_annotations(owner, eval_str=True).items():
+        if is_ours(kind):
+            path = f"tenferro.array_api.Namespace.{name}"
+            yield Entry(path, kind, None, _attribute_docs(owner)[name])
+
+
 def everything() -> Iterator[Entry]:
     """Every public name, each class followed by its members."""
     for module_name in MODULES:
         for entry in entries(module_name):
             yield entry
             yield from members(entry)
+    for extension in extensions():
+        yield from members(extension)
