@@ -437,10 +437,10 @@ def _from_numbers(rows: Any, dtype: DType | None) -> TypedTensor[Any]:
 
 
 def _arrays_in(rows: object) -> Iterator[bool]:
-    """Whether each sequence among nested ones holds an array."""
+    """Whether each sequence among nested ones holds an array or a tensor."""
     if isinstance(rows, list | tuple):
         kinds = set(map(type, rows))
-        yield Array in kinds
+        yield any(issubclass(kind, SessionBound | TypedTensor) for kind in kinds)
         if not all(issubclass(kind, NUMBERS) for kind in kinds):
             for row in rows:
                 yield from _arrays_in(row)

@@ -16,7 +16,7 @@ from tenferro_typed.dtypes import Floating, Inexact, Integer, MadeOf, Number, Re
 from tenferro_typed.errors import DTypeMismatchError, ShapeMismatchError
 from tenferro_typed.session import BackendSession
 from tenferro_typed.spec import Shape
-from tenferro_typed.tensor import Tensor
+from tenferro_typed.tensor import Tensor, TypedTensor
 from tenferro_typed.tensor_base import T_co, U
 
 from .._eager import subscripts
@@ -41,7 +41,8 @@ _Inexact = TypeVar("_Inexact", bound=ArrayBase[Inexact])
 _Float = TypeVar("_Float", bound=ArrayBase[Floating])
 _Integer = TypeVar("_Integer", bound=ArrayBase[Integer])
 _Bits = TypeVar("_Bits", bound=ArrayBase[Integer | bool_])
-_OPERANDS = (ArrayBase, *NUMBERS, np.ndarray)
+# A tensor is let in to be told the fix.
+_OPERANDS = (ArrayBase, *NUMBERS, np.ndarray, TypedTensor)
 
 
 class Operators(ArrayBase[T_co]):
@@ -166,9 +167,11 @@ def _plain(operands: Sequence[object], lead: ArrayBase[Any]) -> list[Any]:
     return [tensor_on("x[...]", x, s) if isinstance(x, ArrayBase) else x for x in operands]
 
 
-def _forward(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _forward(
+    function: Callable[[Any, Any], Any], operands: tuple[type, ...] = _OPERANDS
+) -> Callable[[Any, Any], Any]:
     def operator(self: Any, other: Any, /) -> Any:
-        return function(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return function(self, other) if isinstance(other, operands) else NotImplemented
 
     return operator
 
@@ -234,7 +237,9 @@ def _install() -> None:
         "pos": xp.positive,
         "invert": xp.bitwise_invert,
     }
-    methods |= {name: _forward(f) for name, f in (arithmetic | comparisons).items()}
+    methods |= {name: _forward(f) for name, f in arithmetic.items()}
+    # Left to Python, `x == [1, 2]` would be False, and not an error.
+    methods |= {name: _forward(f, (*_OPERANDS, list, tuple)) for name, f in comparisons.items()}
     methods |= {f"r{name}": _reflected(f) for name, f in arithmetic.items()}
     methods |= {f"i{name}": _in_place(f) for name, f in arithmetic.items()}
     for name, method in methods.items():

@@ -113,3 +113,20 @@ def test_cases_that_the_reference_lacks(xp):
     assert xp.isin(xp.arange(3), 1, invert=True).value.to_list() == [True, False, True]
     assert xp.astype(xp.asarray([0j, 1j]), xp.bool).value.to_list() == [False, True]
     assert xp.asarray(A)[xp.zeros((2, 0), dtype=xp.bool)].shape == (0,)
+
+
+def test_tensors_in_a_list_do_not_lose_their_gradients(xp, s):
+    x = TypedTensor.from_numpy(A)
+    with pytest.raises(tn.InvalidArgumentError, match="keep the gradient"):
+        xp.asarray([[tn.EagerTensor(x, s, requires_grad=True)[0, 0], 1.0]])
+    gradient = tn.ad.grad(lambda x, s: xp.sum(xp.asarray([x, x])).value)
+    assert_allclose(gradient(x, s), np.full((2, 3), 2))
+
+
+@pytest.mark.parametrize("other", [A.tolist(), tuple(A[0]), TypedTensor.from_numpy(A)])
+def test_comparing_with_what_is_no_array_is_not_just_false(other, xp):
+    x = xp.asarray(A)
+    for compare in (x.__eq__, x.__ne__):
+        with pytest.raises(tn.InvalidArgumentError, match=r"xp\.asarray"):
+            compare(other)
+    assert x not in (None, "auto")
