@@ -80,9 +80,12 @@ def read_photo(path: Path) -> Image.Image:
     """The photo as a viewer shows it: upright, in RGB, and on white where it is transparent."""
     with Image.open(path) as stored:
         photo = ImageOps.exif_transpose(stored)
-    if photo.mode.startswith("I;16"):
-        # Pillow's own conversion clips at 255.
-        photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    if photo.mode.startswith(("I", "F")):
+        # Pillow's own conversion takes 255 for white, which 16 bits and floats do not.
+        levels = np.asarray(photo) / (1 if photo.mode == "F" else 65535)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise OSError("its pixels do not say which level is white; save it with 8 or 16 bits")
+        photo = Image.fromarray((255 * levels).round().astype(np.uint8))
     white = Image.new("RGBA", photo.size, "white")
     return Image.alpha_composite(white, photo.convert("RGBA")).convert("RGB")
 

@@ -83,6 +83,19 @@ def test_photos_are_read_as_a_viewer_shows_them(tmp_path):
     np.testing.assert_array_equal(reread(with_alpha), np.where(opaque, rgb, 255))
 
 
+@pytest.mark.parametrize(("name", "white"), [("a.pgm", np.uint16(65535)), ("a.tif", np.float32(1))])
+def test_deep_pixels_are_scaled(name, white, tmp_path):
+    grey = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    Image.fromarray((grey / 255 * white).round(6).astype(white.dtype)).save(tmp_path / name)
+    np.testing.assert_array_equal(resnet.read_photo(tmp_path / name), np.dstack([grey] * 3))
+
+
+def test_pixels_of_no_known_scale_are_refused(tmp_path):
+    Image.fromarray(np.full((2, 2), 300, np.float32)).save(tmp_path / "a.tif")
+    with pytest.raises(OSError, match="which level is white"):
+        resnet.read_photo(tmp_path / "a.tif")
+
+
 def test_the_middle_of_a_photo_is_kept():
     pixels = np.random.default_rng(0).integers(256, size=(235, 300, 3), dtype=np.uint8)
     settings = {"input_size": [3, 224, 224], "crop_pct": 0.95, "interpolation": "bicubic"}
