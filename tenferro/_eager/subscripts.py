@@ -34,9 +34,9 @@ _WHOLE = slice(None)
 
 def read(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor:
     """`x[key]`."""
-    op = "x[...]"
     if (box := _box(x, key, s)) is not None:
         return box
+    op = "x[...]"
     picks, together = _picks(op, x, key, s)
     if any(isinstance(pick.places, TypedTensor) for pick in picks):
         return _walk(op, x, picks, together, s).read(x, s)
@@ -59,6 +59,9 @@ def _box(x: Tensor, key: tuple[Any, ...], s: BackendSession) -> Tensor | None:
     for axis, entry in enumerate(key):
         extent = shape[axis]
         if type(entry) is slice and entry.step is None:
+            if entry.start is None and entry.stop is None:
+                kept.append(extent)
+                continue
             try:
                 start, limit, _ = entry.indices(extent)
             except TypeError:

@@ -32,7 +32,7 @@ _new = object.__new__
 class Array(Operators[T], Reading[T], Generic[T]):
     """The standard's array: a tensor and its session. `xp.asarray` makes one.
 
-    A write gives this array a new value, so no other array ever changes with it.
+    A write gives a new value to this array, and to any that it is a slice of. No tensor changes.
     """
 
     __slots__ = ("__weakref__",)
@@ -130,7 +130,7 @@ class Array(Operators[T], Reading[T], Generic[T]):
 def wrap(value: Tensor, session: BackendSession) -> Array[Any]:
     """A tensor as an array on a session that takes it."""
     made: Array[Any] = _new(Array)
-    made._value, made._session = value, session
+    made._value, made._session, made._origin = value, session, None
     return made
 
 

@@ -20,6 +20,7 @@ from ._sessions import root_of
 
 if TYPE_CHECKING:
     from ._array import Array
+    from ._parts import Origin
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _new = object.__new__
@@ -35,10 +36,13 @@ Axes: TypeAlias = int | tuple[int, ...] | None
 class ArrayBase(Layer[T_co], SessionBound[T_co]):
     """An `Array` seen covariantly, as `TensorBase` is a `TypedTensor`."""
 
-    __slots__ = ("_session", "_value")
+    __slots__ = ("_origin", "_passed_to", "_session", "_value")
 
     _value: Tensor
     _session: BackendSession
+    # For a slice: where it was cut from, and once it is written to, what became of that.
+    _origin: Origin | None
+    _passed_to: Tensor
 
     @property
     def session(self) -> BackendSession:
@@ -73,7 +77,7 @@ class ArrayBase(Layer[T_co], SessionBound[T_co]):
     def _holding(self, value: Tensor) -> Array[Any]:
         """Another array on the same session."""
         made: Any = _new(type(self))
-        made._value, made._session = value, self._session
+        made._value, made._session, made._origin = value, self._session, None
         return made  # type: ignore[no-any-return]
 
 

@@ -13,6 +13,7 @@ from tenferro_typed.tensor_base import T
 
 from ._array import Array
 from ._base import AnyArray, ArrayBase, Axes, standard
+from ._parts import note_reshape
 from ._promotion import innermost, tensor_on, together
 
 
@@ -93,9 +94,12 @@ class Manipulation:
     ) -> Array[T]:
         """The same elements in a new shape, of which one extent may be -1.
 
-        No write is ever shared between arrays, so `copy` changes nothing.
+        With `copy=False`, a write to the result also goes to x.
         """
-        return x._holding(x._value.reshape(shape, x._session, order="C"))
+        result = x._holding(x._value.reshape(shape, x._session, order="C"))
+        if copy is False:
+            note_reshape(result, x)
+        return result
 
     @standard
     def roll(self, x: Array[T], /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Array[T]:

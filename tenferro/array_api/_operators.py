@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
+from weakref import ref
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from .._eager import subscripts
 from .._eager.operators import NoLength
 from ._base import AnyArray, ArrayBase
 from ._elementwise import Elementwise
+from ._parts import caught_up, is_in_place, note_slice, pass_on
 from ._products import Products
 from ._promotion import NUMBERS, converted, innermost, tensor_on
 
@@ -43,6 +45,7 @@ _Integer = TypeVar("_Integer", bound=ArrayBase[Integer])
 _Bits = TypeVar("_Bits", bound=ArrayBase[Integer | bool_])
 # A tensor is let in to be told the fix.
 _OPERANDS = (ArrayBase, *NUMBERS, np.ndarray, TypedTensor)
+_new = object.__new__
 
 
 class Operators(ArrayBase[T_co]):
@@ -133,6 +136,21 @@ class Operators(ArrayBase[T_co]):
 
     def __getitem__(self, key: Key, /) -> Self:
         entries = key if isinstance(key, tuple) else (key,)
+        kind = type(self)
+        for given in entries:
+            if type(given) is slice:
+                if given.step is not None or type(given.start) is kind or type(given.stop) is kind:
+                    return self._subscripted(entries)
+            elif type(given) is not int:
+                return self._subscripted(entries)
+        # Most keys are ints and plain slices, whose cost `note_slice` would double.
+        part = _new(kind)
+        part._session = s = self._session
+        part._value = x = subscripts.read(self._value, entries, s)
+        part._origin = (ref(self), entries, self._origin) if x._spec[0] else None
+        return part
+
+    def _subscripted(self, entries: tuple[Any, ...]) -> Self:
         lead: ArrayBase[Any] = self
         x = self._value
         for entry in entries:
@@ -143,17 +161,26 @@ class Operators(ArrayBase[T_co]):
                 if len(entries) == 1 and entry.dtype is bool_ and 0 in entry.shape:
                     x = _emptied(x, entry.shape, lead._session)
                 break
+        else:
+            part = self._holding(subscripts.read(x, entries, self._session))
+            note_slice(part, self, entries)
+            return part  # type: ignore[return-value]
         return lead._holding(subscripts.read(x, entries, lead._session))  # type: ignore[return-value]
 
     def __setitem__(self, key: Key, value: AnyArray | complex, /) -> None:
         op = "x[...] = values"
-        operands = (self, value, *(key if isinstance(key, tuple) else (key,)))
+        keys = key if isinstance(key, tuple) else (key,)
+        if is_in_place(value, self, keys):
+            return
+        wholes = caught_up(self)
+        operands = (self, value, *keys)
         lead = innermost(op, operands)
         s = lead._session
         x, given, *entries = _plain(operands, lead)
         if not isinstance(value, NUMBERS):
             given = converted(tensor_on(op, value, s), x.dtype, s)
         self._value, self._session = subscripts.written(x, tuple(entries), given, s), s
+        pass_on(self, wholes)
 
 
 def _emptied(x: Tensor, mask: Shape, s: BackendSession) -> Tensor:
@@ -187,6 +214,7 @@ def _in_place(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def operator(self: Any, other: Any, /) -> Any:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
+        wholes = caught_up(self)
         result = function(self, other)
         y, spec, op = result._value, self._value._spec, function.__name__
         if y._spec != spec:
@@ -201,6 +229,7 @@ def _in_place(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
                 )
             y = y.cast(spec.dtype, result._session)
         self._value, self._session = y, result._session
+        pass_on(self, wholes)
         return self
 
     return operator

@@ -132,6 +132,7 @@ def unary(op: str, method: Callable[..., Tensor], doc: str | None = None) -> Cal
             raise not_an_array(op, x)
         made: Any = _new(type(x))
         made._session = s = x._session
+        made._origin = None
         try:
             made._value = method(x._value, s)
         except TenferroError as error:
@@ -163,6 +164,7 @@ def binary(op: str, method: Callable[..., Tensor], doc: str | None = None) -> Ca
                 lead, (x, y) = together(op, (x1, x2))
             made: Any = _new(type(lead))
             made._session = s = lead._session
+            made._origin = None
             made._value = method(x, y, s)
         except TenferroError as error:
             rename(error, op)

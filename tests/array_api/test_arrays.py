@@ -130,3 +130,49 @@ def test_comparing_with_what_is_no_array_is_not_just_false(other, xp):
         with pytest.raises(tn.InvalidArgumentError, match=r"xp\.asarray"):
             compare(other)
     assert x not in (None, "auto")
+
+
+def written_through_slices(x, xp):
+    y = xp.zeros((2, 2, 3))
+    plane, first, second = y[1], y[0, 0], y[0, :, 1:]
+    plane[0][1:][::-1][0] = x[0, 0]
+    first += x[1]
+    second *= x[:, :2]
+    y[1] += plane * x
+    y[1, :, 0] -= x[:, 1]
+    for row in y[..., None][:, np.int64(1)]:
+        row[row == 0] = 7
+    xp.reshape(y, (-1,), copy=False)[::5] *= x[0]
+    start = xp.asarray(1)
+    tail = y[start:]
+    start -= 1
+    tail *= 2
+    for copied in (y[[0, 1]], y[xp.asarray([1])], y[0, 0, 0]):
+        copied += 100
+    return y
+
+
+def test_a_write_to_a_slice_reaches_its_whole(xp, s):
+    f, x = lift(lambda x: written_through_slices(x, xp)), TypedTensor.from_numpy(A + 0.5)
+    wanted = written_through_slices(A + 0.5, np)
+    assert_allclose(f(x, s), wanted)
+    assert_allclose(tn.compile(f)(x, s), wanted)
+    assert_allclose(tn.vmap(f)(tn.stack([x, x], -1, s), s).to_numpy()[..., 1], wanted)
+    ahead, behind = (written_through_slices(A + 0.5 + h * A, np).sum() for h in (1e-6, -1e-6))
+    gradient = tn.ad.grad(lambda x, s: f(x, s).reduce_sum(None, s))(x, s)
+    assert_allclose(np.vdot(gradient, A), (ahead - behind) / 2e-6, 1e-6)
+    assert_allclose(x, A + 0.5)
+
+
+def test_updating_a_slice_in_place_writes_once(s):
+    def update(x):
+        x[0, 1:] += 1
+        return x
+
+    def assign(x):
+        x[0, 1:] = x[0, 1:] + 1
+        return x
+
+    x = TypedTensor.from_numpy(A)
+    counts = [str(tn.make_program(lift(f), x, s)).count("scatter") for f in (update, assign)]
+    assert counts == [1, 1]

@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 from sklearn.metrics import pairwise
+from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import MinMaxScaler
 
 import tenferro as tn
@@ -36,3 +37,8 @@ points, labels = np.concatenate([POINT.T, OTHER.T]), np.arange(12) % 3
 fitted = LinearDiscriminantAnalysis().fit(xp.asarray(points), xp.asarray(labels))
 wanted = LinearDiscriminantAnalysis().fit(points, labels).predict_proba(points)
 assert_allclose(fitted.predict_proba(xp.asarray(points)), wanted, 1e-9)
+
+# This adds `reg_covar` by writing to a slice.
+mixture = GaussianMixture(2, init_params="random", reg_covar=0.3, random_state=0)
+wanted = mixture.fit(points).covariances_
+assert_allclose(mixture.fit(xp.asarray(points)).covariances_, wanted, 1e-9)
