@@ -19,6 +19,9 @@ from .functions.floats import bits
 # A value with more operations than this is cheaper to store and reload than to compute twice.
 _WORTH_KEEPING = 12
 
+SHORT_ROW = 32
+"""A shorter row gives no lane enough terms to compensate, nor enough stores to align."""
+
 
 class Store(NamedTuple):
     """Write a value, or a pair, to an operand at the current position plus `offset` bytes."""
@@ -70,7 +73,10 @@ class Rows(NamedTuple):
     serial: bool = False
     """Whether elements must be taken one at a time, in order."""
     registers: int = 4
-    """The most vector registers that the axis of the lanes is long enough to keep busy."""
+    """The most vector registers that the axis of the lanes is long enough to keep busy.
+
+    1 is only for rows of fewer than `SHORT_ROW` elements, with lanes along them.
+    """
     reuse_output: bool = True
     """Whether the output stays in the cache, and so can hold what the last pass would recompute."""
 

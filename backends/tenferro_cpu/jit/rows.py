@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tenferro_kernels.layout import MAX_BLOCK, Axis, RowLayout, access_along, lane_cost, merged
 from tenferro_kernels.llvm.rows import print_rows
-from tenferro_kernels.nests import Access, KernelBody, Rows
+from tenferro_kernels.nests import SHORT_ROW, Access, KernelBody, Rows
 
 from .builder import Builder
 from .schedule import Launch, View
@@ -26,7 +26,7 @@ STREAMED_BYTES = 12 << 20
 
 _SERIAL_COST = 3
 # Each register in flight adds to the cost of starting and ending a row.
-_SHORT, _LONG = 32, 128
+_LONG_ROW = 128
 
 
 class _Facts(NamedTuple):
@@ -68,7 +68,7 @@ def launch_rows(
     stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
     streaming, work = max(stored, whole) >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
-    registers = 4 if lanes.extent >= _LONG else 2 if across or lanes.extent >= _SHORT else 1
+    registers = 4 if lanes.extent >= _LONG_ROW else 2 if across or lanes.extent >= SHORT_ROW else 1
     nest = Rows(body, access, across, serial, registers, reuse_output=not (across and streaming))
     code = print_rows, nest, b.machine.target
     header, words = b.header(layout.tasks, work, together), layout.words(arguments, streaming)

@@ -24,7 +24,7 @@ from ..nests import (
 from .builder import LINE, Function, Integer, Variable, Word, kernel, module
 from .groups import Group, Setting
 from .target import Target
-from .vectors import element
+from .vectors import Vectors, element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
@@ -139,11 +139,11 @@ def _locate(
 class _Cell:
     """A value that lasts between groups: a register along a row, or an array across rows."""
 
-    def __init__(self, row: _Row, dtype: DType) -> None:
+    def __init__(self, row: _Row, dtype: DType, lanes: int = 0) -> None:
         self.dtype = dtype
         self._row = row
         self._stored = uint8 if dtype is bool_ else dtype
-        size = row.setting.lanes if row.rows is None else MAX_BLOCK + row.setting.lanes
+        size = (lanes or row.setting.lanes) if row.rows is None else MAX_BLOCK + row.setting.lanes
         shape = "<{} x {}>" if row.rows is None else "[{} x {}]"
         self._address = row.f.stack(shape.format(size, element(self._stored)))
 
@@ -213,8 +213,11 @@ class _Row:
         self.fault.set(self.fault.get() | self.f.word(f"zext i1 {found} to i64"))
 
     def _pass(self, trip: Pass, may_stream: bool, ahead: Sequence[Integer]) -> None:
+        nest = self.setting.nest
         sums = {
-            x: (_Cell(self, x.dtype), _Cell(self, x.dtype)) for x in trip.folds if is_compensated(x)
+            x: [_Cell(self, x.dtype, self.setting.edge_lanes) for _ in ("total", "error")]
+            for x in trip.folds
+            if is_compensated(x) and (nest.serial or nest.registers > 1)
         }
         partials = {x: _Cell(self, x.dtype) for x in trip.folds}
         hoisted = {x: _Cell(self, x.dtype) for x in trip.hoisted if x not in self.saved}
@@ -222,8 +225,9 @@ class _Row:
             for x, cell in hoisted.items():
                 cell.set(group, x)
             for x, cell in partials.items():
-                for state in (cell, *sums.get(x, ())):
-                    state.set(group, identity(_fold(x), x.dtype))
+                cell.set(group, identity(_fold(x), x.dtype))
+                for state in sums.get(x, ()):
+                    state.set(self._of_totals(group), constant(0, x.dtype))
         self.saved.update(hoisted)
 
         def flush(group: Group, x: Expr, term: Expr) -> tuple[Expr, Expr]:
@@ -257,21 +261,32 @@ class _Row:
             with self.f.loop(0, self.length, step) as first:
                 self._each_element(first, (first + step).at_most(self.length), visit)
                 with self._each_row() as group:
+                    totals = self._of_totals(group)
                     for x in blocked:
-                        flush(group, x, partials[x].get(group))
+                        term = _over_lanes(group, "add", partials[x].get(group), totals.lanes)
+                        flush(totals, x, term)
                         partials[x].set(group, constant(0, x.dtype))
-        elif may_stream and trip.stores and not trip.folds:
+        elif may_stream and trip.stores and not trip.folds and nest.registers > 1:
             self._each_element(0, self.length, visit, trip.stores[0].operand)
         else:
             self._each_element(0, self.length, visit)
         results = {x: cell for x, cell in partials.items() if x.op == "reduced"}
         with self._each_row() as group:
             for x, cell in results.items():
-                value = (
-                    corrected(*(c.get(group) for c in sums[x])) if x in sums else cell.get(group)
-                )
-                cell.set(group, _over_lanes(group, _fold(x), value) if self.rows is None else value)
+                held = self._of_totals(group) if x in sums else group
+                value = corrected(*(c.get(held) for c in sums[x])) if x in sums else cell.get(held)
+                if self.rows is None:
+                    one = Vectors(self.f, 1).lane(_over_lanes(held, _fold(x), value, 1))
+                    value = named(group.splat(one, x.dtype), x.dtype)
+                cell.set(group, value)
         self.saved.update(results)
+
+    def _of_totals(self, group: Group) -> Group:
+        """Along a row, compensated totals take fewer lanes, since each step of theirs is dear."""
+        if self.rows is not None:
+            return group
+        setting = self.setting._replace(lanes=self.setting.edge_lanes)
+        return Group(setting, group.addresses, group.position)
 
     def _advanced(self, x: Expr, before: Expr) -> Expr:
         """A fold's state after one more term."""
@@ -297,6 +312,8 @@ class _Row:
         """Prefetch where the hardware cannot guess: other rows, other pages, scattered places."""
         nest = self.setting.nest
         if not nest.serial:
+            if group.count is not None and not (nest.across or self.setting.cheap_masks):
+                return
             cached = [store.operand for store in trip.stores if nest.across and nest.reuse_output]
             for operand in (*trip.reads, *cached):
                 if nest.access[operand] is Access.NEXT:
@@ -408,12 +425,15 @@ def _is_search(fold: Fold, term: Expr) -> bool:
     return found.op == "position" and is_identity
 
 
-def _over_lanes(group: Group, fold: Fold, value: Expr) -> Expr:
-    """The fold of all lanes, in every lane, by exchanging ever nearer halves."""
-    distance = group.lanes // 2
-    while distance:
-        picks = (lane ^ distance for lane in range(group.lanes))
-        other = group.shuffle(group.kind(value.dtype), group.value(value), "poison", picks)
-        value = combine(fold, value, named(other, value.dtype))
-        distance //= 2
-    return value
+def _over_lanes(vectors: Vectors, fold: Fold, value: Expr, lanes: int) -> Expr:
+    """A vector folded into one of only `lanes` lanes, by joining its halves."""
+    whole = vectors.value(value)
+    while vectors.lanes > lanes:
+        kind, half = vectors.kind(value.dtype), vectors.lanes // 2
+        low, high = (
+            named(vectors.shuffle(kind, whole, "poison", range(first, first + half)), value.dtype)
+            for first in (0, half)
+        )
+        vectors = Vectors(vectors.function, half)
+        whole = vectors.value(combine(fold, low, high))
+    return named(whole, value.dtype)
