@@ -73,7 +73,7 @@ class Rows(NamedTuple):
     serial: bool = False
     """Whether elements must be taken one at a time, in order."""
     registers: int = 4
-    """The most vector registers that the axis of the lanes is long enough to keep busy.
+    """The most vector registers worth keeping in flight.
 
     1 is only for rows of fewer than `SHORT_ROW` elements, with lanes along them.
     """

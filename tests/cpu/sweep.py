@@ -24,6 +24,7 @@ import llvmlite.binding as llvm
 import tenferro as tn
 from cpu.cross_compiling import compile_for_other_machines
 from cpu.sweep_checks import CHECKS
+from tenferro_cpu.jit import rows
 from tenferro_cpu.native import compiler
 
 TARGETS = ("haswell", "avx512", "others")
@@ -59,6 +60,8 @@ def failures(target, names):
 
 def _prepare(target):
     faulthandler.enable()
+    # The checks' small tensors then reach the widest kernels too, where their rows are long.
+    rows._LARGE_DOMAIN = 1
     if target == "avx512":
         generate_for_avx512(_cpus_for)
     elif target == "others":

@@ -25,6 +25,7 @@ EXTENTS = (1, 2, 3, 5, 7, 16, 17, 31, 33, 64, 130, 1100)
 def generated(monkeypatch):
     ends = itertools.cycle([True, True, False])
     monkeypatch.setattr(cpu, "least_size", lambda call: 1)
+    monkeypatch.setattr(rows, "_LARGE_DOMAIN", 1)
     monkeypatch.setattr(
         BufferPool,
         "allocator",

@@ -25,8 +25,8 @@ STREAMED_BYTES = 12 << 20
 """A result this large would leave the cache before it is read, so it is written past it."""
 
 _SERIAL_COST = 3
-# Each register in flight adds to the cost of starting and ending a row.
-_LONG_ROW = 128
+# Each register in flight adds to the cost of starting and ending a row, and of compiling.
+_LONG_ROW, _LARGE_DOMAIN = 128, 1 << 17
 
 
 class _Facts(NamedTuple):
@@ -46,6 +46,12 @@ def _facts(body: KernelBody) -> _Facts:
         any(x.op == "running" for x in nodes),
         bool(body.stores) and not any(x.op == "load" and x.args for x in nodes),
     )
+
+
+def _registers(extent: int, size: int, across: bool) -> int:
+    if extent >= _LONG_ROW and size >= _LARGE_DOMAIN:
+        return 4
+    return 2 if across or extent >= SHORT_ROW else 1
 
 
 def launch_rows(
@@ -68,7 +74,7 @@ def launch_rows(
     stored = size * sum(body.itemsizes[store.operand] for store in body.stores)
     streaming, work = max(stored, whole) >= STREAMED_BYTES, size * _facts(body).work
     work *= _SERIAL_COST if serial or Access.STRIDED in access else 1
-    registers = 4 if lanes.extent >= _LONG_ROW else 2 if across or lanes.extent >= SHORT_ROW else 1
+    registers = _registers(lanes.extent, size, across)
     nest = Rows(body, access, across, serial, registers, reuse_output=not (across and streaming))
     code = print_rows, nest, b.machine.target
     header, words = b.header(layout.tasks, work, together), layout.words(arguments, streaming)

@@ -47,7 +47,9 @@ def _lane_counts(nest: Rows, target: Target) -> tuple[int, int]:
     nodes = nest.body.nodes()
     register = target.vector_bytes // max(4, *(node.dtype.itemsize for node in nodes))
     if not target.cheap_masks:
-        return nest.registers * register, register
+        # A larger body would spill from four registers, and take twice as long to compile.
+        most = 4 if len(nodes) < _LONG_FORMULA.stop else 2
+        return min(nest.registers, most) * register, register
     # Four such wide chains pay only in one long formula.
     long_formula = len(nodes) in _LONG_FORMULA and all(x.op != "reduced" for x in nodes)
     lanes = (4 if long_formula else 2) * register
