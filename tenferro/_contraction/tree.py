@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -58,7 +59,11 @@ def hashable_path(op: str, path: Any) -> Path | None:
         raise InvalidArgumentError(
             f"{op}: path must be None or a list of pairs such as [(1, 2), (0, 1)], got {path!r}"
         )
-    return tuple([as_ints(op, "the positions in a path", step) for step in path])
+    steps = tuple(path)
+    # A long path is checked on every call, so the usual kind takes no Python for each step.
+    if {*map(type, steps)} == {tuple} and {*map(type, itertools.chain(*steps))} == {int}:
+        return steps
+    return tuple([as_ints(op, "the positions in a path", step) for step in steps])
 
 
 _followed: BoundedCache[Hashable, Tree] = BoundedCache(1024)

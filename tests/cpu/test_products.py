@@ -129,7 +129,16 @@ LARGE = [
     ("bk,bk->b", (2003, 21), (2003, 21)),
     ("ab,ba->ab", (611, 603), (603, 611)),
     ("ibkl,kjb->iljb", (27, 3, 9, 729), (9, 5, 3)),
+    ("ikl,kj->ilj", (67, 70, 61), (70, 3)),
+    ("ilk,kjl->ij", (19, 61, 17), (17, 13, 61)),
 ]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_a_column_that_a_tile_repeats_is_added_once(dtype):
+    rng = np.random.default_rng(4)
+    for columns in range(1, 21):
+        check("ik,kj->ij", *draw(rng, ((13, 600), (600, columns)), dtype))
 
 
 def draw(rng, shapes, dtype):

@@ -243,6 +243,31 @@ def _streamed_terms(groups: Groups) -> int:
     return _STREAMS if _reach(groups.axes(), LEFT) >= STREAMED_BYTES else 2 * _STREAMS
 
 
+def _has_short_runs(groups: Groups, tile_rows: int, itemsize: int) -> bool:
+    """Whether a large left operand's rows are many runs, each of which is still worth a call."""
+    run = groups.rows[0].extent
+    return (
+        len(groups.rows) > 1
+        and tile_rows <= run <= _RUN_BYTES // itemsize
+        and run * extent_of(groups.terms) >= 8 * tile_rows
+        and _reach(groups.axes(), LEFT) > _BLOCK_BYTES
+    )
+
+
+def _run_by_run(groups: Groups, resources: Resources, n: int) -> ProductLayout:
+    """Panels of one run each. A task takes many, in the order in which they lie in memory."""
+    run, *others = groups.rows
+    groups = groups._replace(rows=[run], batch=by_stride([*others, *groups.batch], LEFT))
+    dtype, threads = resources.dtype, resources.threads
+    # Each block of terms rereads the results of the whole task.
+    fitting = _BLOCK_BYTES // 4 // (run.extent * n * dtype.itemsize)
+    batch = blocks_of(groups.batch, min(fitting, extent_of(groups.batch) // (8 * threads)))
+    rows, columns = blocks_of(groups.rows, run.extent), blocks_of(groups.columns, n)
+    terms = blocks_of(groups.terms, 8 * _STREAMS)
+    options = Options(streaming=_streams(groups, resources, rows, terms))
+    return ProductLayout(rows, columns, batch, terms, options)
+
+
 def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> ProductLayout:
     dtype, rows = resources.dtype, groups.rows
     itemsize = summed_as(dtype).itemsize
@@ -250,9 +275,13 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
     tile_rows, tile_columns = tile_shape(dtype, resources.target)
     widens = itemsize != dtype.itemsize
     in_runs = rows[0].strides[LEFT] == dtype.itemsize
-    # Rows that are one run can be read where they lie, and so can long runs taken one at a time.
-    in_place = in_runs and not widens and (len(rows) == 1 or rows[0].extent >= 4 * tile_rows)
     few_columns = n <= 2 * tile_columns
+    # Rows that are one run can be read where they lie. So can long runs taken one at a time,
+    # unless many columns repay packing them into a taller block.
+    long_runs = rows[0].extent >= 4 * tile_rows and n <= 8 * tile_columns
+    in_place = in_runs and not widens and (len(rows) == 1 or long_runs)
+    if in_runs and not widens and few_columns and _has_short_runs(groups, tile_rows, itemsize):
+        return _run_by_run(groups, resources, n)
     # With little reuse, memory is the limit: follow a few long runs through it at a time.
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
     most = _streamed_terms(groups) if streamed else _TERMS * (1 + (itemsize < 8))
