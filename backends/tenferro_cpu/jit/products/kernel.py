@@ -18,7 +18,7 @@ from tenferro_typed.spec import TensorSpec
 from ...native.c_library import scratch_key
 from ..builder import Builder, Machine, Plan
 from ..copying import copied
-from ..rows import launch_rows, map_elements
+from ..rows import STREAMED_BYTES, launch_rows, map_elements
 from ..schedule import Launch, View, new_view
 from .blas import suits_blas
 from .methods import Groups, Resources, choose, ordered_terms, scattered, work_of
@@ -140,7 +140,13 @@ def _multiply(
     code = print_product, nest, resources.target
     words = layout.words(ProductHeader(scratch_key(), conj[LEFT], conj[RIGHT], per_part, size))
     product = new_view(result if parts == 1 else TensorSpec((result.size, parts), result.dtype))
-    b.steps.append(Launch(code, b.header(tasks, work), words, (*operands, product), may_fault=True))
+    header = b.header(tasks, work)
+    if header.helpers > 0 and work < 2 * size < 2 * STREAMED_BYTES:
+        # The job is mostly writing, into pooled memory. With one claim each, threads meet the
+        # lines that they wrote last time, and need not take them from each other's caches.
+        grain = -(-tasks // (header.helpers + 1))
+        header = header._replace(grain=grain, work=work * grain // tasks)
+    b.steps.append(Launch(code, header, words, (*operands, product), may_fault=True))
     return product if parts == 1 else sum_of_parts(b, product, result)
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tenferro_kernels.blocking import (
     LEFT,
+    PACKED_LEFT_BYTES,
     PACKED_RIGHT_BYTES,
     RESULT,
     RIGHT,
@@ -284,13 +285,17 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
         return _run_by_run(groups, resources, n)
     # With little reuse, memory is the limit: follow a few long runs through it at a time.
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
-    most = _streamed_terms(groups) if streamed else _TERMS * (1 + (itemsize < 8))
+    # A short tile reads slowly enough for the last cache to feed it, and larger blocks then mean
+    # fewer trips through the right operand and the result.
+    roomy = min(m, n) >= _TERMS and tile_rows * itemsize <= ALIGNMENT
+    most = _streamed_terms(groups) if streamed else _TERMS * (1 + (roomy or itemsize < 8))
     terms = blocks_of(groups.terms, most, side)
     depth = -(-terms.length // side) * side
     # Tiles reread the block, which packing keeps from crowding into a few sets of the cache.
     if in_place and not few_columns and m > tile_rows:
         in_place = _reach(terms.inner, LEFT) <= _NEAR_BYTES or terms.length <= _STREAMS
-    budget = _NEAR_BYTES if few_columns and not streamed else _BLOCK_BYTES
+    budget = PACKED_LEFT_BYTES if roomy else _BLOCK_BYTES
+    budget = _NEAR_BYTES if few_columns and not streamed else budget
     row_limit = max(budget // (depth * itemsize) // tile_rows, 1) * tile_rows
     if in_place and streamed:
         # The operand is read once, so only the result's block has to stay in the cache.
