@@ -80,7 +80,9 @@ def by_stride(axes: Sequence[Axis], operand: int) -> list[Axis]:
 def ordered_terms(terms: Sequence[Axis], larger: int) -> list[Axis]:
     """Summed axes in the order in which they are best walked, given the larger operand."""
     smaller = LEFT + RIGHT - larger
-    if len(terms) < 2 or _reach(terms, smaller) <= _NEAR_BYTES:
+    if len(terms) < 2:
+        return list(terms)
+    if _reach(terms, smaller) <= _NEAR_BYTES:
         return by_stride(terms, larger)
     # Neither stays in the cache, so a block needs the innermost axes of both.
     return merged(sorted(terms, key=lambda x: min([abs(n) or _FAR for n in x.strides[:RESULT]])))
@@ -146,7 +148,7 @@ def _shared_out(
 ) -> tuple[Blocks, Blocks, Blocks]:
     """Blocks of rows, columns and batch, small enough to keep every thread busy to the end."""
     axes, threads = (groups.rows, groups.columns), resources.threads
-    blocks = [blocks_of(*arguments) for arguments in zip(axes, limits, units, strict=True)]
+    blocks = list(map(blocks_of, axes, limits, units))
     count = extent_of(groups.batch)
     batch = blocks_of(groups.batch, max(min(_TASK_WORK // work, -(-count // threads)), together))
     while work * count > _TASK_WORK:
@@ -302,7 +304,7 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
         row_limit = max(row_limit, _BLOCK_BYTES // 4 // (n * itemsize) // tile_rows * tile_rows)
     if in_place and len(rows) > 1:
         row_limit = min(row_limit, rows[0].extent)
-    if m * itemsize >= ALIGNMENT // 2:
+    if len(groups.columns) > 1 and m * itemsize >= ALIGNMENT // 2:
         groups = groups._replace(columns=by_stride(groups.columns, RIGHT))
     limits, together = [row_limit, 1536], 1
     larger = LEFT if m >= n else RIGHT
