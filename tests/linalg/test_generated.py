@@ -216,6 +216,14 @@ def test_a_workspace_that_is_too_small_is_left_alone(no_fallback):
     np.testing.assert_allclose(a.T @ q[:, 200:], 0, atol=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(40_000, 8), (8, 40_000)])
+def test_a_thin_matrix_takes_a_few_times_its_memory(shape, no_fallback):
+    a, backend = np.random.default_rng(0).standard_normal(shape), tn.CpuBackend(threads=1)
+    q, r = linalg.qr(tn.TypedTensor.from_numpy(np.asfortranarray(a)), backend.session())
+    np.testing.assert_allclose(q.to_numpy() @ r.to_numpy(), a, rtol=0, atol=1e-12)
+    assert backend.memory_stats().peak < 13 * a.nbytes
+
+
 def test_determinants(no_fallback):
     a = np.random.default_rng(0).standard_normal((5, 37, 37))
     np.testing.assert_allclose(run(linalg.det, a.T), np.linalg.det(a), rtol=1e-11)

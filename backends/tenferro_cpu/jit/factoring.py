@@ -32,6 +32,8 @@ _PADDING = 48
 _LEAST_SHARED_WORK = 8_000_000
 # A workspace this large comes from the pool, since malloc would fault its pages in at each call.
 _POOLED_BYTES = 1 << 23
+# The pool would not keep a larger one, so the kernel takes just what it needs.
+_MOST_POOLED_BYTES = 1 << 30
 
 
 class _Method(NamedTuple):
@@ -50,7 +52,7 @@ class _Method(NamedTuple):
 
     def workspace(self, m: int, n: int, itemsize: int) -> int:
         """Bytes that are usually enough. The kernel allocates for itself if they are not."""
-        m, n = m + _PADDING, n + _PADDING
+        m, n = m + min(_PADDING, 2 * m), n + min(_PADDING, 2 * n)
         squares = min(m, n) ** 2 * (self.squares * itemsize + self.squares_of_doubles * 8)
         return int(self.copies * m * n * itemsize + squares)
 
@@ -123,7 +125,7 @@ def factoring_plan(call: Call, machine: Machine) -> Plan | None:
     if (routines := _band_routines() if iterates else (0, 0, 0)) is None:
         return None
     size = method.workspace(m, n, specs[0].dtype.itemsize)
-    if size < _POOLED_BYTES or (header.helpers > 0 and threads == 1):
+    if not _POOLED_BYTES <= size <= _MOST_POOLED_BYTES or (header.helpers > 0 and threads == 1):
         size = 0
     team = Team(0, 0, size, 0, shared_workers().dispatch, threads, *routines)
     dtypes = tuple([spec.dtype for spec in specs])
