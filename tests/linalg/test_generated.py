@@ -140,6 +140,20 @@ def test_a_small_graded_matrix_has_its_least_values_in_full(no_fallback):
     np.testing.assert_allclose(run(linalg.eigh, h)[0], expected, rtol=1e-10)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_each_diagonal_block_is_accurate_on_its_own_scale(dtype, no_fallback):
+    rng, scales = np.random.default_rng(0), {13: 1e-20, 1: 1e-60, 41: 1, 2: 1e-40, 30: 1e-10}
+    roots = [random(rng, n, 3 * n, dtype) for n in scales]
+    blocks = [x @ x.conj().T * scales[len(x)] for x in roots]
+    a = scipy.linalg.block_diag(*blocks)
+    expected = np.sort(np.concatenate([scipy.linalg.eigvalsh(x) for x in blocks]))
+    (values, vectors), (u, singular, vh) = run(linalg.eigh, a), run(linalg.svd, a)
+    for found in values, singular[::-1]:
+        np.testing.assert_allclose(found, expected, rtol=1e-13)
+    np.testing.assert_allclose(a @ vectors / values, vectors, rtol=0, atol=1e-13)
+    np.testing.assert_allclose(a @ vh.conj().T / singular, u, rtol=0, atol=1e-13)
+
+
 @dtypes
 def test_lu(dtype, no_fallback):
     for a, judge in cases(SHAPES, dtype):

@@ -261,14 +261,9 @@ def _merge(f: Code, s: Spectrum, start: Word, middle: Word, stop: Word) -> None:
         m.values[j] = m.weights[j] * inverse
 
 
-def merge_all(f: Code, s: Spectrum) -> None:
-    """Find the band's values, and its vectors in matrices that start as the identity."""
-    n, (diagonal, beside), nodes = s.size, s.band, Variable(f, 1)
-    with f.loop(0, n) as j:
-        s.values[j] = 0 if s.singular else diagonal[j] - abs(beside[j])
-        if not s.singular:
-            with f.when(j > 0):
-                s.values[j] = s.values[j] - abs(beside[j - 1])
+def _merge_levels(f: Code, s: Spectrum, first: Word, n: Word) -> None:
+    """Merge n single columns, from `first` on, into one range."""
+    nodes = Variable(f, 1)
     with f.repeat() as deepest:
         f.jump_if(nodes.get() * 2 > n - 1, deepest)
         nodes.set(nodes.get() * 2)
@@ -277,8 +272,29 @@ def merge_all(f: Code, s: Spectrum) -> None:
         # Threads take whole merges while there are enough, and then share each one's steps.
         work = f.select(count < f.team().threads, 0, n * (n // count * 100 + 4000))
         with f.shared(count, work) as node:
-            start, middle, stop = ((node * 2 + k) * n // (count * 2) for k in range(3))
+            start, middle, stop = (first + (node * 2 + k) * n // (count * 2) for k in range(3))
             with f.when(f.all_of(start < middle, middle < stop)):
                 _merge(f, s, start, middle, stop)
         f.jump_if(count.eq(1), done)
         nodes.set(count // 2)
+
+
+def merge_all(f: Code, s: Spectrum) -> None:
+    """Find the band's values, and its vectors in matrices that start as the identity.
+
+    Blocks that nothing couples are merged apart, so that each is accurate on its own scale. A
+    bidiagonal block's column of zeros is the next one's first, whose vector it leaves as it was.
+    """
+    order, (diagonal, beside), first = s.size - int(s.singular), s.band, Variable(f, 0)
+    with f.loop(0, order - 1) as j:
+        mean = abs(diagonal[j]).sqrt() * abs(diagonal[j + 1]).sqrt()
+        with f.when(abs(beside[j]) <= mean * (EPSILON / 2)):
+            beside[j] = 0
+    with f.loop(0, s.size) as j:
+        s.values[j] = 0 if s.singular else diagonal[j] - abs(beside[j])
+        if not s.singular:
+            with f.when(j > 0):
+                s.values[j] = s.values[j] - abs(beside[j - 1])
+    with f.loop(0, order) as j, f.when(beside[j].eq(0)):
+        _merge_levels(f, s, first.get(), j + 1 + int(s.singular) - first.get())
+        first.set(j + 1)
