@@ -94,7 +94,7 @@ class Assembler:
         """The whole plan that runs steps in the calling thread."""
         self._add(steps)
         self.helpers = max(self.helpers, 0 if self._work > WORK_PER_THREAD else KEEP_GIL)
-        header = LaunchHeader(tasks=1, grain=1, helpers=min(self.helpers, 0), work=0)
+        header = LaunchHeader(tasks=1, grain=1, helpers=min(self.helpers, 0), work=0, stretches=1)
         return [shared_workers().run, *header, *self._finished(0)]
 
     def launch_plan(self, step: Launch | ParallelLoop) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from tenferro_kernels.llvm.target import Target
-from tenferro_kernels.llvm.workers import KEEP_GIL, WORK_PER_TURN, LaunchHeader
+from tenferro_kernels.llvm.workers import KEEP_GIL, MAX_STRETCHES, WORK_PER_TURN, LaunchHeader
 from tenferro_typed.backend import Kernel, kernel_for
 from tenferro_typed.primitive import Call
 
@@ -50,7 +50,7 @@ class Builder:
     ) -> LaunchHeader[int]:
         """Each `together` consecutive tasks stay in one thread. If `serial`, all run in order."""
         if work <= WORK_PER_THREAD:
-            return LaunchHeader(tasks, -(-tasks // together) * together, KEEP_GIL, int(work))
+            return LaunchHeader(tasks, -(-tasks // together) * together, KEEP_GIL, int(work), 1)
         most = 1 if serial else self.machine.threads
         threads = int(max(1, min(most, tasks // together, work // WORK_PER_THREAD)))
         # Several claims a thread even out a slow one; few keep each thread's memory in sequence.
@@ -59,8 +59,13 @@ class Builder:
         claims = max(claims if threads > 1 else 1, int(work // WORK_PER_TURN))
         grain = -(-tasks // together // claims) * together
         return LaunchHeader(
-            tasks, grain, threads - 1, int(min(work * grain // tasks, 2 * WORK_PER_TURN))
+            tasks, grain, threads - 1, int(min(work * grain // tasks, 2 * WORK_PER_TURN)), 1
         )
+
+    def even_header(self, tasks: int, work: float, together: int = 1) -> LaunchHeader[int]:
+        """For tasks of equal cost that walk through memory, of which each thread keeps its part."""
+        header = self.header(tasks, work, together)
+        return header._replace(stretches=min(max(header.helpers + 1, 1), MAX_STRETCHES))
 
     def apply(self, call: Call, plan: Plan, operands: Sequence[View]) -> Sequence[View]:
         """Add a call's steps. If one may fault, the NumPy path stands behind them."""

@@ -46,7 +46,7 @@ def copy(b: Builder, source: View, target: View, *, whole: int = 0) -> View:
         map_elements(b, copy_body(itemsize), axes, (source, target), whole=whole)
         return target
     nest, tiling = tiles
-    header = b.header(tiling.tasks, 20 * target.spec.size)
+    header = b.even_header(tiling.tasks, 20 * target.spec.size)
     code = print_tiles, nest, b.machine.target
     b.steps.append(Launch(code, header, tiling.words(), (source, target)))
     return target

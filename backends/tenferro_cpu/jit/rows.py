@@ -77,7 +77,8 @@ def launch_rows(
     registers = _registers(lanes.extent, size, across)
     nest = Rows(body, access, across, serial, registers, reuse_output=not (across and streaming))
     code = print_rows, nest, b.machine.target
-    header, words = b.header(layout.tasks, work, together), layout.words(arguments, streaming)
+    header = b.even_header(layout.tasks, work, together)
+    words = layout.words(arguments, streaming)
     may_fault = body.fault is not None or body.row_fault is not None
     b.steps.append(Launch(code, header, words, views, may_fault, overwritable))
 

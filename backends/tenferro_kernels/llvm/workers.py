@@ -27,6 +27,11 @@ class LaunchHeader(NamedTuple, Generic[Field]):
     """The workers wanted."""
     work: Field
     """That of one claim."""
+    stretches: Field
+    """The parts that the claims form. Each thread starts on its own, and then helps with the rest.
+
+    So it meets the memory that it had in the last launch. With 1, tasks begin in order.
+    """
 
 
 KEEP_GIL = -1
@@ -35,11 +40,13 @@ KEEP_GIL = -1
 WORK_PER_TURN = 2_000_000_000
 """The work that the calling thread does before Python gets a turn: roughly a tenth of a second."""
 
-MAX_WORKERS = 256
+MAX_WORKERS, MAX_STRETCHES = 256, 16
 # Words of the shared state. Those that different threads write are a cache line apart.
-_OWNED, _OPEN_SLOTS, _NEXT_TASK, _FINISHED, _FAULT, _PLAN, _DATA = 0, 8, 16, 24, 25, 32, 33
-WORKER_COUNT = 34
-FIRST_WORKER = 40
+_LINE_WORDS = 8
+_OWNED, _OPEN_SLOTS, _FINISHED, _FAULT, _PLAN, _DATA = 0, 8, 16, 17, 24, 25
+WORKER_COUNT = 26
+_FIRST_STRETCH = 32
+FIRST_WORKER = _FIRST_STRETCH + _LINE_WORDS * MAX_STRETCHES
 """Each worker has two words from here: whether it sleeps, and the lock that it sleeps on."""
 STATE_WORDS = FIRST_WORKER + 2 * MAX_WORKERS
 
@@ -93,27 +100,40 @@ def count_work(f: Function, amount: Word, caller: str) -> str:
     return f.word_at(raised, 0) > 0
 
 
-def _claim_tasks(f: Function, plan: str, data: str, caller: str | None = None) -> None:
-    (tasks, grain, _, work), _ = _header(f, plan)
-    with f.repeat() as done:
-        begin = _update(f, "add", _state(f, _NEXT_TASK), grain)
-        f.jump_if(begin > tasks - 1, done)
+def _claimed(f: Function, stretch: Word) -> str:
+    """The address of the count of tasks that have been claimed from a stretch."""
+    return _state(f, stretch * _LINE_WORDS + _FIRST_STRETCH)
+
+
+def _claim_tasks(
+    f: Function, plan: str, data: str, thread: Integer, caller: str | None = None
+) -> None:
+    (tasks, grain, _, work, stretches), _ = _header(f, plan)
+    claims = (tasks + grain - 1) // grain
+    with f.loop(0, stretches) as turn, f.repeat() as done:
+        stretch = (turn + thread) % stretches
+        first, stop = (claims * edge // stretches * grain for edge in (stretch, stretch + 1))
+        begin = first + _update(f, "add", _claimed(f, stretch), grain)
+        f.jump_if(begin > stop - 1, done)
         with f.when(_run_claim(f, plan, data, begin) > 0):
             _update(f, "xchg", _state(f, _FAULT), 1)
         if caller is not None:
-            with f.when(count_work(f, work, caller)):
-                _update(f, "xchg", _state(f, _NEXT_TASK), tasks)
+            with f.when(count_work(f, work, caller)), f.loop(0, stretches) as other:
+                _update(f, "xchg", _claimed(f, other), claims * grain)
 
 
 def _worker(target: Target) -> Function:
     f = Function("void @work(ptr %worker)")
     spins, open_slots = Variable(f, 0), _state(f, _OPEN_SLOTS)
+    own, first = (f.word(f"ptrtoint ptr {x} to i64") for x in ("%worker", _state(f, FIRST_WORKER)))
+    thread = (own - first) // 16 + 1
     with f.repeat():
         free = _read(f, open_slots)
         with f.when(free > 0):
             swap = f.value(f"cmpxchg ptr {open_slots}, i64 {free}, i64 {free - 1} seq_cst seq_cst")
             with f.when(f.value(f"extractvalue {{i64, i1}} {swap}, 1")):
-                _claim_tasks(f, f.pointer_at("@state", _PLAN), f.pointer_at("@state", _DATA))
+                plan, data = (f.pointer_at("@state", word) for word in (_PLAN, _DATA))
+                _claim_tasks(f, plan, data, thread)
                 _update(f, "add", _state(f, _FINISHED), 1)
                 spins.set(0)
         _idle(f, target, spins)
@@ -136,14 +156,16 @@ def _share(f: Function, target: Target, plan: str, data: str, caller: str, wante
     """Run a plan with the workers' help, and give the fault."""
     for word, pointer in ((_PLAN, plan), (_DATA, data)):
         f.do(f"store ptr {pointer}, ptr {_state(f, word)}")
-    for word in (_NEXT_TASK, _FINISHED, _FAULT):
+    for word in (_FINISHED, _FAULT):
         f.do(f"store i64 0, ptr {_state(f, word)}")
+    with f.loop(0, _header(f, plan)[0].stretches) as stretch:
+        f.do(f"store i64 0, ptr {_claimed(f, stretch)}")
     _update(f, "xchg", _state(f, _OPEN_SLOTS), wanted)
     with f.loop(0, wanted.at_most(_read(f, _state(f, WORKER_COUNT)))) as worker:
         words = _state(f, worker * 2 + FIRST_WORKER)
         with f.when(_read(f, words) > 0), f.when(_update(f, "xchg", words, 0) > 0):
             f.call("void", "PyThread_release_lock", ("ptr", f.pointer_at(words, 1)))
-    _claim_tasks(f, plan, data, caller)
+    _claim_tasks(f, plan, data, 0, caller)
     joined = wanted - _update(f, "xchg", _state(f, _OPEN_SLOTS), 0)
     spins = Variable(f, 0)
     with f.repeat() as done:
@@ -155,7 +177,7 @@ def _share(f: Function, target: Target, plan: str, data: str, caller: str, wante
 def _dispatcher(target: Target) -> Function:
     """Runs a whole plan, shared if it asks for workers and they are free, and gives the fault."""
     f = Function("i64 @dispatch(ptr %plan, ptr %data, ptr %caller)")
-    (tasks, grain, wanted, work), _ = _header(f, "%plan")
+    (tasks, grain, wanted, work, _), _ = _header(f, "%plan")
     fault, shared, stopped = Variable(f, 0), Variable(f, 0), f.label()
     # A launch of one claim leaves the workers to its kernel, which may dispatch plans of its own.
     divides = f.all_of(wanted > 0, tasks > grain)

@@ -156,10 +156,11 @@ class Code(Function):
             self.value(f"call i64 {name}(ptr null, ptr {data}, i64 0, i64 {tasks})")
         with self.when(threads > 1):
             # With no work counted, Python never gets a turn, so the caller's words stay zero.
-            plan, caller = self.stack("[5 x i64]"), self.stack("[3 x i64]")
+            plan = self.stack(f"[{1 + len(LaunchHeader._fields)} x i64]")
+            caller = self.stack("[3 x i64]")
             self.do(f"store [3 x i64] zeroinitializer, ptr {caller}\nstore ptr {name}, ptr {plan}")
             grain = rounded_up(tasks, threads) // threads
-            for place, word in enumerate(LaunchHeader[Integer](tasks, grain, threads - 1, 0), 1):
+            for place, word in enumerate(LaunchHeader[Integer](tasks, grain, threads - 1, 0, 1), 1):
                 self.set_word(plan, place, word)
             dispatch = self.pointer(self.team().dispatch)
             self.value(f"call i64 {dispatch}(ptr {plan}, ptr {data}, ptr {caller})")
