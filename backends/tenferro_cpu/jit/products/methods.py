@@ -25,7 +25,7 @@ from tenferro_kernels.blocking import (
     summed_as,
 )
 from tenferro_kernels.layout import Axis, merged
-from tenferro_kernels.llvm.products.panels import tile_shape
+from tenferro_kernels.llvm.products.panels import PREFETCH_TERMS, tile_shape
 from tenferro_kernels.llvm.target import Target
 from tenferro_typed.dtypes import DType
 
@@ -207,11 +207,27 @@ def _elements(groups: Groups, resources: Resources) -> ProductLayout:
 
 
 def _streams(groups: Groups, resources: Resources, rows: Blocks, terms: Blocks) -> bool:
-    """Whether the result is large, written only once, and aligned at each block of rows."""
+    """Whether the result is large, written only once, and aligned at each block of rows.
+
+    A longer sum hides the wait for the result's lines, and is quicker with ordinary stores.
+    """
+    if terms.number > 1 or terms.length > PREFETCH_TERMS:
+        return False
     itemsize = summed_as(resources.dtype).itemsize
     size = extent_of([*groups.rows, *groups.columns, *groups.batch]) * itemsize
     starts = (rows.length | (rows.span if rows.span * itemsize < size else 0)) * itemsize
-    return size >= STREAMED_BYTES and terms.number == 1 and starts % ALIGNMENT == 0
+    return size >= STREAMED_BYTES and starts % ALIGNMENT == 0
+
+
+def _tiles_stream(groups: Groups, resources: Resources, rows: Blocks, terms: Blocks) -> bool:
+    """The same for tiles. Single lines stored past the cache are slow at matching places of
+    several pages.
+    """
+    if not _streams(groups, resources, rows, terms):
+        return False
+    dtype, columns = resources.dtype, groups.columns
+    tall = tile_shape(dtype, resources.target)[0] * summed_as(dtype).itemsize > ALIGNMENT
+    return tall or not columns or columns[0].strides[RESULT] % (_PAGE_BYTES // 2) != 0
 
 
 def _reach(axes: Sequence[Axis], operand: int) -> int:
@@ -267,7 +283,7 @@ def _run_by_run(groups: Groups, resources: Resources, n: int) -> ProductLayout:
     batch = blocks_of(groups.batch, min(fitting, extent_of(groups.batch) // (8 * threads)))
     rows, columns = blocks_of(groups.rows, run.extent), blocks_of(groups.columns, n)
     terms = blocks_of(groups.terms, 8 * _STREAMS)
-    options = Options(streaming=_streams(groups, resources, rows, terms))
+    options = Options(streaming=_tiles_stream(groups, resources, rows, terms))
     return ProductLayout(rows, columns, batch, terms, options)
 
 
@@ -319,7 +335,7 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
     blocks = _shared_out(groups, resources, limits, (tile_rows, tile_columns), work, together)
     right_run, packed_columns = _right_packing(groups, resources, terms, depth)
     left_run = 0 if in_place else max(side, _STREAMS) if in_runs else depth
-    streaming = _streams(groups, resources, blocks[0], terms)
+    streaming = _tiles_stream(groups, resources, blocks[0], terms)
     return ProductLayout(*blocks, terms, Options(left_run, right_run, packed_columns, streaming))
 
 

@@ -35,7 +35,7 @@ MULTIPLY = {
     "right_conj": "i64",
 }
 # With fewer terms than this, a tile is done before a prefetch could arrive.
-_PREFETCH_TERMS = 24
+PREFETCH_TERMS = 24
 _AHEAD_BYTES = 256
 
 
@@ -179,7 +179,7 @@ def _tile(
     masks = [*[None] * (count - 1), mask]
     left = f.moved("%left", row * Word(f, "%row_bytes"))
     starts = [f.moved(result, row * numbers.itemsize) for result in results]
-    with f.when(terms > _PREFETCH_TERMS), f.when(f.value("xor i1 %streaming, true")):
+    with f.when(terms > PREFETCH_TERMS), f.when(f.value("xor i1 %streaming, true")):
         for start in starts:
             for offset in (*range(0, count * size, 64), count * size - 1):
                 f.prefetch(f.moved(start, offset))
