@@ -141,6 +141,11 @@ def test_a_column_that_a_tile_repeats_is_added_once(dtype):
         check("ik,kj->ij", *draw(rng, ((13, 600), (600, columns)), dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_blocks_that_fill_the_scratch_memory(dtype):
+    check("ki,jk->ij", *draw(np.random.default_rng(5), ((512, 512), (260, 512)), dtype), threads=1)
+
+
 def draw(rng, shapes, dtype):
     return [small_integers(rng, shape, dtype) for shape in shapes]
 
@@ -199,6 +204,7 @@ def test_zeros_do_not_absorb_nan_or_inf(equation, left, right):
     [
         ("ik,kj->ij", (1304, 2), (2, 1301)),
         ("ik,kj->ij", (1301, 2), (2, 1301)),
+        ("ikl,kj->ilj", (64, 8, 8201), (8, 3)),
         ("b,b->b", (1_700_001,), (1_700_001,)),
         ("ib,b->ib", (3, 570_001), (570_001,)),
     ],

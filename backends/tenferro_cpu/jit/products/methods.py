@@ -305,7 +305,7 @@ def _panels(groups: Groups, resources: Resources, m: int, n: int, k: int) -> Pro
     streamed = in_runs and few_columns and rows[0].extent * itemsize > 1024
     # A short tile reads slowly enough for the last cache to feed it, and larger blocks then mean
     # fewer trips through the right operand and the result.
-    roomy = min(m, n) >= _TERMS and tile_rows * itemsize <= ALIGNMENT
+    roomy = min(m, n, k) >= _TERMS and tile_rows * itemsize <= ALIGNMENT
     most = _streamed_terms(groups) if streamed else _TERMS * (1 + (roomy or itemsize < 8))
     terms = blocks_of(groups.terms, most, side)
     depth = -(-terms.length // side) * side
