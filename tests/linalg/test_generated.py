@@ -238,6 +238,19 @@ def test_a_thin_matrix_takes_a_few_times_its_memory(shape, no_fallback):
     assert backend.memory_stats().peak < 13 * a.nbytes
 
 
+def test_vectors_as_wide_as_those_of_avx512(no_fallback):
+    backend = tn.CpuBackend(threads=1)
+    # LLVM splits vectors that are wider than this CPU's.
+    target = backend._machine.target._replace(vector_bytes=64, registers=32)
+    backend._machine = backend._machine._replace(target=target)
+    for a, judge in cases([(35, 35), (27, 70)], np.float32):
+        found = linalg.svd(tn.TypedTensor.from_numpy(a), backend.session())
+        u, values, vh = (x.to_numpy() for x in found)
+        judge.orthonormal(u)
+        judge.orthonormal(vh.T)
+        judge.close(u * judge.scaled(values) @ vh, judge.a)
+
+
 def test_determinants(no_fallback):
     a = np.random.default_rng(0).standard_normal((5, 37, 37))
     np.testing.assert_allclose(run(linalg.det, a.T), np.linalg.det(a), rtol=1e-11)
