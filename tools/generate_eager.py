@@ -103,9 +103,8 @@ def forwarder(method: ast.FunctionDef, reads_host: bool) -> str:
     if others := [p.arg for p in handed_on if passed(method.name, p) != p.arg]:
         body = f"self = self._joined({method.name!r}, {', '.join(others)})\n        {body}"
     # An example passes a session, which these methods do not take.
-    doc = re.sub(
-        r"\n\n +>>>.*", "\n        ", ast.get_docstring(method, clean=False) or "", flags=re.S
-    )
+    doc, *example = re.split(r"\n\n +>>>", ast.get_docstring(method, clean=False) or "")
+    doc += "\n        " if example and "\n" in doc else ""
     return f'    {head}\n        """{doc}"""\n        {body}'
 
 

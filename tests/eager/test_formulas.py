@@ -205,10 +205,12 @@ def test_gradients_flow_through_functions(s):
 def test_every_function_of_linalg_and_fft_takes_them(s):
     x = eager([[2.0, 0.5], [0.5, 3.0]], s)
     for module in (linalg, tn.fft):
-        for name in set(module.__all__) - {"lanczos", "hermitian_function"}:
+        # The frequencies take no tensor.
+        for name in set(module.__all__) - {"lanczos", "hermitian_function", "fftfreq", "rfftfreq"}:
             if name.islower():
                 f, count = getattr(module, name), 1 + ("solve" in name or name == "lstsq")
-                found, plain = f(*[x] * count), f(*[x.value] * count, s)
+                more = [3] * (name == "matrix_power")
+                found, plain = f(*[x] * count, *more), f(*[x.value] * count, *more, s)
                 pairs = (
                     zip(found, plain, strict=True) if isinstance(plain, tuple) else [(found, plain)]
                 )

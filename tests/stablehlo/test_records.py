@@ -23,6 +23,8 @@ NOT_IN_STABLEHLO = {"host_call", "svd", "qr", "lu", "eigh", "eig", "expm"}
 # the reciprocal.
 XLA_ULPS = {"div": 1, "atan": 8, "tanh": 8, "sinh": 64, "cosh": 64}
 XLA_ULPS |= dict.fromkeys(("log1p", "atanh", "erfc"), 256)
+# It works on the bits, so its subnormal results survive.
+KEEPS_SUBNORMALS = {"nextafter"}
 GROUPS = 8
 NUMPY = tn.CpuBackend(kernels="numpy").session()
 
@@ -80,7 +82,7 @@ def wrong_values(record, dtype, sample, results):
                 expected = expected._replace(allowed=expected.allowed + underflow)
             expected = (
                 expected._replace(values=flushed(expected.values.astype(actual.dtype)))
-                if expected.allowed is None
+                if expected.allowed is None and record.name not in KEEPS_SUBNORMALS
                 else expected
             )
             if wrong := mismatch(actual, expected, arrays_of(sample)):

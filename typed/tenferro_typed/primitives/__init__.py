@@ -3,12 +3,14 @@
 PRIVATE = frozenset(
     {
         "conv_kernel_transpose",
+        "fold_taps",
         "host_call",
         "logistic_density",
         "partial_svd",
         "scaled_moment",
         "sech_squared",
         "sliding_windows",
+        "sum_matched",
         "sum_of_matches",
         "threefry_block",
     }
