@@ -3,8 +3,10 @@
 import contextlib
 import gc
 import signal
+import sys
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -151,3 +153,18 @@ def handle_without_raising():
 
 def test_a_handler_may_compute_in_the_middle_of_a_kernel():
     isolated(handle_without_raising)
+
+
+def test_no_python_runs_when_a_backend_dies():
+    """An interrupt that arrived there would be lost."""
+    backend, called = tn.CpuBackend(), []
+    tn.ones((2,), tn.float64, backend.session())
+    watched = weakref.ref(backend)
+    gc.collect()
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code))
+    try:
+        del backend
+        gc.collect()
+    finally:
+        sys.setprofile(None)
+    assert watched() is None and not [code for code in called if "weakref" in code.co_filename]

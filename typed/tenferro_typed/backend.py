@@ -31,7 +31,7 @@ Kernel: TypeAlias = Callable[..., Any]
 """Takes the storage of each operand; gives the result's, or a tuple for multiple results."""
 
 # By id, since a backend need not be hashable.
-WITH_PLANS: weakref.WeakValueDictionary[int, Backend] = weakref.WeakValueDictionary()
+WITH_PLANS: dict[int, weakref.ref[Backend]] = {}
 
 
 class MemoryStats(NamedTuple):
@@ -88,7 +88,7 @@ class Backend(ABC):
             )
         _makers_of(cls)[primitive] = make
         Backend._registrations += 1
-        for alive in WITH_PLANS.valuerefs():
+        for alive in WITH_PLANS.copy().values():
             if isinstance(backend := alive(), cls):
                 vars(backend)["_plans"].clear()
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -43,7 +45,8 @@ def _plans_of(backend: Backend) -> BoundedCache[Hashable, _Plan]:
     """Kept on the backend without its help, so that a subclass need not call `__init__`."""
     if "_plans" not in vars(backend):
         vars(backend)["_plans"] = BoundedCache(_MAX_PLANS)
-    WITH_PLANS[id(backend)] = backend
+    # Python drops a Ctrl-C that arrives in a callback written in Python, as a weak dictionary's is.
+    WITH_PLANS[id(backend)] = weakref.ref(backend, functools.partial(WITH_PLANS.pop, id(backend)))
     return vars(backend)["_plans"]  # type: ignore[no-any-return]
 
 
@@ -52,7 +55,8 @@ def session_holding(op: str, x: Tensor) -> BackendSession:
     if isinstance(x._owner, Trace):
         session: BackendSession | None = x._owner.session()
     else:
-        holders = (backend for backend in list(WITH_PLANS.values()) if backend.device == x._owner)
+        backends = (alive() for alive in WITH_PLANS.copy().values())
+        holders = (each for each in backends if each is not None and each.device == x._owner)
         session = next((backend.session() for backend in holders), None)
     if session is None:
         raise SessionError(
