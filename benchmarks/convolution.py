@@ -117,33 +117,49 @@ def _jax(layout, arrays, images, targets, gradient):
     return Peer(lambda: jax.block_until_ready(function(*given))), partial(permuted, (3, 2, 0, 1))
 
 
-def _check(found, expected, tolerance):
-    for ours, theirs in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
-        error = np.linalg.norm(ours - np.asarray(theirs)) / np.linalg.norm(ours)
-        assert error < tolerance, error
+def _distance(found, expected):
+    """The greatest relative error of any tensor."""
+    pairs = zip(*map(jax.tree.leaves, (found, expected)), strict=True)
+    return max(np.linalg.norm(x - np.asarray(y)) / np.linalg.norm(x) for x, y in pairs)
+
+
+def _contenders(backend, layers, batch, gradient):
+    """Each library's way, the time of our first call, and each peer's distance from our result."""
+    arrays, rng = _as_theirs(backend.session(), layers), np.random.default_rng(batch)
+    dtype = arrays["fc"][0].dtype
+    images = rng.standard_normal((batch, 3, 224, 224), dtype)
+    targets = np.eye(1000, dtype=dtype)[rng.integers(1000, size=batch)]
+    ours, read = _ours(backend, layers, images, targets, gradient)
+    first_call, found = timed(ours)
+    contenders, found, distances = {OURS: ours}, read(found), []
+    for peer, make in ((TORCH, _torch), (JAX, _jax)):
+        for layout in LAYOUTS:
+            contender, read = make(layout, arrays, images, targets, gradient)
+            contenders[f"{peer} {layout}"] = contender
+            distances.append(_distance(found, read(contender.call())))
+    return contenders, first_call, distances
 
 
 def _timings(options):
-    s, rng = options.backend.session(), np.random.default_rng(0)
+    s = options.backend.session()
     layers = resnet.load_layers(s)
-    arrays = _as_theirs(s, layers)
-    for gradient in (False, True):
-        for batch in (1, 16):
-            name = f"{'gradient' if gradient else 'forward'}, {batch} at a time"
-            if options.only not in name:
-                continue
-            images = rng.standard_normal((batch, 3, 224, 224), np.float32)
-            targets = np.eye(1000, dtype=np.float32)[rng.integers(1000, size=batch)]
-            ours, read = _ours(options.backend, layers, images, targets, gradient)
-            first_call, found = timed(ours)
-            contenders, found = {OURS: ours}, read(found)
-            for peer, make in ((TORCH, _torch), (JAX, _jax)):
-                for layout in LAYOUTS:
-                    contender, read = make(layout, arrays, images, targets, gradient)
-                    # Rounding turns a few ReLUs on or off, which moves a gradient far more.
-                    _check(found, read(contender.call()), 1e-2 if gradient else 1e-5)
-                    contenders[f"{peer} {layout}"] = contender
-            effort = options.effort._replace(seconds_per_turn=4 * options.effort.seconds_per_turn)
+    effort = options.effort._replace(seconds_per_turn=4 * options.effort.seconds_per_turn)
+    for gradient, job in enumerate(("forward", "gradient")):
+        names = {f"{job}, {batch} at a time": batch for batch in (1, 16)}
+        names = {name: batch for name, batch in names.items() if options.only in name}
+        if gradient and names:
+            # In float32, rounding turns a ReLU on or off in one library or another, and that
+            # moves its gradient by a percent. So all are compared in float64.
+            doubles = tn.tree.map(lambda x: x.cast(tn.float64, s), layers)
+            with jax.enable_x64():
+                assert (
+                    max(distances := _contenders(options.backend, doubles, 1, True)[2]) < 1e-10
+                ), distances
+        for name, batch in names.items():
+            contenders, first_call, distances = _contenders(
+                options.backend, layers, batch, bool(gradient)
+            )
+            assert min(distances) < 1e-2 if gradient else max(distances) < 1e-5, distances
             yield Result(name, medians(contenders, effort, list(contenders)[1:]), first_call)
 
 
