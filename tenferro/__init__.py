@@ -252,6 +252,19 @@ else:
         "vmap": "_tracing.batching",
         "while_loop": "_control.functions",
     }
+    # What NumPy, PyTorch and JAX have at the top, and where it is here.
+    _ELSEWHERE = {
+        **dict.fromkeys(("array", "asarray", "tensor"), "TypedTensor.from_list"),
+        **{name: f"TypedTensor.{name}" for name in ("from_numpy", "from_dlpack")},
+        **{name: f"TypedTensor.reduce_{name}" for name in ("sum", "prod", "mean", "max", "min")},
+        **{name: f"ad.{name}" for name in ("grad", "value_and_grad", "jvp", "vjp", "checkpoint")},
+        **{name: f"linalg.{name}" for name in ("svd", "qr", "eigh", "cholesky", "det")},
+        **{name: f"io.{name}" for name in ("save", "load")},
+        "cat": "concatenate",
+        "jit": "compile",
+        "rand": "random.uniform",
+        "randn": "random.normal",
+    }
 
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
@@ -274,7 +287,11 @@ else:
             found = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
             return globals().setdefault(name, found)
         advice = ""
-        if not name.startswith("_") and callable(getattr(TypedTensor, name, None)):
+        if name in _ELSEWHERE:
+            advice = f"; see tenferro.{_ELSEWHERE[name]}"
+        elif name in ("conformance", "distributed"):
+            advice = f"; import tenferro.{name} first"
+        elif not name.startswith("_") and callable(getattr(TypedTensor, name, None)):
             advice = f"; it is a method, TypedTensor.{name}"
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
 

@@ -10,7 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, overload
 
-from distributed import Client, WorkerPlugin, get_worker
+try:
+    from distributed import Client, WorkerPlugin, get_worker
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "tenferro.distributed: cannot import Dask; install tenferro[dask]", name=error.name
+    ) from error
 
 from tenferro_cpu import CpuBackend
 from tenferro_typed.backend import Backend

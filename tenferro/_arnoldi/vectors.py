@@ -13,6 +13,7 @@ from tenferro_typed.errors import (
     InvalidArgumentError,
     SessionError,
     ShapeMismatchError,
+    TenferroError,
 )
 from tenferro_typed.ops.dispatch import check_session
 from tenferro_typed.ops.movement import concatenate
@@ -85,7 +86,7 @@ class Space(NamedTuple):
         )
 
         def on_flat(x: Tensor, s: BackendSession) -> Tensor:
-            y = function(x if is_flat else self.unflatten(x, s), s)
+            y = applied(self.op, function, x if is_flat else self.unflatten(x, s), s, what)
             if type(y) is TypedTensor and y._spec == flat_spec:
                 return y
             return target.flatten(result, y, s)
@@ -93,12 +94,23 @@ class Space(NamedTuple):
         return on_flat
 
 
+def applied(
+    op: str, function: Callable[..., object], x: object, s: BackendSession, what: str = "operator"
+) -> object:
+    """Call a user's function. An error keeps the name of its op, behind that of the solver."""
+    try:
+        return function(x, s)
+    except TenferroError as error:
+        error.args = (f"{op}: in the {what}, {error}",)
+        raise
+
+
 def check_function(op: str, function: object, what: str = "operator") -> None:
     """Refuse a matrix, or anything else that cannot be called."""
     if not callable(function):
         raise InvalidArgumentError(
             f"{op}: the {what} must be a function of a vector and a session, got "
-            f"{type(function).__name__}; for a matrix, pass `a.matmul`"
+            f"{type(function).__name__}; for a matrix, pass `a.batch_matmul`"
         )
 
 

@@ -35,7 +35,7 @@ from .._arnoldi.restarting import Product, length
 from .._arnoldi.ritz import SingularRitz
 from .._arnoldi.search import Goal, Search, check_residuals, checked_goal
 from .._arnoldi.small import serially
-from .._arnoldi.vectors import check_function, constant, flattened
+from .._arnoldi.vectors import applied, check_function, constant, flattened
 from .._signatures import F
 from .._tracing.layers import keeps_history
 from ..ad._registering import zeros
@@ -200,7 +200,7 @@ def svds(
     op, s = "svds", session
     first, right = flattened(op, "the start", start, s)
     check_function(op, operator)
-    returned = operator(right.unflatten(zeros(first.spec, s), s), s)
+    returned = applied(op, operator, right.unflatten(zeros(first.spec, s), s), s)
     image, left = flattened(op, "the operator's result", returned, s)
     if left.dtype is not right.dtype:
         raise DTypeMismatchError(

@@ -136,6 +136,7 @@ refuse_operators(
     "",
     matmul="axes(A).between(x, y).contract(s)",
     getitem="axes(A).of(x).pick(index, s) or axes(A).of(x).slice(start, stop, s)",
+    item="s.item(x.scalar())",
 )
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeVar, final, overload
+from typing import Any, NoReturn, TypeVar, final, overload
 
 from tenferro_typed.bounded_cache import BoundedCache
 from tenferro_typed.dtypes import (
@@ -20,6 +20,7 @@ from tenferro_typed.dtypes import (
     require_kind,
 )
 from tenferro_typed.errors import InvalidArgumentError, RankMismatchError, ShapeMismatchError
+from tenferro_typed.operators import refuse_operators
 from tenferro_typed.ops.dispatch import check_session, named, tensor_argument
 from tenferro_typed.primitives.blocks import parted
 from tenferro_typed.session import BackendSession
@@ -315,6 +316,11 @@ class SymmetricTensor(Layer[_Entry]):
 
         return implementation(function)(*arguments, **options)
 
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
+        raise InvalidArgumentError(
+            "asarray: a symmetric tensor holds only its blocks; pass x.to_dense(s), or x.data"
+        )
+
     def __reduce__(self) -> tuple[object, ...]:
         return _from_data, (self._space.as_data(), [self._data])
 
@@ -330,6 +336,15 @@ class SymmetricTensor(Layer[_Entry]):
         )
         legs = [f"  leg {axis}: {leg}" for axis, leg in enumerate(self.legs)]
         return "\n".join((title, *legs, fill))
+
+
+refuse_operators(
+    SymmetricTensor,
+    "",
+    matmul='tn.einsum("ij,jk->ik", [x, y], s)',
+    getitem="x.blocks(s) or x.to_dense(s)",
+    item="x.item()",
+)
 
 
 def wrapped(data: Tensor, space: Space) -> SymmetricTensor[Any]:

@@ -41,12 +41,30 @@ def test_page_runs(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize(
-    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=lambda page: page.name
-)
+ALL_PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
 def test_every_file_that_a_page_names_exists(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     links = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", prose)
     paths = re.findall(r"`((?:backends|docs|examples|tenferro|tests|tools|typed)/[\w./-]*)`", prose)
     named = [page.parent / link for link in links] + [ROOT / path for path in paths]
     assert not [str(path) for path in named if not path.exists()]
+
+
+def anchors_of(page):
+    """Its headings as GitHub spells them in a link."""
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_heading_that_a_page_links_to_exists():
+    links = [
+        (page, page.parent / (file or page.name), anchor)
+        for page in ALL_PAGES
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text("utf-8"))
+    ]
+    assert links
+    assert not [link for link in links if link[2] not in anchors_of(link[1])]

@@ -24,10 +24,14 @@ _BINARY = {
 }
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OTHERS = {
-    "neg": ("-x", "x.neg(s)"),
-    "abs": ("abs(x)", "x.abs(s)"),
-    "invert": ("~x", "x.bitwise_not(s)"),
-    "getitem": ("x[...]", "x.get(index), x.take(indices, axis, s) or x.slice(starts, limits, s)"),
+    "neg": ("-x", "neg", "x.neg(s)"),
+    "abs": ("abs(x)", "abs", "x.abs(s)"),
+    "invert": ("~x", "bitwise_not", "x.bitwise_not(s)"),
+    "getitem": (
+        "x[...]",
+        "get",
+        "x.get(index), x.take(indices, axis, s) or x.slice(starts, limits, s)",
+    ),
 }
 
 
@@ -51,20 +55,38 @@ def _binary_refusal(message: str) -> Callable[[object, object], object]:
 def refuse_operators(tensor: type, otherwise: str = ", or an EagerTensor", **calls: str) -> None:
     """Give a class the refusals. Type checkers do not see them, and so still flag each use.
 
-    `calls` has what to write for an operator, where that is not what a `TypedTensor` takes.
+    `calls` has what to write for an operator, or as `item` for reading a number, where that is not
+    what a `TypedTensor` takes. An operator whose op the class lacks keeps Python's own error.
     """
 
     def message(name: str, written: str, call: str) -> str:
         instead = calls.get(name, call) + otherwise
         return f"{written}: a {tensor.__name__} has no operators; use {instead}"
 
+    def has(name: str, op: str) -> bool:
+        return name in calls or hasattr(tensor, op)
+
+    def no_number(written: str) -> str:
+        item = calls.get("item", "s.item(x)")
+        return f"{written}: a {tensor.__name__} is not a Python number; read one with {item}"
+
+    def formatted(x: object, spec: str) -> str:
+        if spec:
+            raise TypeError(no_number("format"))
+        return str(x)
+
     # Without the first entry, __getitem__ would make a tensor look iterable.
-    methods: dict[str, object] = {"iter": None}
+    methods: dict[str, object] = {"iter": None, "format": formatted}
     for name, (symbol, op) in _BINARY.items():
-        refusal = _binary_refusal(message(name, f"x {symbol} y", f"x.{op}(y, s)"))
-        methods[name] = methods[f"r{name}"] = refusal
+        if has(name, op):
+            refusal = _binary_refusal(message(name, f"x {symbol} y", f"x.{op}(y, s)"))
+            methods[name] = methods[f"r{name}"] = refusal
     for name, symbol in _COMPARISONS.items():
-        methods[name] = _binary_refusal(message(name, f"x {symbol} y", f"x.{name}(y, s)"))
-    methods |= {name: _refusal(message(name, *advice)) for name, advice in _OTHERS.items()}
+        if has(name, name):
+            methods[name] = _binary_refusal(message(name, f"x {symbol} y", f"x.{name}(y, s)"))
+    for name, (written, op, call) in _OTHERS.items():
+        if has(name, op):
+            methods[name] = _refusal(message(name, written, call))
+    methods |= {name: _refusal(no_number(name)) for name in ("int", "float", "complex")}
     for name, method in methods.items():
         setattr(tensor, f"__{name}__", method)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,7 +17,6 @@ U = TypeVar("U", bound=Scalar)
 T_co = TypeVar("T_co", bound=Scalar, covariant=True)
 
 HOST = "cpu"
-EAGER_FIX = "its .value, or EagerTensor.call to keep the gradient"
 next_trace_number = itertools.count().__next__
 
 
@@ -140,16 +139,33 @@ def is_symmetric(given: object) -> bool:
     return hasattr(given, "legs") and hasattr(given, "to_dense")
 
 
+def way_to_tensor(given: object) -> str:
+    """Advice to end a message with, if this holds a tensor or can become one."""
+    if is_eager(given):
+        keeping = ", or EagerTensor.call to keep the gradient" * hasattr(given, "requires_grad")
+        return f"; use its .value{keeping}"
+    if is_symmetric(given):
+        return "; use its `to_dense`, or its `data`"
+    if hasattr(given, "ordered") and hasattr(given, "labels"):
+        return "; use its `ordered`, or at rank 0 its `scalar`"
+    if isinstance(given, int | float | complex | np.generic):
+        return "; use TypedTensor.scalar"
+    if hasattr(given, "__array__"):
+        return "; use TypedTensor.from_numpy"
+    if isinstance(given, Mapping):
+        return "; look one up in it by name"
+    if isinstance(given, list | tuple):
+        if given and isinstance(given[0], TensorBase):
+            return "; pass one of its tensors, or `stack` them"
+        return "; use TypedTensor.from_list"
+    return ""
+
+
 def not_a_tensor(op: str, given: object) -> InvalidArgumentError:
     """The error for an argument that should be a tensor."""
-    fix = "TypedTensor.from_numpy" if hasattr(given, "__array__") else "TypedTensor.from_list"
-    if is_eager(given):
-        fix = EAGER_FIX
-    if is_symmetric(given):
-        fix = "its `to_dense`, or its `data`"
-    if hasattr(given, "ordered") and hasattr(given, "labels"):
-        fix = "its `ordered`, or at rank 0 its `scalar`"
-    return InvalidArgumentError(f"{op}: expected a tensor, got {type(given).__name__}; use {fix}")
+    return InvalidArgumentError(
+        f"{op}: expected a tensor, got {type(given).__name__}{way_to_tensor(given)}"
+    )
 
 
 def misplaced(op: str, x: TensorBase[Scalar], wanted: str) -> SessionError:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .dtypes import DTYPES, Complex, DType, Inexact, bfloat16, float64, integer_range
 from .errors import IntegerOverflowError, InvalidArgumentError
 from .limits import finfo
-from .tensor_base import EAGER_FIX, is_eager
+from .tensor_base import TensorBase, way_to_tensor
 
 Array: TypeAlias = NDArray[Any]
 
@@ -42,9 +42,7 @@ def scalar_array(op: str, value: object, dtype: DType) -> Array:
 def _fitted(op: str, value: object, dtype: DType) -> complex:
     number = value.item() if isinstance(value, np.generic) else value
     if not isinstance(number, int | float | complex):
-        fix = "; wrap it with TypedTensor.from_numpy" if isinstance(value, np.ndarray) else ""
-        if is_eager(value):
-            fix = f"; use {EAGER_FIX}"
+        fix = "; read it with s.item(x)" if isinstance(value, TensorBase) else way_to_tensor(value)
         raise InvalidArgumentError(f"{op}: cannot use {type(value).__name__} as {dtype} data{fix}")
     if isinstance(number, complex) and not issubclass(dtype, Complex):
         raise InvalidArgumentError(f"{op}: the complex number {number} does not fit {dtype}")
