@@ -105,14 +105,19 @@ class Pass(NamedTuple):
     fault: Expr | None
     reads: tuple[int, ...]
     """The operands that the trip loads at every element."""
+    size: int
+    """The nodes that it evaluates at every element."""
 
 
 def _evaluated(stores: Iterable[Store]) -> list[Expr]:
     return [x for store in stores for x in store.expressions()]
 
 
-def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
-    """The trips along a row that a body needs, in order. `row_stores` come after them."""
+def passes(body: KernelBody, *, reuse_output: bool = True, spare: int | None = None) -> list[Pass]:
+    """The trips along a row that a body needs, in order. `row_stores` come after them.
+
+    What is kept for the last trip goes to the operand `spare`, by default the first output.
+    """
     nodes = body.nodes()
     level: dict[Expr, int] = {}
     varying: set[Expr] = set()
@@ -140,7 +145,8 @@ def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
         scans = (x for x in used if x.op == "running")
         read = (x.value.operand for x in used if x.op == "load" and x in varying)
         reads = tuple(sorted(set(read)))
-        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, reads)
+        size = len(varying.intersection(used))
+        return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, reads, size)
 
     depth = max(level.values(), default=0)
     reductions = [
@@ -154,8 +160,9 @@ def passes(body: KernelBody, *, reuse_output: bool = True) -> list[Pass]:
         earlier = set(within(fold.args[0] for fold in reductions[-1])) & varying
         shared = [x for x in within(output.parts) if x in earlier]
         if len(shared) > _WORTH_KEEPING and shared[-1].dtype is output.parts[0].dtype:
-            keep = (Store(output.operand, (shared[-1],)),)
-            kept = {shared[-1]: load(Source(output.operand), shared[-1].dtype)}
+            holder = output.operand if spare is None else spare
+            keep = (Store(holder, (shared[-1],)),)
+            kept = {shared[-1]: load(Source(holder), shared[-1].dtype)}
     trips = [trip(folds, keep if folds is reductions[-1] else (), None, {}) for folds in reductions]
     if body.stores or body.fault is not None:
         last = trip([], body.stores, body.fault, kept)

@@ -28,11 +28,14 @@ from .vectors import Vectors, element
 
 # Terms that a lane adds plainly before their sum joins the compensated total.
 _PLAIN_TERMS = 16
-_BARE = 32
+# A pass of more nodes than this hides the cost of masking every vector.
+_BARE = 16
 # A shorter run of bytes has too few whole lines to pay for finding them.
 _STREAMED_RUN = 512
 _LONG_FORMULA = range(40, 160)
 _ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 2, 48, 2048
+# The lines in flight that hide the wait for main memory, shared among the operands.
+_BYTES_IN_FLIGHT = 8192
 # A row of up to this many bytes stays in the cache between its passes, beside the next.
 _CACHED_BYTES = 1 << 16
 
@@ -69,6 +72,14 @@ def print_rows(nest: Rows, target: Target) -> str:
     lane_strides = [known.get(access, along_lanes)[n] for n, access in enumerate(nest.access)]
     row_strides = along_row if nest.across else lane_strides
     lanes, edge = _lane_counts(nest, target)
+    trips, spare = passes(body, reuse_output=nest.reuse_output), None
+    if trips and trips[-1].reloaded and _has_spare_row(nest):
+        # Values kept in the output would draw it into the cache. A spare row lets it stream past.
+        output, trips = body.stores[0].operand, passes(body, spare=count)
+        streaming = f.select(row_length * body.itemsizes[output] > _CACHED_BYTES, 0, streaming)
+        spare = f.stack(f"[{_CACHED_BYTES} x i8]")
+        nest = nest._replace(access=(*nest.access, Access.NEXT))
+        lane_strides.append(body.itemsizes[output])
     setting = Setting(
         f, nest, lanes, edge, lane_strides, [*words], row_length, streaming, target.cheap_masks
     )
@@ -91,13 +102,21 @@ def print_rows(nest: Rows, target: Target) -> str:
                 f.moved(base, offset + index * stride)
                 for base, offset, stride in zip(bases, offsets, first_strides, strict=True)
             ]
+            if spare is not None:
+                kept = f"select i1 {streaming > 0}, ptr {spare}, ptr {addresses[output]}"
+                addresses.append(f.value(kept))
             rows = (width - index * block).at_most(block) if nest.across else None
-            _Row(setting, addresses, row_strides, start, length, rows, fault).print(ahead)
+            _Row(setting, addresses, row_strides, start, length, rows, fault).print(trips, ahead)
         task.set(now + run)
     with f.when(streaming > 0):
         f.do(target.fence)
     f.do(f"ret i64 {fault.get()}")
     return module(f)
+
+
+def _has_spare_row(nest: Rows) -> bool:
+    is_contiguous = nest.access[nest.body.stores[0].operand] is Access.NEXT
+    return is_contiguous and nest.registers > 1 and not (nest.across or nest.serial)
 
 
 class _Distances(NamedTuple):
@@ -116,8 +135,14 @@ def _distances(
     size = length * max(nest.body.itemsizes)
     # Rows may lie far apart, and then what follows a short one in memory is of no use.
     rows = f.word(f"udiv i64 {_BYTES_AHEAD}, {size.at_least(1)}") + 1
+    nearby = [f.select(size > _BYTES_AHEAD, _BYTES_AHEAD, step * rows) for step in to_next]
+    moving = nest.access.count(Access.NEXT)
+    far, usual = max(_BYTES_IN_FLIGHT // max(moving, 1) // LINE * LINE, _BYTES_AHEAD), []
+    for near, step, itemsize in zip(nearby, to_next, nest.body.itemsizes, strict=True):
+        run = f.select(step.eq(length * itemsize), _CACHED_BYTES, size)
+        usual.append(f.select(run < _CACHED_BYTES, near, far))
     return _Distances(
-        [f.select(size > _BYTES_AHEAD, _BYTES_AHEAD, step * rows) for step in to_next],
+        usual,
         [f.select(size > _CACHED_BYTES, _BYTES_AHEAD, step) for step in to_next],
     )
 
@@ -182,16 +207,23 @@ class _Row:
         self.addresses, self.strides = addresses, strides
         self.start, self.length, self.rows, self.fault = start, length, rows, fault
         self.lane: Integer = 0
+        self.all_masked = False
         self.saved: dict[Expr, _Cell] = {}
 
-    def print(self, ahead: _Distances) -> None:
-        body = self.setting.nest.body
-        trips = passes(body, reuse_output=self.setting.nest.reuse_output)
-        may_stream = not self.setting.nest.serial and not any(trip.reloaded for trip in trips)
+    def print(self, trips: Sequence[Pass], ahead: _Distances) -> None:
+        nest, body = self.setting.nest, self.setting.nest.body
+        kept_in = {again.value.operand for trip in trips for _, again in trip.reloaded}
+        may_stream = not nest.serial and kept_in.isdisjoint(x.operand for x in body.stores)
         # The first pass that stores takes longest, and fetches what the next row will begin with.
         longest = next((trip for trip in trips[1:] if trip.stores), None)
         for trip in trips:
-            self._pass(trip, may_stream, ahead.next_row if trip is longest else ahead.usual)
+            # Masking every vector prints a pass once, which halves the time to compile it. But in a
+            # short pass that is not waiting for memory, the mask would be a good part of the work.
+            hides_masks = trip.size > _BARE or (len(trips) == 1 and bool(trip.stores))
+            self.all_masked = self.setting.cheap_masks and hides_masks
+            distances = ahead.next_row if trip is longest else ahead.usual
+            self._pass(trip, may_stream and trip is trips[-1], distances)
+        self.all_masked = self.setting.cheap_masks
         if not body.row_stores and body.row_fault is None:
             return
         if self.rows is None:
@@ -383,15 +415,20 @@ class _Row:
     ) -> None:
         """Vectors from `first` to `stop`, of which one begins at `head`."""
         f, lanes, edge = self.f, self.setting.lanes, self.setting.edge_lanes
-        body = self.setting.nest.body
         if lanes == 1:
             with f.loop(first, stop) as at:
                 visit(at, None)
             return
-        # Masking every vector prints the body once, which halves the time to compile it. But in a
-        # bare reduction the mask would be a good part of the work.
-        all_masked = self.setting.cheap_masks and (body.stores or len(body.nodes()) > _BARE)
-        if head is None and not all_masked:
+        if self.all_masked:
+            # A fixed step lets later vectors start before this one's count is known.
+            start = (
+                first if head is None else head % lanes - f.select((head % lanes).eq(0), 0, lanes)
+            )
+            with f.loop(start, stop, lanes) as at:
+                begin = at if head is None else at.at_least(0)
+                visit(begin, (at + lanes).at_most(stop) - begin)
+            return
+        if head is None:
             last = stop - (stop - first) % lanes
             with f.loop(first, last, lanes) as at:
                 visit(at, None)
@@ -402,11 +439,10 @@ class _Row:
         with f.repeat() as done:
             at = index.get()
             end = stop if head is None else f.select(at < head, head, stop)
-            if not all_masked:
-                last = end - (end - at) % lanes
-                with f.loop(at, last, lanes) as whole:
-                    visit(whole, None)
-                at = last
+            last = end - (end - at) % lanes
+            with f.loop(at, last, lanes) as whole:
+                visit(whole, None)
+            at = last
             f.jump_if(at.eq(stop), done)
             count = (end - at).at_most(edge)
             visit(at, count)
