@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from tenferro_typed.backend import Kernel, MemoryStats, kernel_for
+from tenferro_typed.dtypes import Complex
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.primitive import Call, call_of
 from tenferro_typed.primitives import linalg
-from tenferro_typed.spec import TensorSpec, as_int, check_choice
+from tenferro_typed.primitives.products import DotGeneralConfig, dot_general
+from tenferro_typed.spec import Shape, TensorSpec, as_int, check_choice
 
 from .numpy_backend import NumpyBackend
 from .numpy_path import numpy_kernel
@@ -59,12 +62,27 @@ class CpuBackend(NumpyBackend):
 
     def _partial_svd_kernel(self, call: Call) -> Kernel | None:
         """SciPy's iteration, with this backend's whole SVD for the matrices that it gives up on."""
+        from .lapack_limits import is_generated
         from .scipy_linalg import linalg_kernel
 
         (shape, dtype), *_ = call.operands
-        whole = call_of(linalg.svd, TensorSpec(shape[:2], dtype), full=False)
+        matrix = TensorSpec(shape[:2], dtype)
+        whole = call_of(linalg.svd, matrix, full=False)
         find = functools.cache(lambda: kernel_for(self, whole))
-        return linalg_kernel(call, self._threads, whole=lambda a: find()(a))
+        options: dict[str, Callable[..., object]] = {"whole": lambda a: find()(a)}
+        if self._machine is None or not is_generated(whole):
+            return linalg_kernel(call, self._threads, **options)
+
+        @functools.cache
+        def product(block: Shape, adjoint: bool) -> Kernel:
+            config = DotGeneralConfig((0 if adjoint else 1,), (0,))
+            specs = matrix, TensorSpec(block, dtype)
+            flags = adjoint and issubclass(dtype, Complex), False
+            return kernel_for(self, call_of(dot_general, *specs, config=config, conj=flags))
+
+        # BLAS's threads would spin beside ours afterwards, so ours take the large products.
+        options["times"] = lambda a, block, adjoint=False: product(block.shape, adjoint)(a, block)
+        return linalg_kernel(call, 1, **options)
 
     def memory_stats(self) -> MemoryStats:
         """The bytes in pooled buffers, which are the results of 128 KiB or more that generated

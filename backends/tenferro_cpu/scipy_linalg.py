@@ -48,8 +48,8 @@ def _svd(a: Any, full: bool = False, vectors: Any = True) -> Any:
         return scipy.linalg.svd(a, full, vectors, check_finite=False, lapack_driver="gesvd")
 
 
-def _partial_svd(a: Array, count: int, whole: Callable[[Array], Any] = _svd) -> Any:
-    if (found := partial_svd(a, count)) is not None:
+def _partial_svd(a: Array, count: int, whole: Callable[[Array], Any] = _svd, **options: Any) -> Any:
+    if (found := partial_svd(a, count, **options)) is not None:
         return found
     u, values, vh = whole(a)
     return u[:, :count].copy("F"), values[:count], vh[:count], scipy.linalg.norm(values[count:])

@@ -9,12 +9,13 @@ where E picks the last block. A triplet T x = s y gives u = U x and v = V y with
 matrix as near to A as LAPACK's is. A block is wider than the count, so that a repeated value is
 found as often as it is wanted. Its start is random, from a fixed seed.
 
-All products go through SciPy's BLAS, whose threads the backend limits.
+Products go through SciPy's BLAS, whose threads the backend limits. It may give its own for A.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,20 +78,18 @@ class _Basis:
         return block, weights
 
 
-def _iterated(a: Array, count: int) -> tuple[Array, Array, Array]:
+def _iterated(a: Array, count: int, times: Callable[..., Any]) -> tuple[Array, Array, Array]:
     (m, n), width, limits = a.shape, count + _EXTRA_COLUMNS, np.finfo(a.dtype)
     steps = int(_LARGEST_SHARE * min(m, n)) // width
     left, right = (_Basis(length, (steps + 1) * width, a.dtype) for length in (m, n))
     projection = np.zeros((steps * width, steps * width), a.dtype, "F")
     start = np.random.default_rng(0).standard_normal((width, n)).T.astype(a.dtype)
-    block, _ = left.extend(_product(a, start))
+    block, _ = left.extend(times(a, start))
     next_check, checked, earlier = 1.0, 0, math.inf
     for step in range(1, steps + 1):
         size = step * width
-        block, projection[:size, size - width : size] = right.extend(
-            _product(a, block, adjoint=True)
-        )
-        block, weights = left.extend(_product(a, block))
+        block, projection[:size, size - width : size] = right.extend(times(a, block, adjoint=True))
+        block, weights = left.extend(times(a, block))
         if step < min(next_check, steps):
             continue
         y, values, xh = scipy.linalg.svd(projection[:size, :size], check_finite=False)
@@ -110,11 +109,13 @@ def _iterated(a: Array, count: int) -> tuple[Array, Array, Array]:
     raise np.linalg.LinAlgError
 
 
-def partial_svd(a: Array, count: int) -> tuple[Array, Array, Array, float] | None:
+def partial_svd(
+    a: Array, count: int, times: Callable[..., Any] = _product
+) -> tuple[Array, Array, Array, float] | None:
     """u, s, vh and ‖a - u s vh‖, or `None` if the whole SVD is the quicker way to them."""
     a = np.asfortranarray(a)
     try:
-        u, values, vh = _iterated(a, count)
+        u, values, vh = _iterated(a, count, times)
     except ValueError:  # A LinAlgError, or SciPy's refusal of the NaN from an overflow.
         return None
     # The norm of a less that of the values would lose a small rest to cancellation.
