@@ -103,8 +103,8 @@ class Pass(NamedTuple):
     """The `reduced` and `running` nodes that this pass advances."""
     stores: tuple[Store, ...]
     fault: Expr | None
-    reads: tuple[int, ...]
-    """The operands that the trip loads at every element."""
+    reads: tuple[tuple[int, Expr | None], ...]
+    """The operands that the trip loads at every element, each with its offset."""
     size: int
     """The nodes that it evaluates at every element."""
 
@@ -143,8 +143,8 @@ def passes(body: KernelBody, *, reuse_output: bool = True, spare: int | None = N
         used = within(roots if fault is None else [*roots, fault], kept)
         hoisted = tuple(x for x in used if x not in varying and x.op != "constant")
         scans = (x for x in used if x.op == "running")
-        read = (x.value.operand for x in used if x.op == "load" and x in varying)
-        reads = tuple(sorted(set(read)))
+        loads = (x for x in used if x.op == "load" and x in varying)
+        reads = tuple(dict.fromkeys((x.value.operand, next(iter(x.args), None)) for x in loads))
         size = len(varying.intersection(used))
         return Pass(hoisted, tuple(kept.items()), (*folds, *scans), stores, fault, reads, size)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from tenferro_kernels.jobs import Job, job_of
 from tenferro_typed.primitive import Call
 from tenferro_typed.primitives.indexing import gather
@@ -13,6 +15,8 @@ from .schedule import View, new_view
 
 # An operand smaller than this stays in the cache, whatever order it is read in.
 _SCATTERED_BYTES = 1 << 15
+# From this size up, most reads at random places wait for main memory.
+_FAR_BYTES = 1 << 23
 
 
 def _is_transposed(x: View) -> bool:
@@ -20,6 +24,11 @@ def _is_transposed(x: View) -> bool:
         return False
     steps = [abs(step) for extent, step in zip(x.spec.shape, x.strides, strict=True) if extent > 1]
     return 0 not in steps and steps[0] > min(steps)
+
+
+def _indexed_bytes(call: Call) -> int:
+    x = call.operands[0]
+    return math.prod(x.shape[axis] for axis in call.params["axes"]) * x.dtype.itemsize
 
 
 def fused_plan(call: Call, machine: Machine) -> Plan | None:
@@ -40,7 +49,8 @@ def job_plan(call: Call, job: Job) -> Plan:
         views = [copied(b, x) if is_copied_first(x) else x for x in operands] + results
         axes, row, arguments = job.walk([x.strides for x in views])
         if row is None:
-            map_elements(b, job.body, axes, views, arguments)
+            far_apart = call.primitive is gather and _indexed_bytes(call) >= _FAR_BYTES
+            map_elements(b, job.body, axes, views, arguments, far_apart=far_apart)
         else:
             each_row(b, job.body, row, axes, views, arguments)
         return results

@@ -99,17 +99,21 @@ def map_elements(
     arguments: Sequence[int] = (),
     *,
     whole: int = 0,
+    far_apart: bool = False,
 ) -> None:
     """Run a body on every element, in any order.
 
-    The output is a new array, or a window of one whose bytes are given as `whole`.
+    The output is a new array, or a window of one whose bytes are given as `whole`. If the body
+    gathers, `far_apart` says that its indices range over more than the caches hold.
     """
     row, outer = best_lanes(merged(axes), body.itemsizes)
     layout = RowLayout(row, outer, segment=SEGMENT if row.extent > SEGMENT else 0)
     *walks, output = zip(body.itemsizes, *(axis.strides for axis in (row, *outer)), strict=True)
     inputs = walks[: body.stores[0].operand] if _facts(body).in_step and not whole else ()
     alike = [number for number, walk in enumerate(inputs) if walk == output]
-    launch_rows(b, body, layout, views, arguments, whole=whole, overwritable=alike)
+    # Elements taken one at a time can each be asked for long before they are needed.
+    serial = far_apart and any(row.strides[1:-1])
+    launch_rows(b, body, layout, views, arguments, serial=serial, whole=whole, overwritable=alike)
 
 
 def row_layout(threads: int, body: KernelBody, row: Axis, others: Sequence[Axis]) -> RowLayout:

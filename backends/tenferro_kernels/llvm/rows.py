@@ -33,7 +33,7 @@ _BARE = 16
 # A shorter run of bytes has too few whole lines to pay for finding them.
 _STREAMED_RUN = 512
 _LONG_FORMULA = range(40, 160)
-_ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 2, 48, 2048
+_ROWS_AHEAD, _ELEMENTS_AHEAD, _BYTES_AHEAD = 2, 128, 2048
 # The lines in flight that hide the wait for main memory, shared among the operands.
 _BYTES_IN_FLIGHT = 8192
 # A row of up to this many bytes stays in the cache between its passes, beside the next.
@@ -348,13 +348,17 @@ class _Row:
         if not nest.serial:
             if group.count is not None and not (nest.across or self.setting.cheap_masks):
                 return
-            cached = [store.operand for store in trip.stores if nest.across and nest.reuse_output]
-            for operand in (*trip.reads, *cached):
+            cached = [(x.operand, None) for x in trip.stores if nest.across and nest.reuse_output]
+            for operand, offset in (*trip.reads, *cached):
                 if nest.access[operand] is Access.NEXT:
-                    group.prefetch(operand, ahead[operand])
-        elif trip.stores and (store := trip.stores[0]).offset is not None:
+                    # Only an index knows where the next row of a gather lies.
+                    distance = ahead[operand] if offset is None else _BYTES_AHEAD
+                    group.prefetch(operand, distance, offset)
+            return
+        places = (*((x.operand, x.offset) for x in trip.stores), *trip.reads)
+        if scattered := next((place for place in places if place[1] is not None), None):
             index = (group.position - self.start + _ELEMENTS_AHEAD).at_most(self.length - 1)
-            self._group(index, None).prefetch(store.operand, offset=store.offset)
+            self._group(index, None).prefetch(scattered[0], offset=scattered[1])
 
     def _group(self, index: Word | None, count: Word | None) -> Group:
         """The elements at an index along the row, starting at row `self.lane` of the block."""

@@ -36,7 +36,7 @@ MULTIPLY = {
 }
 # With fewer terms than this, a tile is done before a prefetch could arrive.
 PREFETCH_TERMS = 24
-_AHEAD_BYTES = 256
+_AHEAD_BYTES = 512
 
 
 def tile_shape(dtype: DType, target: Target) -> tuple[int, int]:
