@@ -5,6 +5,7 @@ from __future__ import annotations
 from tenferro_typed.dtypes import DType
 
 from ..builder import Function, Word
+from ..target import Target
 from .frame import entry
 from .numbers import Numbers
 
@@ -26,11 +27,11 @@ and `depth` are whole vectors.
 """
 
 
-def print_packing(dtype: DType, vector_bytes: int) -> Function:
+def print_packing(dtype: DType, target: Target) -> Function:
     """The function `pack`, which loads, transposes or gathers each square as its offsets allow."""
     listed = ", ".join(f"{kind} %{name}" for name, kind in PARAMETERS.items())
     f = Function(f"internal void @pack({listed}) noinline")
-    numbers = Numbers.filling(f, dtype, vector_bytes)
+    numbers = Numbers.filling(f, dtype, target.vector_bytes)
     rows, terms, run, panel_rows, depth, term_bytes = (
         Word(f, f"%{name}") for name, kind in PARAMETERS.items() if kind == "i64"
     )
@@ -38,11 +39,11 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
     with f.loop(0, terms, run) as first, f.loop(0, rows, side) as row:
         stop, height = (first + run).at_most(terms), rows - row
         within = f.word(f"and i64 {row}, {panel_rows - 1}")
-        target = f.moved("%target", ((row - within) * depth + within) * numbers.itemsize)
+        panel = f.moved("%target", ((row - within) * depth + within) * numbers.itemsize)
         done = f.label()
 
         def put(term: Word, vector: str) -> None:
-            numbers.store(vector, f.moved(target, term * term_bytes))
+            numbers.store(vector, f.moved(panel, term * term_bytes))
 
         with f.when(numbers.evenly_spaced("%row_table", row, height, dtype.itemsize)):
             start, mask = entry(f, "%source", "%row_table", row), numbers.mask(height)
@@ -70,7 +71,9 @@ def print_packing(dtype: DType, vector_bytes: int) -> Function:
                 f.when(numbers.evenly_spaced("%term_table", term, width, dtype.itemsize)),
             ):
                 offset, mask = f.word_at("%term_table", term), numbers.mask(width)
-                for condition, chosen in ((width > side - 1, None), (width < side, mask)):
+                squares = [(width > side - 1, None), (width < side, mask)]
+                # A transposition is slow to compile, so it is printed once if masks cost nothing.
+                for condition, chosen in [("true", mask)] if target.cheap_masks else squares:
                     with f.when(condition):
                         square = [numbers.load(f.moved(at, offset), chosen) for at in starts]
                         for lane, vector in enumerate(transposed(numbers, square)):

@@ -131,7 +131,7 @@ def print_panels(dtype: DType, target: Target) -> str:
                 right_conj=frame.right_conj,
             )
     multiply = print_multiply(summed_as(dtype), target)
-    return module(f, print_packing(dtype, target.vector_bytes), multiply)
+    return module(f, print_packing(dtype, target), multiply)
 
 
 def print_multiply(dtype: DType, target: Target) -> Function:
@@ -139,7 +139,7 @@ def print_multiply(dtype: DType, target: Target) -> Function:
     listed = ", ".join(f"{kind} %{name}" for name, kind in MULTIPLY.items())
     f = Function(f"internal void @multiply({listed}) noinline")
     numbers = Numbers.filling(f, dtype, target.vector_bytes)
-    rows, columns = Word(f, "%rows"), Word(f, "%columns")
+    rows, columns, row_bytes = (Word(f, name) for name in ("%rows", "%columns", "%row_bytes"))
     tile_rows, tile_columns = tile_shape(dtype, target)
     column = Variable(f, 0)
     widths = list(dict.fromkeys((tile_columns, tile_columns * 2 // 3, 2, 1)))
@@ -159,25 +159,37 @@ def print_multiply(dtype: DType, target: Target) -> Function:
             )
             whole = rows - rows % tile_rows
             with f.loop(0, whole, tile_rows) as row:
-                _tile(numbers, row, tile_rows // numbers.count, rights, results, None)
-            vectors = (rows - whole + (numbers.count - 1)) // numbers.count
-            for count in range(1, tile_rows // numbers.count + 1):
-                with f.when(vectors.eq(count)):
-                    mask = numbers.mask(rows - whole - (count - 1) * numbers.count)
-                    _tile(numbers, whole, count, rights, results, mask)
+                left = f.moved("%left", row * row_bytes)
+                _tile(numbers, left, row, tile_rows // numbers.count, rights, results, None)
+            # The tallest masked tile is slow to compile, so two halves stand in where they can.
+            tallest = tile_rows // numbers.count - (tile_rows > 2 * numbers.count)
+            step = f.select(rows - whole > tallest * numbers.count, tile_rows // 2, tile_rows)
+            with f.loop(whole, rows, step) as row:
+                height = (rows - row).at_most(step)
+                left = f.moved("%left", whole * row_bytes + (row - whole) * numbers.itemsize)
+                vectors = (height + (numbers.count - 1)) // numbers.count
+                for count in range(1, tallest + 1):
+                    with f.when(vectors.eq(count)):
+                        mask = numbers.mask(height - (count - 1) * numbers.count)
+                        _tile(numbers, left, row, count, rights, results, mask)
             column.set(first + width)
     f.do("ret void")
     return f
 
 
 def _tile(
-    numbers: Numbers, row: Word, count: int, rights: list[str], results: list[str], mask: str | None
+    numbers: Numbers,
+    left: str,
+    row: Word,
+    count: int,
+    rights: list[str],
+    results: list[str],
+    mask: str | None,
 ) -> None:
     """`count` vectors of rows by some columns. The mask is that of the last vector."""
     f, terms = numbers.function, Word(numbers.function, "%terms")
     size = numbers.count * numbers.itemsize
     masks = [*[None] * (count - 1), mask]
-    left = f.moved("%left", row * Word(f, "%row_bytes"))
     starts = [f.moved(result, row * numbers.itemsize) for result in results]
     with f.when(terms > PREFETCH_TERMS), f.when(f.value("xor i1 %streaming, true")):
         for start in starts:

@@ -193,4 +193,4 @@ def print_kernel_transpose(dtype: DType, target: Target) -> str:
         own = f.moved(taps, offset + first_input * header.input_stride)
         transforms.to_kernel(own, frame.kernel_planes, inputs, outputs)
     f.do(f"ret i64 {transforms.fault()}")
-    return module(f, print_packing(dtype, target.vector_bytes), print_multiply(dtype, target))
+    return module(f, print_packing(dtype, target), print_multiply(dtype, target))
