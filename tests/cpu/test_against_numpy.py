@@ -8,13 +8,14 @@ import zlib
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import tenferro as tn
 from cpu.guarded import guarded_empty, random_view
 from platforms import on_x86
 from tenferro import CpuBackend, TypedTensor
 from tenferro_cpu import backend as cpu
-from tenferro_cpu.jit import copying, rows
+from tenferro_cpu.jit import copying, fused, rows
 from tenferro_cpu.pool import BufferPool
 
 CASES = int(os.environ.get("TENFERRO_FUZZ_CASES", "12"))
@@ -217,6 +218,29 @@ def test_an_extreme_is_found_at_every_place(length, order, generated):
         for found in x.reduce_max(0, generated), negated.reduce_min(0, generated).neg(generated):
             assert list(map(str, found.to_numpy())) == [str(greatest)] * length
         assert np.array_equal(x.argmax(0, generated).to_numpy(), values.argmax(0))
+
+
+@pytest.mark.parametrize("length", [33, 1000, 16_384, 16_385])
+def test_a_softmax_that_is_stored_past_the_cache(length, generated, monkeypatch):
+    """The last two lengths are the longest row that the stack can keep, and the next."""
+    x = np.random.default_rng(0).standard_normal((length, 3), np.float32)
+    usual = TypedTensor.from_numpy(x).softmax(0, generated).to_numpy()
+    monkeypatch.setattr(rows, "STREAMED_BYTES", 1)
+    streamed = TypedTensor.from_numpy(x).softmax(0, CpuBackend().session()).to_numpy()
+    np.testing.assert_allclose(streamed, softmax(x.astype(float), 0), rtol=2e-6)
+    np.testing.assert_array_equal(streamed, usual)
+
+
+@pytest.mark.parametrize("dtype", [tn.uint8, tn.float32, tn.complex128])
+@pytest.mark.parametrize("count", [1, 127, 40_000])
+def test_a_take_that_reads_its_indices_ahead(dtype, count, generated, monkeypatch):
+    monkeypatch.setattr(fused, "_FAR_BYTES", 1)
+    rng, indices = np.random.default_rng(0), guarded_empty((count,), np.dtype(np.int64), True)
+    x, indices[:] = random_values((500, 3), dtype, rng), rng.integers(500, size=count)
+    found = TypedTensor.from_numpy(x).take(
+        TypedTensor.from_numpy(indices, copy=False), 0, generated
+    )
+    np.testing.assert_array_equal(found.to_numpy(), x[indices])
 
 
 def test_rank_0_and_rank_64(generated):

@@ -219,3 +219,42 @@ def test_a_stochastic_ode_draws_as_it_goes_in_native_code(python_steps):
         np.testing.assert_allclose(x.to_numpy(), expected[0].to_numpy(), atol=1e-12)
         assert x.to_numpy().var() == pytest.approx(1 / (2 - dt), rel=0.15)
     assert python_steps == []
+
+
+def _joined(x, s):
+    pieces = [x.exp(s), x, x.add(1, s).sqrt(s), x.neg(s)]
+    return tn.concatenate(pieces, 1, s).tanh(s).pad(7, (3, 0), (2, 1), s), pieces[-1]
+
+
+def _joined_in_a_loop(x, s):
+    def step(old, _, s):
+        top = old.slice((0, 0), (20, old.shape[1]), s)
+        rest = old.slice((20, 0), old.shape, s)
+        return tn.concatenate([rest.cos(s), top.mul(2, s)], 0, s), None
+
+    return tn.scan(step, x, None, s, length=3)[0]
+
+
+def _padded_with_gaps(x, s):
+    return x.exp(s).pad(0, (0, 1), (0, 1), s, interior=(0, 1))
+
+
+@pytest.mark.parametrize("f", [_joined, _joined_in_a_loop, _padded_with_gaps])
+@pytest.mark.parametrize("shape", [(41, 1), (67, 5)])
+def test_results_that_are_joined_or_padded(f, shape, s):
+    assert_as_eager(f, [normal(*shape).abs(s)], s)
+
+
+def test_an_op_that_is_padded_needs_no_buffer_of_its_own():
+    backend, x = tn.CpuBackend(), normal(300, 200)
+    y = tn.compile(lambda x, s: x.exp(s).pad(0, (1, 1), (1, 1), s))(x, backend.session())
+    np.testing.assert_allclose(y.to_numpy(), np.pad(np.exp(x.to_numpy()), 1))
+    assert backend.memory_stats().peak < 1.5 * y.to_numpy().nbytes
+
+
+def test_an_op_that_is_written_into_a_join_still_names_its_error(s):
+    f = tn.compile(lambda x, y, s: tn.concatenate([x, x.floor_div(y, s)], 0, s))
+    x = tn.arange(0, 100, 1, tn.int32, s)
+    assert f(x, x.add(1, s), s).to_list() == [*range(100), *[0] * 100]
+    with pytest.raises(tn.TenferroError, match="zero"):
+        f(x, x, s)

@@ -28,7 +28,7 @@ _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
 def copy(b: Builder, source: View, target: View, *, whole: int = 0) -> View:
     """Fill `target`, which is a new buffer or else a window of `whole` bytes of one."""
     itemsize, size = target.spec.dtype.itemsize, target.nbytes
-    if not size:
+    if not size or source == target:
         return target
     axes = axes_of(target.spec.shape, (source.strides, target.strides))
     axes = merged(sorted(axes, key=lambda axis: abs(axis.strides[1])))

@@ -38,19 +38,23 @@ def fused_plan(call: Call, machine: Machine) -> Plan | None:
 
 
 def job_plan(call: Call, job: Job) -> Plan:
-    """One launch that fills the results, after copies of operands that would slow it."""
+    """One launch that fills the results, after copies of operands that would slow it.
+
+    The plan of an elementwise op may be given a window of a new tensor to write `into`.
+    """
     in_step = bool(job.body.stores) and call.primitive is not gather
 
     def is_copied_first(x: View) -> bool:
         return not x.is_compact if job.needs_compact else in_step and _is_transposed(x)
 
-    def plan(b: Builder, *operands: View) -> list[View]:
-        results = list(map(new_view, call.results))
+    def plan(b: Builder, *operands: View, into: View | None = None) -> list[View]:
+        results = [into] if into else list(map(new_view, call.results))
         views = [copied(b, x) if is_copied_first(x) else x for x in operands] + results
         axes, row, arguments = job.walk([x.strides for x in views])
         if row is None:
             far_apart = call.primitive is gather and _indexed_bytes(call) >= _FAR_BYTES
-            map_elements(b, job.body, axes, views, arguments, far_apart=far_apart)
+            whole = into.buffer.size if into else 0
+            map_elements(b, job.body, axes, views, arguments, whole=whole, far_apart=far_apart)
         else:
             each_row(b, job.body, row, axes, views, arguments)
         return results

@@ -17,6 +17,7 @@ from tenferro_typed.values import Array
 from ..lapack_limits import is_threaded
 from .builder import Builder
 from .control import CONTROL_PLANS
+from .placing import placed_plans
 from .recurrence import recurrence_plan
 from .schedule import Buffer, PythonCall, View, new_view
 from .table import plan_of
@@ -30,8 +31,13 @@ def plan_program(
     for var, x in program.constants.items():
         array = constant_storage(backend, x)
         views[var] = View(Buffer(contents=array), 0, x.spec, array.strides)
+    placed = placed_plans(
+        program, b.machine, lambda call: not (backend._overrides(call) or _is_opened(backend, call))
+    )
     for call, inputs, outputs in program.equations:
-        results = _plan_call(backend, b, call, [views[var] for var in inputs])
+        given = [views[var] for var in inputs]
+        plan = placed.get(outputs[0]) if outputs else None
+        results = b.apply(call, plan, given) if plan else _plan_call(backend, b, call, given)
         views.update(zip(outputs, results, strict=True))
     return [views[var] for var in program.outputs]
 
@@ -46,7 +52,7 @@ def _plan_call(
         return b.apply(call, plan, operands)
     if primitive in CONTROL_PLANS:
         return CONTROL_PLANS[primitive](b, call, operands, functools.partial(plan_program, backend))
-    if isinstance(primitive, Routine) or backend._overrides_part(call):
+    if _is_opened(backend, call):
         return plan_program(backend, b, decompose(call), operands)
     # BLAS's thread count belongs to the process, and is 1 for as long as a native run lasts.
     if not is_threaded(call, b.machine.threads) and (plan := plan_of(call, b.machine)) is not None:
@@ -54,6 +60,11 @@ def _plan_call(
     if primitive.decomposition is not None and backend.kernel(call) is None:
         return plan_program(backend, b, decompose(call), operands)
     return _in_python(b, call, functools.partial(kernel_for, backend, call), operands)
+
+
+def _is_opened(backend: BuiltinBackend, call: Call) -> bool:
+    """Whether a call must be planned part by part."""
+    return isinstance(call.primitive, Routine) or backend._overrides_part(call)
 
 
 def _in_python(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tenferro_typed.primitive import Call
+from tenferro_typed.primitives.shape import pad
 from tenferro_typed.spec import TensorSpec
 
 from .builder import Builder, Machine, Plan
@@ -25,16 +26,26 @@ def reshape_plan(call: Call, machine: Machine) -> Plan:
     return plan
 
 
-def concatenate_plan(call: Call, machine: Machine) -> Plan:
-    """Each operand copied into its part of the axis."""
-    axis = call.params["axis"]
+def operand_windows(call: Call, result: View) -> list[View]:
+    """Where the operands of `concatenate` lie in its result, or that of `pad` if it has no gaps."""
+    ones = (1,) * result.spec.ndim
+    if call.primitive is pad:
+        has_gaps = any(call.params["interior"])
+        return [] if has_gaps else [window(result, call.operands[0], call.params["low"], ones)]
+    axis, offset, windows = call.params["axis"], 0, []
+    for spec in call.operands:
+        windows.append(View(result.buffer, offset, spec, result.strides))
+        offset += spec.shape[axis] * result.strides[axis]
+    return windows
 
-    def plan(b: Builder, *pieces: View) -> View:
-        result, offset = new_view(call.result), 0
-        for piece in pieces:
-            part = View(result.buffer, offset, piece.spec, result.strides)
+
+def concatenate_plan(call: Call, machine: Machine) -> Plan:
+    """Each operand copied into its part of the axis, unless it is there already."""
+
+    def plan(b: Builder, *pieces: View, into: View | None = None) -> View:
+        result = into or new_view(call.result)
+        for piece, part in zip(pieces, operand_windows(call, result), strict=True):
             copy(b, piece, part, whole=result.nbytes)
-            offset += piece.spec.shape[axis] * result.strides[axis]
         return result
 
     return plan
@@ -47,18 +58,23 @@ def pad_plan(call: Call, machine: Machine) -> Plan | None:
         return None
     axes = zip(call.result.shape, low, high, interior, strict=True)
     middle = [range(before, n - after, between + 1) for n, before, after, between in axes]
-    return lambda b, x, value: surrounded(b, x, value, call.result, middle)
+
+    def plan(b: Builder, x: View, value: View, into: View | None = None) -> View:
+        return surrounded(b, x, value, into or new_view(call.result), middle)
+
+    return plan
 
 
-def surrounded(b: Builder, x: View, value: View, spec: TensorSpec, middle: Sequence[range]) -> View:
-    """A new tensor that has x at the indices `middle`, and the value everywhere else."""
+def surrounded(b: Builder, x: View, value: View, result: View, middle: Sequence[range]) -> View:
+    """Fill a new tensor with x at the indices `middle`, and with the value everywhere else."""
+    spec = result.spec
     whole = [range(extent) for extent in spec.shape]
     margins = [
         [*middle[:axis], margin, *whole[axis + 1 :]]
         for axis, part in enumerate(middle)
         for margin in (whole[axis][: part.start], whole[axis][part.stop :])
     ]
-    result, filler = new_view(spec), value._replace(strides=(0,) * len(whole))
+    filler = value._replace(strides=(0,) * len(whole))
     for spans in (*([whole] if any(part.step > 1 for part in middle) else margins), middle):
         part = TensorSpec(tuple(map(len, spans)), spec.dtype)
         target = window(result, part, [s.start for s in spans], [s.step for s in spans])

@@ -29,4 +29,5 @@ def padded(b: Builder, x: View, padding: Padding) -> View:
     edges = list(zip(shape, (*added, (0, 0), (0, 0)), strict=True))
     whole = TensorSpec(tuple(low + n + high for n, (low, high) in edges), dtype)
     zero = new_view(TensorSpec((), dtype), np.zeros((), dtype.numpy))
-    return surrounded(b, x, zero, whole, [range(low, low + n) for n, (low, _) in edges])
+    middle = [range(low, low + n) for n, (low, _) in edges]
+    return surrounded(b, x, zero, new_view(whole), middle)
