@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, cast
 
+from tenferro_typed.ops.dispatch import name_spread
 from tenferro_typed.session import BackendSession
 from tenferro_typed.tensor import TypedTensor
 from tenferro_typed.tensor_base import T_co
@@ -96,7 +97,11 @@ def takes_layers(function: _Function) -> _Function:
                     return layer._run_function(function, arguments, options)
             elif isinstance(given, Layer):
                 return given._run_function(function, arguments, options)
-        return function(*arguments, **options)
+        try:
+            return function(*arguments, **options)
+        except TypeError as error:
+            name_spread(error, function, arguments)
+            raise
 
     return cast("_Function", op)
 

@@ -40,6 +40,7 @@ def named(function: _Op, prefix: str = "") -> _Op:
             raise
         except TypeError as error:
             _name_left_out(error, function, arguments, prefix)
+            name_spread(error, function, arguments, prefix)
             raise
 
     return cast("_Op", op)
@@ -74,6 +75,23 @@ def _name_left_out(
         f"{prefix}{op}: needs {' and '.join(p.name for p in skipped)} before the session, "
         f"as in {op}({names}){every_axis}",
     )
+
+
+def name_spread(
+    error: TypeError, function: Callable[..., object], given: Sequence[object], prefix: str = ""
+) -> None:
+    """Reword the error of a call that gives the entries of its one sequence as arguments."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind <= p.VAR_POSITIONAL]
+    sequences = [p.name for p in positional if "Sequence" in str(p.annotation)]
+    # An error with a longer traceback came from within the function.
+    refused = error.__traceback__ is not None and error.__traceback__.tb_next is None
+    if refused and len(given) > len(positional) and len(sequences) == 1:
+        op, names = function.__name__, ", ".join(p.name for p in positional if p.name != "self")
+        error.args = (
+            f"{prefix}{op}: too many arguments for {op}({names}); "
+            f"give {sequences[0]} as one list or tuple",
+        )
 
 
 class _LeftOut:
