@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from ..blocks.floats import Floats
-from ..builder import Word
+from ..builder import LINE, Word
 from .numbers import Kind, Number
 from .procedures import Code, procedure
 from .storage import Array, Cell, Matrix, rounded_up
@@ -147,34 +147,50 @@ def multiply(
     """
     (m, n, k), line = shape, Kind(f.dtype, f.line)
     narrow = f.target.vector_bytes // 8
-    widths = (narrow * 3 // 2, narrow) if line.parts == 1 else (narrow,)
+    # Where a line is one vector, a tile of one line would load a factor for every multiplication.
+    heights = (2, 1) if f.target.vector_bytes == LINE else (1,)
+    widths = (narrow * 3 // 2, narrow) if line.parts == len(heights) == 1 else (narrow,)
 
-    def tile(i: Word, j: Word, width: int, first: Word, last: Word) -> None:
+    def tile(i: Word, j: Word, height: int, width: int, first: Word, last: Word) -> None:
         # Spare columns repeat the last, and write the same values again.
         columns = [(j + offset).at_most(n - 1) for offset in range(width)]
         left, right = a.corner(i, 0), [b.column(column) for column in columns]
-        sums = [Cell(line.constant(f, 0)) for _ in columns]
-        targets = [c.column(column) for column in columns]
+        rows = range(0, height * f.line, f.line)
+        sums = [[Cell(line.constant(f, 0)) for _ in rows] for _ in columns]
+        targets = [c.column(column).after(i) for column in columns]
+        cells = [
+            (total, target.after(row))
+            for target, totals in zip(targets, sums, strict=True)
+            for row, total in zip(rows, totals, strict=True)
+        ]
         # A strip has more columns than the hardware prefetches at once.
-        for target in targets if mode == "subtract" else ():
-            f.prefetch(target.after(i + 2 * f.line).address)
+        for _, place in cells if mode == "subtract" else ():
+            f.prefetch(place.after(2 * f.line).address)
         with f.loop(first, last) as term:
-            turns = left.column(term).vector(0, f.line).turns()
-            f.prefetch(left.column(term).after(f.line).address)
-            for total, factors in zip(sums, right, strict=True):
-                total.set(total.get().add_product(turns, factors.factor(term, line)))
+            lines = [left.column(term).vector(row, f.line).turns() for row in rows]
+            for row in rows:
+                f.prefetch(left.column(term).after(row + rows.stop).address)
+            for totals, factors in zip(sums, right, strict=True):
+                factor = factors.factor(term, line)
+                for total, turns in zip(totals, lines, strict=True):
+                    total.set(total.get().add_product(turns, factor))
         with f.when("true" if mode == "subtract" else first > 0):
-            for total, target in zip(sums, targets, strict=True):
-                old = target.vector(i, f.line)
+            for total, place in cells:
+                old = place.vector(0, f.line)
                 total.set(old - total.get() if mode == "subtract" else old + total.get())
-        for total, target in zip(sums, targets, strict=True):
-            target[i] = total.get()
+        for total, place in cells:
+            place[0] = total.get()
 
     # Wide tiles hide more latency, and narrow ones fit the columns that they leave.
     wide = n // (3 * narrow) * (3 * narrow) if len(widths) > 1 else f.integer(0)
-    with f.loop(0, k.at_least(1), _TERMS) as first, f.loop(0, m, f.line) as i:
-        last = (first + _TERMS).at_most(k)
-        for width in widths:
-            start, stop = (wide, n) if width == narrow else (f.integer(0), wide)
-            with f.loop(start, stop, width) as j:
-                tile(i, j, width, first, last)
+    with f.loop(0, k.at_least(1), _TERMS) as first:
+        last, top = (first + _TERMS).at_most(k), f.integer(0)
+        for height in heights:
+            step = height * f.line
+            bottom = top + (rounded_up(m, f.line) - top) // step * step
+            with f.loop(top, bottom, step) as i:
+                for width in widths:
+                    start, stop = (wide, n) if width == narrow else (f.integer(0), wide)
+                    with f.loop(start, stop, width) as j:
+                        tile(i, j, height, width, first, last)
+            top = bottom
