@@ -10,7 +10,7 @@ from tenferro_typed import dtypes as _dtypes
 from tenferro_typed import spec as _spec
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.ops import dispatch as _dispatch
-from tenferro_typed.primitive import Params, Primitive
+from tenferro_typed.primitive import Params, Preset, Primitive
 from tenferro_typed.primitives import fft as _primitives
 from tenferro_typed.primitives import linalg as _linalg
 from tenferro_typed.primitives import matrices as _matrices
@@ -62,7 +62,7 @@ def _plan(
     elif op != "rfft":
         op, params = "fft", (*params, ("inverse", op == "ifft"))
     resized = [pair for pair in zip(axes, points, strict=True) if shape[pair[0]] != pair[1]]
-    return getattr(_primitives, op), params, resized
+    return getattr(_primitives, op), Preset(params), resized
 
 
 def _transform(

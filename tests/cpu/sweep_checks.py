@@ -104,7 +104,7 @@ def _check_selection(dtype, backend):
 def _check_fourier(dtype, backend):
     """Lines with every radix, and one long line, which is done as a matrix."""
     names = ("fft", "irfft") if issubclass(dtype, tn.Complex) else ("rfft",)
-    for name, shape in (*((name, (840, 11)) for name in names), (names[0], (1 << 14,))):
+    for name, shape in (*((name, (840, 19)) for name in names), (names[0], (1 << 14,))):
         values, n = _small_integers(shape, dtype), shape[0]
         x = tn.TypedTensor.from_numpy(values)
         found = getattr(tn.fft, name)(x, backend.session(), n=n, axis=0).to_numpy()

@@ -28,8 +28,11 @@ _MAX_POINTS = 1 << 13
 _MAX_GROUPS, _SCRATCH_BYTES = 4, 1 << 18
 # A few lines leave lanes idle, which costs more than a second launch once they are this long.
 _FEW, _MAX_POINTS_OF_FEW = 4, 400
-# Lines are often a power of two apart, and then more of them would evict each other from L1.
-_MAX_LANES = 8
+# More lines than this evict each other from L1 if they are whole pages apart.
+_CROWDED_LANES, _PAGE_BYTES = 8, 4096
+
+_Around: TypeAlias = tuple[int, int, int]
+"""The extents before, along and after the axis of a transform."""
 
 _Transform: TypeAlias = Callable[..., View]
 """Takes a builder, a source and a target, and gives the target."""
@@ -75,15 +78,23 @@ def _twists(before: int, points: int, lanes: int, dtype: DType) -> Array:
     return np.concatenate([by_lane.ravel(), by_task.ravel()]).astype(dtype.numpy)
 
 
-def _lanes(machine: Machine, call: Call) -> int:
-    return min(machine.target.vector_bytes // real_dtype(call.result.dtype).itemsize, _MAX_LANES)
+def _lanes(machine: Machine, call: Call, source: _Around | None = None) -> int:
+    """A whole vector only for a source that is known to fill it, and not to crowd the cache."""
+    itemsize = real_dtype(call.result.dtype).itemsize
+    lanes = machine.target.vector_bytes // itemsize
+    if source is not None:
+        before, length, after = source
+        is_crowded = 2 * length * itemsize % _PAGE_BYTES == 0
+        if before >= lanes or (before == 1 and after >= lanes and not is_crowded):
+            return lanes
+    return min(lanes, _CROWDED_LANES)
 
 
 def _transform(
-    machine: Machine, call: Call, ends: Ends, source: tuple[int, int, int], written: int
+    machine: Machine, call: Call, ends: Ends, source: _Around, written: int, lanes: int
 ) -> _Transform:
     """The transform of the middle axis of a source, to `written` elements."""
-    (before, read, after), lanes = source, _lanes(machine, call)
+    before, read, after = source
     dtype, length = real_dtype(call.result.dtype), max(read, written)
     halved = ends in ("from_real", "to_real") and length % 2 == 0
     n, inverse = length >> halved, call.params.get("inverse", call.primitive is fft.irfft)
@@ -110,8 +121,8 @@ def _in_two_halves(machine: Machine, call: Call, points: int, count: int) -> _Tr
     rows = min(fitting, key=lambda n: max(n, points // n), default=0)
     if not rows or (columns := points // rows) > _MAX_POINTS:
         return None
-    first = _transform(machine, call, "twisted", (rows, columns, count), columns)
-    second = _transform(machine, call, "complex", (columns, rows, count), rows)
+    first = _transform(machine, call, "twisted", (rows, columns, count), columns, lanes)
+    second = _transform(machine, call, "complex", (columns, rows, count), rows, lanes)
     dtype = real_dtype(call.result.dtype)
     between = TensorSpec((points * count,), complex_dtype(dtype))
     twists = functools.partial(_twists, rows, columns, lanes, dtype)
@@ -128,7 +139,8 @@ def _along(
     if radices_of(length) is None:
         return None
     if length <= (_MAX_POINTS_OF_FEW if before * after < _FEW else _MAX_POINTS):
-        return _transform(machine, call, ends, (before, read, after), target[axis])
+        lanes = _lanes(machine, call, (before, length, after))
+        return _transform(machine, call, ends, (before, read, after), target[axis], lanes)
     return _in_two_halves(machine, call, read, after) if ends == "complex" and before == 1 else None
 
 

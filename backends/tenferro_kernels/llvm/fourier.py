@@ -25,7 +25,7 @@ from tenferro_typed.dtypes import float32, float64
 
 from ..layout import Field
 from .blocks.floats import Floats
-from .builder import Function, Integer, Variable, Word, kernel, module
+from .builder import LINE, Function, Integer, Variable, Word, kernel, module
 from .target import System
 
 RADICES = (8, 4, 2, 3, 5, 7)
@@ -255,8 +255,10 @@ class _Side:
 
     def _prefetch(self, start: str, j: Word) -> None:
         """A group's points lie too far apart for the hardware to follow."""
+        v = self.v
         for at in self._offsets(j + _POINTS_AHEAD):
-            self.v.f.prefetch(self.v.f.moved(start, at, self.v.real))
+            for line in range(0, self.width * v.lanes, LINE // v.itemsize):
+                v.f.prefetch(v.f.moved(start, at + line, v.real))
 
     def read_group(self, start: str, j: Word) -> _Pair:
         """Point j of adjacent lines."""
