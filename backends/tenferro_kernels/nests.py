@@ -90,6 +90,8 @@ class Tiles(NamedTuple):
     """Whether a tile is a matrix that is transposed in registers, rather than picked apart."""
     buffered: bool = True
     """Whether it passes through a buffer, which only a matrix can do without."""
+    prefetching: bool = True
+    """Whether it asks for lines early, which only slows a copy that stays near the core."""
 
 
 class Pass(NamedTuple):

@@ -182,18 +182,30 @@ def test_permutations_of_many_short_axes(extent, dtype, generated):
         assert np.array_equal(moved.to_numpy(), values.transpose(perm))
 
 
-@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("lowered", [(), ("_FAR_BYTES",), ("STREAMED_BYTES", "_NEAR_BYTES")])
 @pytest.mark.parametrize("dtype", [tn.float32, tn.int64, tn.complex128])
-def test_matrices_are_transposed_bit_for_bit(dtype, streamed, generated, monkeypatch):
-    if streamed:
-        monkeypatch.setattr(copying, "STREAMED_BYTES", 1)
-        monkeypatch.setattr(copying, "_NEAR_BYTES", 1)
+def test_matrices_are_transposed_bit_for_bit(dtype, lowered, generated, monkeypatch):
+    for threshold in lowered:
+        monkeypatch.setattr(copying, threshold, 1)
     rng = np.random.default_rng(dtype.itemsize)
     for shape in (8, 33), (35, 9), (101, 99), (1024, 40), (48, 1024), (5, 7, 3, 11), (61, 3, 601):
         values = guarded_empty(shape, dtype.numpy, True)
         values.T.view(np.uint32)[...] = rng.integers(2**32, size=values.T.view(np.uint32).shape)
         x = TypedTensor.from_numpy(values.T, copy=False)
         assert x.contiguous(generated).to_bytes() == values.tobytes("C"), shape
+
+
+@pytest.mark.parametrize("shape", [(60, 37), (17, 21, 3), (512, 16), (35, 48, 2)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_single_precision_lines_that_fill_the_widest_vector(shape, axis, generated):
+    x, n = np.random.default_rng(0).standard_normal(shape, np.float32), shape[axis]
+    half = tn.fft.rfft(TypedTensor.from_numpy(x), generated, axis=axis)
+    whole = tn.fft.fft(TypedTensor.from_numpy(x), generated, axis=axis)
+    back = tn.fft.irfft(half, generated, n=n, axis=axis)
+    exact = x.astype(float)
+    for found, expected in (half, np.fft.rfft(exact, n, axis)), (whole, np.fft.fft(exact, n, axis)):
+        np.testing.assert_allclose(found.to_numpy(), expected, atol=1e-6 * abs(expected).max())
+    np.testing.assert_allclose(back.to_numpy(), x, atol=2e-6)
 
 
 @pytest.mark.parametrize("largest", [True, False])

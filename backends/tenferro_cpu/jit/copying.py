@@ -22,6 +22,8 @@ _SHORT_BYTES = 1 << 13
 # A line that two tiles share is fetched twice, unless the whole target stays near the core.
 # Written runs that end in such lines are made this long.
 _NEAR_BYTES, _RAGGED_BYTES = 1 << 20, 1536
+# From this size up, the two sides overflow the second level of cache, and tiles wait for lines.
+_FAR_BYTES = 1 << 21
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
 
 
@@ -60,7 +62,8 @@ def _tiles(
     if itemsize >= 4 and (tiling := matrix_tiling(axes, itemsize, (run, run))):
         if size >= _NEAR_BYTES and not tiling.writes_whole_lines(itemsize):
             tiling = matrix_tiling(axes, itemsize, (run, _RAGGED_BYTES // itemsize)) or tiling
-        nest = Tiles(itemsize, streaming, True, streaming or tiling.is_crowded())
+        buffered = streaming or tiling.is_crowded()
+        nest = Tiles(itemsize, streaming, True, buffered, streaming or size >= _FAR_BYTES)
     elif tiling := tiling_of(axes, itemsize, run):
         nest = Tiles(itemsize, streaming and not whole and tiling.writes_whole_lines(itemsize))
     else:

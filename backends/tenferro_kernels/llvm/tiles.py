@@ -13,6 +13,7 @@ from .target import Target
 from .vectors import Vectors, mangled
 
 _WORDS_PER_AXIS = 5
+_SQUARES_AHEAD = 2
 
 
 def print_tiles(nest: Tiles, cpu: Target) -> str:
@@ -35,6 +36,9 @@ def print_tiles(nest: Tiles, cpu: Target) -> str:
             with f.loop(0, source_runs, side) as run:
                 top = run.at_most(source_runs - side)
                 rows = [f.moved(source, f.word_at(source_offsets, top + n)) for n in range(side)]
+                for n in range(side) if nest.prefetching and not nest.buffered else ():
+                    later = (top + (_SQUARES_AHEAD * side + n)).at_most(source_runs - 1)
+                    _prefetch(f, f.moved(source, f.word_at(source_offsets, later)), run_bytes)
                 _transpose(f, nest, rows, source_run, f.moved(base, top * nest.itemsize), offsets)
         else:
             with f.loop(0, source_runs) as run:
@@ -44,11 +48,11 @@ def print_tiles(nest: Tiles, cpu: Target) -> str:
             # The next tile is fetched a run at a time while this one is written.
             with f.loop(0, target_runs) as run:
                 offset = f.word_at(target_offsets, run)
-                if nest.streaming or not nest.squares:
+                if nest.prefetching:
                     with f.loop(run, source_runs, target_runs) as ahead:
                         start = f.moved(following[0], f.word_at(source_offsets, ahead))
                         _prefetch(f, start, run_bytes)
-                if not nest.streaming and not nest.squares:
+                if nest.prefetching and not nest.streaming:
                     _prefetch(f, f.moved(following[1], offset), target_run * nest.itemsize)
                 first = f.moved(buffer, f.word_at(buffer_offsets, run))
                 start = f.moved(target, offset)
@@ -157,6 +161,8 @@ def _transpose(
             for number, column in enumerate(square):
                 address = f.moved(target, f.word_at(offsets, start + number))
                 f.do(f"store {whole} {column}, ptr {address}, align 1")
+                if nest.prefetching and not nest.buffered:
+                    f.prefetch(f.moved(address, _SQUARES_AHEAD * SQUARE_BYTES))
 
 
 def _copy_run(
