@@ -26,6 +26,7 @@ from cpu.cross_compiling import compile_for_other_machines
 from cpu.sweep_checks import CHECKS
 from tenferro_cpu.jit import rows
 from tenferro_cpu.native import compiler
+from tenferro_kernels.llvm.target import x86_target
 
 TARGETS = ("haswell", "avx512", "others")
 # AVX-512 at its plainest, with bfloat16, and with float16 too.
@@ -90,7 +91,7 @@ def generate_for_avx512(cpus):
 
     def compile_for_all(text):
         for cpu in cpus(text):
-            object_code(text, wide._replace(cpu=cpu, features=""))
+            object_code(text, x86_target(wide.triple, cpu, avx512=True))
         return object_code(text, host)
 
     compiler.object_code = compile_for_all

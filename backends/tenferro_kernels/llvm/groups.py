@@ -139,13 +139,8 @@ class Group(Vectors):
                 function.value(f"load {element(dtype)}, ptr {address}, align 1"), dtype
             )
         if access is Access.STRIDED:
-            return function.call(
-                self.kind(dtype),
-                f"llvm.masked.gather.{mangled(self.lanes, dtype)}.v{self.lanes}p0",
-                self._pointers(source.operand, address, offset, part_offset),
-                ("i32", 1),
-                self._pointer_mask(),
-                (self.kind(dtype), "zeroinitializer"),
+            return self._gather(
+                dtype, *self._pointers(source.operand, address, offset, part_offset)
             )
         count = self.lanes * source.parts
         kind = f"<{count} x {element(dtype)}>"
@@ -160,6 +155,21 @@ class Group(Vectors):
                 kind, name, ("ptr", address), ("i32", 1), mask, (kind, "zeroinitializer")
             )
         return self.shuffle(kind, whole, "poison", range(source.part, count, source.parts))
+
+    def _gather(self, dtype: DType, kind: str, pointers: str) -> str:
+        """Idle lanes repeat the first, since a mask would put a branch before each lane's load."""
+        if self.mask is not None:
+            first = self.shuffle(kind, pointers, "poison", [0] * self.lanes)
+            choice = f"select {self.typed(self.mask)}, {kind} {pointers}, {kind} {first}"
+            pointers = self.function.value(choice)
+        return self.function.call(
+            self.kind(dtype),
+            f"llvm.masked.gather.{mangled(self.lanes, dtype)}.v{self.lanes}p0",
+            (kind, pointers),
+            ("i32", 1),
+            (self.kind(bool_), "splat (i1 1)"),
+            (self.kind(dtype), "poison"),
+        )
 
     def _place(self, operand: int, offset: Expr | None) -> tuple[str, Access, Expr | None]:
         """The first lane's address, how the others follow, and any offset that differs by lane."""
@@ -190,9 +200,9 @@ class Group(Vectors):
         return self.value(named(self.numbers(int32), int32) < limit)
 
     def _pointer_mask(self) -> tuple[str, str]:
-        """The mask of a gather or a scatter, which must come from a comparison.
+        """The mask of a scatter, which must come from a comparison.
 
-        LLVM may do these lane by lane, and test the mask in an integer register. If the mask came
+        LLVM may scatter lane by lane, and test the mask in an integer register. If the mask came
         from a wider one, LLVM 22 can join the two copies into one that x86 lacks, and abort.
         """
         if self.count is not None and self.setting.cheap_masks:

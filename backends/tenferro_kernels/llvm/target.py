@@ -71,6 +71,9 @@ def x86_target(triple: str, cpu: str, features: str = "", *, avx512: bool = Fals
     fence, pause = "call void @llvm.x86.sse.sfence()", "call void @llvm.x86.sse2.pause()"
     width, registers = (64, 32) if avx512 else (32, 16)
     system = _system_of(triple)
+    # Gather instructions lose to a load for each lane, and on some of Intel's cores they slow
+    # stores past the cache fivefold.
+    features = ",".join(filter(None, (features, "+prefer-no-gather")))
     # On Windows LLVM links ELF objects in memory, which keep Windows's calling convention.
     triple += "-elf" if system is WINDOWS else ""
     return Target(triple, cpu, features, width, registers, avx512, fence, pause, system)
