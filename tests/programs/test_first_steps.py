@@ -39,6 +39,7 @@ def test_an_operator_names_an_op_that_exists(name, operands):
         (lambda: x.add(EagerTensor(x, s), s), tn.InvalidArgumentError, r"add: .* its \.value"),
         (lambda: tn.einsum("i,i", x, x, s), TypeError, "^einsum: .* give operands as one list"),
         (lambda: x.transpose(0, 1, s), TypeError, "^transpose: .* give perm as one list"),
+        (lambda: tn.einsum("i,i", [x, x], "greedy", s), TypeError, "4 were given$"),
         (lambda: blocks + blocks, TypeError, r"x\.add\(y, s\)$"),
         (lambda: 2 * blocks, TypeError, r"x\.mul\(y, s\)$"),
         (lambda: blocks @ blocks, TypeError, r"tn\.einsum"),

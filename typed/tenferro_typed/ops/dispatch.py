@@ -83,14 +83,18 @@ def name_spread(
     """Reword the error of a call that gives the entries of its one sequence as arguments."""
     parameters = inspect.signature(function).parameters.values()
     positional = [p for p in parameters if p.kind <= p.VAR_POSITIONAL]
-    sequences = [p.name for p in positional if "Sequence" in str(p.annotation)]
+    places = [n for n, p in enumerate(positional) if "Sequence" in str(p.annotation)]
+    surplus = len(given) - len(positional)
     # An error with a longer traceback came from within the function.
     refused = error.__traceback__ is not None and error.__traceback__.tb_next is None
-    if refused and len(given) > len(positional) and len(sequences) == 1:
+    if not (refused and surplus > 0 and len(places) == 1):
+        return
+    kind, *others = set(map(type, given[places[0] :][: surplus + 1]))
+    if not others and not issubclass(kind, Sequence):
         op, names = function.__name__, ", ".join(p.name for p in positional if p.name != "self")
         error.args = (
             f"{prefix}{op}: too many arguments for {op}({names}); "
-            f"give {sequences[0]} as one list or tuple",
+            f"give {positional[places[0]].name} as one list or tuple",
         )
 
 
