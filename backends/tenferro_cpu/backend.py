@@ -12,7 +12,8 @@ from tenferro_typed.dtypes import Complex
 from tenferro_typed.errors import InvalidArgumentError
 from tenferro_typed.primitive import Call, call_of
 from tenferro_typed.primitives import linalg
-from tenferro_typed.primitives.products import DotGeneralConfig, dot_general
+from tenferro_typed.primitives.matrices import product_params
+from tenferro_typed.primitives.products import dot_general
 from tenferro_typed.spec import Shape, TensorSpec, as_int, check_choice
 
 from .numpy_backend import NumpyBackend
@@ -75,10 +76,9 @@ class CpuBackend(NumpyBackend):
 
         @functools.cache
         def product(block: Shape, adjoint: bool) -> Kernel:
-            config = DotGeneralConfig((0 if adjoint else 1,), (0,))
             specs = matrix, TensorSpec(block, dtype)
-            flags = adjoint and issubclass(dtype, Complex), False
-            return kernel_for(self, call_of(dot_general, *specs, config=config, conj=flags))
+            params = dict(product_params(2, adjoint, False, issubclass(dtype, Complex)))
+            return kernel_for(self, call_of(dot_general, *specs, **params))
 
         # BLAS's threads would spin beside ours afterwards, so ours take the large products.
         options["times"] = lambda a, block, adjoint=False: product(block.shape, adjoint)(a, block)

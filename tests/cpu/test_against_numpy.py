@@ -182,7 +182,7 @@ def test_permutations_of_many_short_axes(extent, dtype, generated):
         assert np.array_equal(moved.to_numpy(), values.transpose(perm))
 
 
-@pytest.mark.parametrize("lowered", [(), ("_FAR_BYTES",), ("STREAMED_BYTES", "_NEAR_BYTES")])
+@pytest.mark.parametrize("lowered", [(), ("_PREFETCHED_BYTES",), ("STREAMED_BYTES", "_NEAR_BYTES")])
 @pytest.mark.parametrize("dtype", [tn.float32, tn.int64, tn.complex128])
 def test_matrices_are_transposed_bit_for_bit(dtype, lowered, generated, monkeypatch):
     for threshold in lowered:

@@ -23,7 +23,7 @@ _SHORT_BYTES = 1 << 13
 # Written runs that end in such lines are made this long.
 _NEAR_BYTES, _RAGGED_BYTES = 1 << 20, 1536
 # From this size up, the two sides overflow the second level of cache, and tiles wait for lines.
-_FAR_BYTES = 1 << 21
+_PREFETCHED_BYTES = 1 << 21
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
 
 
@@ -63,7 +63,7 @@ def _tiles(
         if size >= _NEAR_BYTES and not tiling.writes_whole_lines(itemsize):
             tiling = matrix_tiling(axes, itemsize, (run, _RAGGED_BYTES // itemsize)) or tiling
         buffered = streaming or tiling.is_crowded()
-        nest = Tiles(itemsize, streaming, True, buffered, streaming or size >= _FAR_BYTES)
+        nest = Tiles(itemsize, streaming, True, buffered, streaming or size >= _PREFETCHED_BYTES)
     elif tiling := tiling_of(axes, itemsize, run):
         nest = Tiles(itemsize, streaming and not whole and tiling.writes_whole_lines(itemsize))
     else:

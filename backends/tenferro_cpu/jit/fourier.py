@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from tenferro_kernels.llvm.builder import PAGE
 from tenferro_kernels.llvm.fourier import Ends, Lines, print_fourier, radices_of
 from tenferro_typed.dtypes import DType, real_dtype
 from tenferro_typed.primitive import Call
@@ -29,10 +30,7 @@ _MAX_GROUPS, _SCRATCH_BYTES = 4, 1 << 18
 # A few lines leave lanes idle, which costs more than a second launch once they are this long.
 _FEW, _MAX_POINTS_OF_FEW = 4, 400
 # More lines than this evict each other from L1 if they are whole pages apart.
-_CROWDED_LANES, _PAGE_BYTES = 8, 4096
-
-_Around: TypeAlias = tuple[int, int, int]
-"""The extents before, along and after the axis of a transform."""
+_CROWDED_LANES = 8
 
 _Transform: TypeAlias = Callable[..., View]
 """Takes a builder, a source and a target, and gives the target."""
@@ -78,20 +76,20 @@ def _twists(before: int, points: int, lanes: int, dtype: DType) -> Array:
     return np.concatenate([by_lane.ravel(), by_task.ravel()]).astype(dtype.numpy)
 
 
-def _lanes(machine: Machine, call: Call, source: _Around | None = None) -> int:
+def _lanes(machine: Machine, call: Call, source: Shape | None = None) -> int:
     """A whole vector only for a source that is known to fill it, and not to crowd the cache."""
     itemsize = real_dtype(call.result.dtype).itemsize
     lanes = machine.target.vector_bytes // itemsize
     if source is not None:
         before, length, after = source
-        is_crowded = 2 * length * itemsize % _PAGE_BYTES == 0
+        is_crowded = 2 * length * itemsize % PAGE == 0
         if before >= lanes or (before == 1 and after >= lanes and not is_crowded):
             return lanes
     return min(lanes, _CROWDED_LANES)
 
 
 def _transform(
-    machine: Machine, call: Call, ends: Ends, source: _Around, written: int, lanes: int
+    machine: Machine, call: Call, ends: Ends, source: Shape, written: int, lanes: int
 ) -> _Transform:
     """The transform of the middle axis of a source, to `written` elements."""
     before, read, after = source

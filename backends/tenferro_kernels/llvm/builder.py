@@ -241,6 +241,9 @@ def module(*functions: Function) -> str:
 LINE = 64
 """The bytes in a cache line."""
 
+PAGE = 4096
+"""The bytes in the smallest page, after which the first level of cache reuses its sets."""
+
 NONTEMPORAL = ", !nontemporal !0"
 """Ends a store that goes past the cache."""
 

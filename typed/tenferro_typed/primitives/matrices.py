@@ -17,14 +17,15 @@ if TYPE_CHECKING:
 
 
 @functools.cache
-def _product_params(rank: int, left: bool, right: bool, is_complex: bool) -> Params:
+def product_params(rank: int, left: bool, right: bool, is_complex: bool) -> Params:
+    """Those of `dot_general`, where `left` and `right` ask for an operand's adjoint."""
     batch = tuple(range(2, rank))
     config = DotGeneralConfig((int(not left),), (int(right),), batch, batch)
     return Preset([("config", config), ("conj", (left and is_complex, right and is_complex))])
 
 
 def _product(x: Tensor, y: Tensor, left: bool, right: bool, s: BackendSession) -> Tensor:
-    params = _product_params(x.ndim, left, right, issubclass(x.dtype, Complex))
+    params = product_params(x.ndim, left, right, issubclass(x.dtype, Complex))
     return s._binary(dot_general, x, y, params)
 
 

@@ -25,6 +25,7 @@ from tenferro_kernels.blocking import (
     summed_as,
 )
 from tenferro_kernels.layout import Axis, merged
+from tenferro_kernels.llvm.builder import PAGE
 from tenferro_kernels.llvm.products.panels import PREFETCH_TERMS, tile_shape
 from tenferro_kernels.llvm.target import Target
 from tenferro_typed.dtypes import DType
@@ -43,7 +44,6 @@ _SHORT_ROWS = 256
 # Whole tiles and whole vectors of every dtype.
 _COLUMN_UNIT = 48
 _TASK_WORK = 1 << 17
-_PAGE_BYTES = 4096
 _FAR = 1 << 63
 # Axes with steps below this make up the runs in which memory is best read.
 _RUN_BYTES = 2048
@@ -121,7 +121,7 @@ def scattered(groups: Groups, resources: Resources) -> list[int]:
     for operand in large if nest.method != "dots" else ():
         own = layout.columns if nest.method == "panels" and operand == RIGHT else layout.rows
         inner = [*own.inner, *layout.terms.inner]
-        pages = extent_of([axis for axis in inner if abs(axis.strides[operand]) >= _PAGE_BYTES])
+        pages = extent_of([axis for axis in inner if abs(axis.strides[operand]) >= PAGE])
         wasteful = _per_line(inner, operand) <= min(2, _per_line(axes, operand) // 4)
         if pages > _STREAMS and (wasteful or layout.rows.length == 1):
             found.append(operand)
@@ -199,7 +199,7 @@ def _elements(groups: Groups, resources: Resources) -> ProductLayout:
     columns = blocks_of(following, room)
     batch = blocks_of(rest, 8 if shared else 1)
     steps = [abs(stride) for axis in groups.terms[:1] for stride in axis.strides]
-    streamed = rows.length >= _SHORT_ROWS // 2 and max(steps, default=0) >= _PAGE_BYTES
+    streamed = rows.length >= _SHORT_ROWS // 2 and max(steps, default=0) >= PAGE
     terms = blocks_of(groups.terms, _STREAMS // 2 if streamed else _TERMS)
     return ProductLayout(
         rows, columns, batch, terms, Options(streaming=_streams(groups, resources, rows, terms))
@@ -227,7 +227,7 @@ def _tiles_stream(groups: Groups, resources: Resources, rows: Blocks, terms: Blo
         return False
     dtype, columns = resources.dtype, groups.columns
     tall = tile_shape(dtype, resources.target)[0] * summed_as(dtype).itemsize > ALIGNMENT
-    return tall or not columns or columns[0].strides[RESULT] % (_PAGE_BYTES // 2) != 0
+    return tall or not columns or columns[0].strides[RESULT] % (PAGE // 2) != 0
 
 
 def _reach(axes: Sequence[Axis], operand: int) -> int:
@@ -257,7 +257,7 @@ def _interleaved(groups: Groups, operand: int, row_limit: int) -> tuple[Groups, 
 
 def _streamed_terms(groups: Groups) -> int:
     """How many terms of the left operand to follow at once. Each block rereads the result."""
-    if groups.terms and abs(groups.terms[0].strides[LEFT]) < _PAGE_BYTES:
+    if groups.terms and abs(groups.terms[0].strides[LEFT]) < PAGE:
         return 4 * _STREAMS
     return _STREAMS if _reach(groups.axes(), LEFT) >= STREAMED_BYTES else 2 * _STREAMS
 

@@ -16,12 +16,11 @@ from ...blocking import (
     Options,
     ProductHeader,
 )
-from ..builder import Function, Integer, Variable, Word, kernel
+from ..builder import PAGE, Function, Integer, Variable, Word, kernel
 from ..target import System, Target
 
 _OPERANDS = range(3)
 _AXIS_WORDS = 4
-_PAGE_BYTES = 4096
 # The slack lets a vector of offsets be loaded from a table's last entry.
 _TABLE_BYTES = 8 * (MAX_LENGTH + 40)
 SCRATCH_BYTES = PACKED_LEFT_BYTES + PACKED_RIGHT_BYTES + 16 * _TABLE_BYTES
@@ -184,7 +183,7 @@ def thread_scratch(f: Function, system: System, key: Word) -> str:
     slot = f.stack("ptr")
     f.do(f"store ptr {f.call('ptr', system.get_thread_local, ('i64', key))}, ptr {slot}")
     with f.when(f.value(f"icmp eq ptr {f.pointer_at(slot, 0)}, null")):
-        memory = system.allocate(f, -(-SCRATCH_BYTES // _PAGE_BYTES) * _PAGE_BYTES, _PAGE_BYTES)
+        memory = system.allocate(f, -(-SCRATCH_BYTES // PAGE) * PAGE, PAGE)
         with f.when(f.value(f"icmp eq ptr {memory}, null")):
             f.do(f"ret i64 1\n{f.label()}:")
         f.do(f"store ptr {memory}, ptr {slot}")
